@@ -1,0 +1,1 @@
+//! Drivers in the sandbox.

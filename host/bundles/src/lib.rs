@@ -1,0 +1,3 @@
+//! Bundle manifests, life cycle, signatures and the WASM sandbox.
+
+pub mod driver;

@@ -1,0 +1,21 @@
+//! Readings, queries, joins and the overlay protocol, with no I/O and no clock.
+//!
+//! Readings and the time go in, rows come out, and bundles are traits. The daemon, replay and the
+//! simulators all drive this one engine.
+
+mod directory;
+pub mod overlay;
+mod position;
+pub mod query;
+mod reading;
+pub mod row;
+pub mod service;
+mod step;
+pub mod subscription;
+mod time;
+
+pub use directory::{Directory, DirectoryError, Positions, QuantityId, Sensor, SensorId};
+pub use position::Position;
+pub use reading::{Arrival, Reading};
+pub use step::{Stage, Step};
+pub use time::{Span, SpanError, Time, TimeError};

@@ -1,0 +1,1 @@
+//! The protocol that joins readings across a tree of gateways.

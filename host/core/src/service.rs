@@ -1,0 +1,177 @@
+//! What the engine asks of running bundles. The types mirror the WIT package, column for column.
+//!
+//! Implementations only carry calls across the sandbox. Whether an answer makes sense is checked
+//! by the caller, which knows the window.
+
+use crate::{SensorId, Time};
+
+/// Why a call to a bundle gave no usable answer. The instance must not be called again.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bundle `{bundle}` {cause}")]
+pub struct Fault {
+    /// Its name and version, as `indexed@1.0.0`.
+    pub bundle: String,
+    /// What it did.
+    pub cause: Cause,
+    /// Its latest log lines, oldest first.
+    pub log: Vec<String>,
+}
+
+/// The ways in which a bundle misbehaves.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    /// It panicked, or did something that WASM forbids.
+    #[error("trapped: {0}")]
+    Trap(String),
+    /// A call outlasted its deadline.
+    #[error("overran its deadline of {0}")]
+    Deadline(crate::Span),
+    /// It asked for more memory than its limit, given in bytes.
+    #[error("ran out of its {} KiB of memory", .0 / 1024)]
+    Memory(u64),
+    /// It answered something that cannot be right.
+    #[error("returned nonsense: {0}")]
+    Nonsense(String),
+}
+
+/// Whether readings are being shown for the first time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// They are new.
+    Live,
+    /// They are the window, replayed to warm a new instance.
+    Replay,
+}
+
+/// A started instance of a bundle, of any kind.
+pub trait Service: Send {
+    /// A fault of this instance, with its name and log lines filled in.
+    fn fault(&self, cause: Cause) -> Fault;
+
+    /// What it has learned, for the next version of the same bundle.
+    fn snapshot(&mut self) -> Result<Vec<u8>, Fault>;
+
+    /// Takes over what an earlier version learned. A snapshot that it declines is no fault.
+    fn restore(&mut self, snapshot: &[u8]) -> Result<(), Fault>;
+}
+
+/// Maps readings to keys and ranges.
+pub trait Similarity: Service {
+    /// Introduces sensors, before their first readings.
+    fn place(&mut self, places: &Places) -> Result<(), Fault>;
+
+    /// Gives one row of keys for each reading.
+    fn measure(&mut self, readings: &Readings, pass: Pass) -> Result<Keys, Fault>;
+
+    /// Whether candidate pairs must go through [`Self::refine`].
+    fn refines(&self) -> bool;
+
+    /// Gives 1 for each row whose two readings are similar, and 0 for the others.
+    fn refine(&mut self, left: &Readings, right: &Readings) -> Result<Vec<u8>, Fault>;
+}
+
+/// Finds the pairs that arrivals form.
+pub trait Join: Service {
+    /// Introduces sensors, before their first readings.
+    fn place(&mut self, places: &Places) -> Result<(), Fault>;
+
+    /// Queues a batch.
+    fn push(&mut self, arrivals: &Arrivals, pass: Pass) -> Result<(), Fault>;
+
+    /// Deals with queued arrivals, at least one, until they have `limit` partners or run out.
+    fn pull(&mut self, limit: u32) -> Result<Pairs, Fault>;
+
+    /// Whether [`Self::notify`] is worth calling.
+    fn wants_notes(&self) -> bool;
+
+    /// Feeds back what the tracker saw.
+    fn notify(&mut self, now: Time, notes: &[Note]) -> Result<(), Fault>;
+}
+
+/// Transforms the readings of one manifest entry.
+pub trait Operator: Service {
+    /// Gives what goes on, and when to be called next even if nothing arrives.
+    fn process(&mut self, now: Time, samples: &Samples) -> Result<(Samples, Option<Time>), Fault>;
+}
+
+/// A similarity and a join, started for one query.
+pub struct Strategies {
+    /// Decides which readings are alike.
+    pub similarity: Box<dyn Similarity>,
+    /// Finds them.
+    pub join: Box<dyn Join>,
+}
+
+/// Sensors as points in metres; NaN for those without a position.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Places {
+    pub sensor: Vec<u32>,
+    pub x: Vec<f64>,
+    pub y: Vec<f64>,
+    pub z: Vec<f64>,
+}
+
+/// Readings of one quantity.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Readings {
+    pub sensor: Vec<u32>,
+    pub time: Vec<i64>,
+    pub value: Vec<f64>,
+}
+
+/// A key and a range for each reading.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Keys {
+    pub key: Vec<f64>,
+    pub low: Vec<f64>,
+    pub high: Vec<f64>,
+}
+
+/// Keyed readings, on their way into a join.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Arrivals {
+    pub id: Vec<u32>,
+    pub sensor: Vec<u32>,
+    pub now: Vec<i64>,
+    pub expiry: Vec<i64>,
+    pub key: Vec<f64>,
+    pub low: Vec<f64>,
+    pub high: Vec<f64>,
+}
+
+/// The partners of some consecutive arrivals.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Pairs {
+    pub counts: Vec<u32>,
+    pub partners: Vec<u32>,
+    pub probes: u64,
+}
+
+/// Readings whose `sensor` and `quantity` columns index `names`.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "documented in the WIT package")]
+pub struct Samples {
+    pub names: Vec<String>,
+    pub sensor: Vec<u32>,
+    pub quantity: Vec<u32>,
+    pub time: Vec<i64>,
+    pub value: Vec<f64>,
+}
+
+/// Feedback from the tracker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// Two sensors became linked.
+    Linked(SensorId, SensorId),
+    /// They no longer are.
+    Unlinked(SensorId, SensorId),
+    /// A sensor is now in the phenomenon with this id.
+    Joined(SensorId, u64),
+    /// A sensor is no longer in any phenomenon.
+    Left(SensorId),
+}

@@ -1,0 +1,1 @@
+//! Subscriptions: every reading that takes part in a match, once.

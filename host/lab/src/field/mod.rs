@@ -1,0 +1,1 @@
+//! A simulated field of sensors with drifting hot spots.

@@ -1,0 +1,4 @@
+//! File replay and the field and network simulators.
+
+pub mod field;
+pub mod network;

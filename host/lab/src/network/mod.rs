@@ -1,0 +1,1 @@
+//! A simulated tree of gateways, running the real protocol in virtual time.

@@ -1,0 +1,1 @@
+//! Readings are similar when their values are close.

@@ -1,0 +1,1 @@
+//! Write Isotherm bundles in Rust: joins, similarities, operators and drivers.

@@ -1,0 +1,2 @@
+//! Set-up, bundle builds, benchmarks and packaging.
+fn main() {}
