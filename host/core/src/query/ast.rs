@@ -1,8 +1,9 @@
 //! A query, once parsed.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use crate::Span;
+use super::{Condition, QueryError, suggest};
+use crate::{Sensor, Span, Time};
 
 /// One of the three forms of query.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +12,55 @@ pub enum Query {
     Subscription(Subscription),
     /// `SELECT i, j ...` or `DETECT PHENOMENA ...`
     Join(JoinQuery),
+}
+
+impl Query {
+    /// The longest text, in bytes.
+    pub const MAX_LENGTH: usize = 64 * 1024;
+    /// The most terms in a subscription.
+    pub const MAX_TERMS: usize = 16;
+    /// The most conditions on one term.
+    pub const MAX_CONDITIONS: usize = 64;
+    /// The most texts in an `IN` list.
+    pub const MAX_TEXTS: usize = 4096;
+    /// The most arguments of one bundle.
+    pub const MAX_ARGUMENTS: usize = 64;
+
+    /// What the query reads. A join has one term.
+    pub fn terms(&self) -> &[Term] {
+        match self {
+            Self::Subscription(subscription) => &subscription.terms,
+            Self::Join(join) => std::slice::from_ref(&join.term),
+        }
+    }
+
+    /// How long a reading is live.
+    pub fn window(&self) -> Option<Span> {
+        match self {
+            Self::Subscription(subscription) => subscription.window,
+            Self::Join(join) => Some(join.window),
+        }
+    }
+
+    /// Refuses the first term whose quantity is not among `known`.
+    pub fn check_quantities(&self, known: &[&str]) -> Result<(), QueryError> {
+        const LISTED: usize = 12;
+        let Some(term) = self.terms().iter().find(|term| !known.contains(&&*term.quantity)) else {
+            return Ok(());
+        };
+        let name = |quantity: &&str| format!("`{}`", super::print::Name(quantity));
+        let help = match suggest(&term.quantity, known) {
+            Some(nearest) => format!("did you mean {}?", name(&nearest)),
+            None if known.is_empty() => "there are no readings of any quantity".to_owned(),
+            None => {
+                let listed: Vec<_> = known.iter().take(LISTED).map(name).collect();
+                let more = if known.len() > LISTED { ", ..." } else { "" };
+                format!("the quantities are {}{more}", listed.join(", "))
+            }
+        };
+        let message = format!("there is no quantity `{}`", term.quantity);
+        Err(QueryError::new(message, term.place.clone()).with_help(help))
+    }
 }
 
 /// Asks for every reading that takes part in a match of all its terms.
@@ -27,6 +77,42 @@ pub struct Subscription {
 pub struct Term {
     /// The quantity's name.
     pub quantity: String,
+    /// The name that conditions call it by, if not the quantity's.
+    pub alias: Option<String>,
+    /// The bytes of the source that name the quantity.
+    pub place: Range<usize>,
+    /// In the order written. A reading must pass them all.
+    pub conditions: Vec<Condition>,
+}
+
+impl Term {
+    /// The name that conditions call it by.
+    pub fn name(&self) -> &str {
+        self.alias.as_deref().unwrap_or(&self.quantity)
+    }
+
+    /// Whether `sensor` passes the conditions on id, tags and position.
+    pub fn covers(&self, sensor: Sensor<'_>) -> bool {
+        self.conditions.iter().all(|condition| condition.covers(sensor))
+    }
+
+    /// The values that pass.
+    pub fn values(&self) -> RangeInclusive<f64> {
+        let (mut low, mut high) = (f64::MIN, f64::MAX);
+        for range in self.conditions.iter().map(Condition::values) {
+            (low, high) = (low.max(*range.start()), high.min(*range.end()));
+        }
+        low..=high
+    }
+
+    /// The times that pass.
+    pub fn times(&self) -> RangeInclusive<Time> {
+        let (mut low, mut high) = (Time::MIN, Time::MAX);
+        for range in self.conditions.iter().map(Condition::times) {
+            (low, high) = (low.max(*range.start()), high.min(*range.end()));
+        }
+        low..=high
+    }
 }
 
 /// Asks for similar readings: as pairs, or grouped into phenomena.
@@ -44,6 +130,20 @@ pub struct JoinQuery {
     pub strategy: Call,
     /// How pairs become phenomena; none if the pairs themselves are wanted.
     pub detect: Option<Detect>,
+}
+
+impl JoinQuery {
+    /// This query with the `SIMILARITY` or `STRATEGY` of `clauses` in place of its own.
+    ///
+    /// Places in an error, and in the calls of the result, are bytes of `clauses`.
+    pub fn swapped(&self, clauses: &str) -> Result<Self, QueryError> {
+        let (similarity, strategy) = super::grammar::parse_swap(clauses)?;
+        Ok(Self {
+            similarity: similarity.unwrap_or_else(|| self.similarity.without_places()),
+            strategy: strategy.unwrap_or_else(|| self.strategy.without_places()),
+            ..self.clone()
+        })
+    }
 }
 
 /// The clauses that only `DETECT PHENOMENA` has.
@@ -68,6 +168,25 @@ pub struct Call {
     pub arguments: Vec<Argument>,
     /// The bytes of the source that name the bundle; empty for a default.
     pub place: Range<usize>,
+}
+
+impl Call {
+    pub(super) fn default_similarity() -> Self {
+        let epsilon = Argument { name: "epsilon".into(), value: Literal::Number(0.5), place: 0..0 };
+        Self { name: "distance".into(), pin: None, arguments: vec![epsilon], place: 0..0 }
+    }
+
+    pub(super) fn default_strategy() -> Self {
+        Self { name: "indexed".into(), pin: None, arguments: Vec::new(), place: 0..0 }
+    }
+
+    fn without_places(&self) -> Self {
+        let mut call = Self { place: 0..0, ..self.clone() };
+        for argument in &mut call.arguments {
+            argument.place = 0..0;
+        }
+        call
+    }
 }
 
 /// One `name = value` of a [`Call`].

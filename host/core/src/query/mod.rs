@@ -1,5 +1,17 @@
 //! The query language: text in, a checked [`Query`] out.
 
 mod ast;
+mod condition;
+mod error;
+mod filter;
+mod grammar;
+mod lexer;
+mod parser;
+mod print;
+mod scan;
 
-pub use ast::*;
+pub use ast::{Argument, Call, Detect, JoinQuery, Literal, Query, Subscription, Term};
+pub use condition::{Axis, Choice, Comparison, Condition};
+pub use error::{QueryError, suggest};
+pub use grammar::parse;
+pub use scan::Scan;

@@ -1,1 +1,7 @@
 //! Subscriptions: every reading that takes part in a match, once.
+
+mod liveness;
+mod matcher;
+mod meeting;
+
+pub use matcher::Matcher;

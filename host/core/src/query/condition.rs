@@ -1,0 +1,148 @@
+//! The conditions of a `WHERE` clause, and what passes them.
+
+use std::ops::RangeInclusive;
+
+use crate::{Position, Sensor, Span, Time};
+
+/// One test of a reading or of its sensor.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Condition {
+    /// `value > 30`
+    Value(Comparison<f64>),
+    /// `ts >= '2025-01-31'`
+    Time(Comparison<Time>),
+    /// `x BETWEEN 0 AND 50`
+    Position(Axis, Comparison<f64>),
+    /// `sensor IN ('a', 'b')`
+    Sensor(Choice),
+    /// `tag.zone <> 'outside'`
+    Tag(String, Choice),
+}
+
+/// How a number or a time is compared.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison<T> {
+    /// `<`
+    Below(T),
+    /// `<=`
+    AtMost(T),
+    /// `=`
+    Equal(T),
+    /// `>=`
+    AtLeast(T),
+    /// `>`
+    Above(T),
+    /// `BETWEEN`, with both ends.
+    Between(T, T),
+}
+
+/// One coordinate of a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the coordinates are named as users write them")]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+    Lat,
+    Lon,
+}
+
+/// Texts that are wanted, or that are not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Choice {
+    /// At least one.
+    pub texts: Vec<String>,
+    /// True for `<>` and `NOT IN`.
+    pub negated: bool,
+}
+
+impl Condition {
+    /// Whether `sensor` passes. Every sensor passes a condition on value or time.
+    pub(super) fn covers(&self, sensor: Sensor<'_>) -> bool {
+        match self {
+            Self::Value(_) | Self::Time(_) => true,
+            Self::Position(axis, comparison) => {
+                axis.of(sensor).is_some_and(|coordinate| comparison.range().contains(&coordinate))
+            }
+            Self::Sensor(choice) => choice.admits(Some(sensor.name)),
+            Self::Tag(name, choice) => choice.admits(sensor.tags.get(name).map(String::as_str)),
+        }
+    }
+
+    /// Whether this tests a coordinate that `sensor` does not have.
+    pub(super) fn cannot_place(&self, sensor: Sensor<'_>) -> bool {
+        matches!(self, Self::Position(axis, _) if axis.of(sensor).is_none())
+    }
+
+    pub(super) fn values(&self) -> RangeInclusive<f64> {
+        match self {
+            Self::Value(comparison) => comparison.range(),
+            _ => f64::MIN..=f64::MAX,
+        }
+    }
+
+    pub(super) fn times(&self) -> RangeInclusive<Time> {
+        match self {
+            Self::Time(comparison) => comparison.range(),
+            _ => Time::MIN..=Time::MAX,
+        }
+    }
+}
+
+impl Comparison<f64> {
+    fn range(self) -> RangeInclusive<f64> {
+        match self {
+            Self::Below(bound) => f64::MIN..=bound.next_down(),
+            Self::AtMost(bound) => f64::MIN..=bound,
+            Self::Equal(bound) => bound..=bound,
+            Self::AtLeast(bound) => bound..=f64::MAX,
+            Self::Above(bound) => bound.next_up()..=f64::MAX,
+            Self::Between(low, high) => low..=high,
+        }
+    }
+}
+
+impl Comparison<Time> {
+    fn range(self) -> RangeInclusive<Time> {
+        match self {
+            Self::Below(bound) => Time::MIN..=bound - Span::TICK,
+            Self::AtMost(bound) => Time::MIN..=bound,
+            Self::Equal(bound) => bound..=bound,
+            Self::AtLeast(bound) => bound..=Time::MAX,
+            Self::Above(bound) => bound + Span::TICK..=Time::MAX,
+            Self::Between(low, high) => low..=high,
+        }
+    }
+}
+
+impl Axis {
+    pub(super) const ALL: [Self; 5] = [Self::X, Self::Y, Self::Z, Self::Lat, Self::Lon];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::X => "x",
+            Self::Y => "y",
+            Self::Z => "z",
+            Self::Lat => "lat",
+            Self::Lon => "lon",
+        }
+    }
+
+    fn of(self, sensor: Sensor<'_>) -> Option<f64> {
+        match (self, sensor.position?) {
+            (Self::X, Position::Plane { x, .. }) => Some(x),
+            (Self::Y, Position::Plane { y, .. }) => Some(y),
+            (Self::Z, Position::Plane { z, .. } | Position::Globe { z, .. }) => Some(z),
+            (Self::Lat, Position::Globe { lat, .. }) => Some(lat),
+            (Self::Lon, Position::Globe { lon, .. }) => Some(lon),
+            _ => None,
+        }
+    }
+}
+
+impl Choice {
+    /// A missing tag equals no text, so it passes `<>` and `NOT IN`.
+    fn admits(&self, text: Option<&str>) -> bool {
+        text.is_some_and(|text| self.texts.iter().any(|listed| listed == text)) != self.negated
+    }
+}
