@@ -4,6 +4,9 @@
 //! simulators all drive this one engine.
 
 mod directory;
+mod execution;
+mod intake;
+pub mod join;
 pub mod overlay;
 mod position;
 pub mod query;
@@ -15,6 +18,8 @@ pub mod subscription;
 mod time;
 
 pub use directory::{Directory, DirectoryError, Positions, QuantityId, Sensor, SensorId};
+pub use execution::{Execution, Losses};
+pub use intake::{Intake, Refusals};
 pub use position::Position;
 pub use reading::{Arrival, Reading};
 pub use step::{Stage, Step};

@@ -1,0 +1,155 @@
+//! The gate that live readings pass: only the first valid reading of each identity gets through.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{QuantityId, Reading, SensorId, Span, Time};
+
+/// The most identities remembered. Past it, a series forgets its oldest for each new one.
+const MAX_REMEMBERED: usize = 2_000_000;
+
+/// The most readings waiting for the clock to reach them.
+const MAX_EARLY: usize = 200_000;
+
+/// Readings turned away, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusals {
+    /// NaN or infinite.
+    pub not_finite: u64,
+    /// The same sensor, quantity and time as an earlier one.
+    pub repeated: u64,
+    /// Timed too far ahead of the clock.
+    pub future: u64,
+}
+
+/// Drops invalid and repeated readings, and holds back those from a clock that runs a little fast.
+#[derive(Debug)]
+pub struct Intake {
+    memory: Span,
+    skew: Span,
+    /// The times seen of each series, ascending.
+    seen: HashMap<(SensorId, QuantityId), VecDeque<Time>>,
+    remembered: usize,
+    early: BTreeMap<(Time, SensorId, QuantityId), f64>,
+    refusals: Refusals,
+}
+
+impl Intake {
+    /// Knows a repeat for `memory`, and accepts times up to `skew` ahead of the clock.
+    pub fn new(memory: Span, skew: Span) -> Self {
+        let (seen, early, refusals) = Default::default();
+        Self { memory, skew, seen, remembered: 0, early, refusals }
+    }
+
+    /// Changes the settings given to [`Self::new`].
+    pub fn configure(&mut self, memory: Span, skew: Span) {
+        (self.memory, self.skew) = (memory, skew);
+    }
+
+    /// Whether `reading` goes on now. One that is a little early comes out of [`Self::due`].
+    pub fn admit(&mut self, reading: Reading, now: Time) -> bool {
+        let early = reading.time > now;
+        if !reading.value.is_finite() {
+            self.refusals.not_finite += 1;
+        } else if reading.time > now + self.skew || (early && self.early.len() >= MAX_EARLY) {
+            self.refusals.future += 1;
+        } else if !self.remember(reading, now) {
+            self.refusals.repeated += 1;
+        } else if early {
+            self.early.insert((reading.time, reading.sensor, reading.quantity), reading.value);
+        } else {
+            return true;
+        }
+        false
+    }
+
+    /// Notes a reading's identity, and says whether it is new.
+    pub fn remember(&mut self, reading: Reading, now: Time) -> bool {
+        let times = self.seen.entry((reading.sensor, reading.quantity)).or_default();
+        if times.back().is_none_or(|&latest| latest < reading.time) {
+            times.push_back(reading.time);
+        } else {
+            let Err(place) = times.binary_search(&reading.time) else { return false };
+            times.insert(place, reading.time);
+        }
+        self.remembered += 1;
+        // The latest stays whatever its age: a stuck device sends it again and again.
+        while times.len() > 1 && (times[0] < now - self.memory || self.remembered > MAX_REMEMBERED)
+        {
+            times.pop_front();
+            self.remembered -= 1;
+        }
+        true
+    }
+
+    /// The next early reading that the clock has reached.
+    pub fn due(&mut self, now: Time) -> Option<Reading> {
+        let first = self.early.first_entry().filter(|first| first.key().0 <= now)?;
+        let ((time, sensor, quantity), value) = first.remove_entry();
+        Some(Reading { sensor, quantity, time, value })
+    }
+
+    /// When [`Self::due`] will next give a reading.
+    pub fn deadline(&self) -> Option<Time> {
+        self.early.first_key_value().map(|(&(time, ..), _)| time)
+    }
+
+    /// Forgets everything, because the clock has stepped back. `dropped` readings went with it.
+    pub fn step_back(&mut self, dropped: u64) {
+        let future = self.refusals.future + dropped + self.early.len() as u64;
+        let refusals = Refusals { future, ..self.refusals };
+        *self = Self { refusals, ..Self::new(self.memory, self.skew) };
+    }
+
+    /// What has been turned away.
+    pub fn refusals(&self) -> Refusals {
+        self.refusals
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reading(second: i64, value: f64) -> Reading {
+        Reading {
+            sensor: SensorId(0),
+            quantity: QuantityId(0),
+            time: Time::from_secs(second),
+            value,
+        }
+    }
+
+    fn intake() -> Intake {
+        Intake::new(Span::from_secs(60), Span::from_secs(5))
+    }
+
+    #[test]
+    fn the_first_valid_reading_stays() {
+        let (mut intake, now) = (intake(), Time::from_secs(100));
+        let offers = [(90, f64::NAN), (90, 1.0), (95, 1.0), (80, 1.0), (90, 2.0), (80, 2.0)];
+        let admitted = offers.map(|(second, value)| intake.admit(reading(second, value), now));
+        assert_eq!(admitted, [false, true, true, true, false, false]);
+        assert_eq!(intake.refusals(), Refusals { not_finite: 1, repeated: 2, future: 0 });
+    }
+
+    #[test]
+    fn a_reading_within_the_skew_waits_and_one_past_it_is_refused() {
+        let (mut intake, now) = (intake(), Time::from_secs(100));
+        assert!(!intake.admit(reading(105, 1.0), now) && !intake.admit(reading(106, 1.0), now));
+        assert_eq!((intake.due(now), intake.deadline()), (None, Some(Time::from_secs(105))));
+        assert_eq!(intake.due(Time::from_secs(200)), Some(reading(105, 1.0)));
+        assert_eq!((intake.deadline(), intake.refusals().future), (None, 1));
+    }
+
+    #[test]
+    fn memory_follows_the_history_and_not_the_stream() {
+        let mut intake = intake();
+        for second in 0..1000 {
+            assert!(intake.admit(reading(second, 1.0), Time::from_secs(second)));
+        }
+        assert_eq!(intake.remembered, 61);
+    }
+}

@@ -1,0 +1,223 @@
+//! Which sensors are linked, and until when, without keeping their pairs.
+//!
+//! A reading *supports* a link until it or its latest partner on the other side expires. So a link
+//! of strength S lasts until the S-th longest support on either side ends, and the S longest of
+//! each side are all that need be kept, however long the window.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::book::Observer;
+use super::pairing::Partner;
+use super::slot;
+use super::window::Entry;
+use crate::row::Sign;
+use crate::{SensorId, Span, Time};
+
+/// The most pairs of sensors that have a live match.
+const MAX_COUPLES: usize = 2_000_000;
+
+/// Times here are those of readings; adding the window gives expiries.
+#[derive(Clone, Copy, Debug)]
+struct Support {
+    /// Identifies the reading among its sensor's.
+    reading: Time,
+    /// Its own time or its latest partner's, whichever is earlier.
+    until: Time,
+}
+
+/// One sensor's longest supports, longest first.
+#[derive(Debug, Default)]
+struct Side(SmallVec<[Support; 4]>);
+
+impl Side {
+    #[inline]
+    fn offer(&mut self, new: Support, strength: usize) {
+        let supports = self.0.as_slice();
+        // Supports only ever lengthen, so one that is too short now was never needed.
+        let known = |old: &Support| (old.reading == new.reading) & (old.until >= new.until);
+        let too_short = supports.get(strength - 1).is_some_and(|last| last.until >= new.until);
+        if !supports.iter().fold(too_short, |needless, old| needless | known(old)) {
+            self.insert(new, strength);
+        }
+    }
+
+    fn insert(&mut self, new: Support, strength: usize) {
+        let replaced = self.0.iter().position(|old| old.reading == new.reading);
+        if replaced.is_none() && self.0.len() < strength {
+            self.0.push(new);
+        }
+        let supports = self.0.as_mut_slice();
+        let mut place = replaced.unwrap_or(supports.len() - 1);
+        while place > 0 && supports[place - 1].until < new.until {
+            supports[place] = supports[place - 1];
+            place -= 1;
+        }
+        supports[place] = new;
+    }
+
+    /// When fewer than `count` supports will be left.
+    fn holds(&self, count: usize) -> Time {
+        self.0.get(count - 1).map_or(Time::MIN, |support| support.until)
+    }
+}
+
+/// Two sensors that have a live match, linked or not.
+#[derive(Debug)]
+struct Couple {
+    /// Ascending; `sides` is in the same order.
+    sensors: [SensorId; 2],
+    sides: [Side; 2],
+    linked: bool,
+    /// When to look at it again. Timers with another time are stale.
+    due: Time,
+}
+
+impl Couple {
+    fn holds(&self, count: usize) -> Time {
+        self.sides[0].holds(count).min(self.sides[1].holds(count))
+    }
+}
+
+/// What the arrival being added has to do with another sensor.
+#[derive(Clone, Copy, Debug)]
+struct Touch {
+    couple: u32,
+    latest_partner: Time,
+}
+
+pub(super) struct Links {
+    strength: usize,
+    window: Span,
+    couples: Vec<Couple>,
+    vacant: Vec<u32>,
+    index: HashMap<[SensorId; 2], u32>,
+    timers: BinaryHeap<Reverse<(Time, u32)>>,
+    linked: usize,
+    /// By sensor, so that an arrival costs one lookup for each sensor and not for each pair.
+    touches: Vec<Option<Touch>>,
+    touched: Vec<SensorId>,
+}
+
+impl Links {
+    pub(super) fn new(strength: u32, window: Span) -> Self {
+        Self {
+            strength: strength.max(1) as usize,
+            window,
+            couples: Vec::new(),
+            vacant: Vec::new(),
+            index: HashMap::default(),
+            timers: BinaryHeap::new(),
+            linked: 0,
+            touches: Vec::new(),
+            touched: Vec::new(),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.linked
+    }
+
+    /// Adds an arrival's pairs, or none of them if there is no room.
+    pub(super) fn add(
+        &mut self,
+        arrival: &Entry,
+        partners: &[Partner],
+        observer: &mut impl Observer,
+    ) -> bool {
+        if self.index.len() >= MAX_COUPLES {
+            return partners.is_empty();
+        }
+        let (here, strength) = (arrival.sensor, self.strength);
+        for partner in partners {
+            let touch = match self.touches.get_mut(partner.sensor.index()) {
+                Some(Some(touch)) => touch,
+                _ => self.touch(here, partner.sensor),
+            };
+            touch.latest_partner = touch.latest_partner.max(partner.time);
+            let couple = touch.couple as usize;
+            let support = Support { reading: partner.time, until: partner.time.min(arrival.time) };
+            self.couples[couple].sides[usize::from(partner.sensor > here)].offer(support, strength);
+        }
+        while let Some(other) = self.touched.pop() {
+            let Some(touch) = self.touches[other.index()].take() else { continue };
+            let couple = &mut self.couples[touch.couple as usize];
+            let until = touch.latest_partner.min(arrival.time);
+            let support = Support { reading: arrival.time, until };
+            couple.sides[usize::from(here > other)].offer(support, strength);
+            if !couple.linked {
+                self.review(touch.couple, arrival.at, observer);
+            }
+        }
+        true
+    }
+
+    fn touch(&mut self, here: SensorId, other: SensorId) -> &mut Touch {
+        let sensors = [here.min(other), here.max(other)];
+        let couple = *self.index.entry(sensors).or_insert_with(|| {
+            let new = Couple { sensors, sides: Default::default(), linked: false, due: Time::MAX };
+            let number = self.vacant.pop().unwrap_or(self.couples.len() as u32);
+            match self.couples.get_mut(number as usize) {
+                Some(vacant) => *vacant = new,
+                None => self.couples.push(new),
+            }
+            number
+        });
+        self.touched.push(other);
+        slot(&mut self.touches, other).insert(Touch { couple, latest_partner: Time::MIN })
+    }
+
+    /// Links, unlinks or forgets a couple, and sees that a timer is set for its next change.
+    fn review(&mut self, number: u32, now: Time, observer: &mut impl Observer) {
+        let couple = &mut self.couples[number as usize];
+        let linked = couple.holds(self.strength) + self.window > now;
+        if linked != couple.linked {
+            couple.linked = linked;
+            self.linked = if linked { self.linked + 1 } else { self.linked - 1 };
+            let [a, b] = couple.sensors;
+            observer.link(if linked { Sign::Plus } else { Sign::Minus }, a, b);
+        }
+        let due = couple.holds(if linked { self.strength } else { 1 }) + self.window;
+        if due <= now {
+            self.index.remove(&couple.sensors);
+            self.vacant.push(number);
+        } else if due < couple.due {
+            couple.due = due;
+            self.timers.push(Reverse((due, number)));
+        }
+    }
+
+    /// No link ends before this, though none need end then.
+    pub(super) fn next_expiry(&self) -> Option<Time> {
+        self.timers.peek().map(|&Reverse((due, _))| due)
+    }
+
+    pub(super) fn expire(&mut self, now: Time, observer: &mut impl Observer) {
+        while let Some(&Reverse((due, number))) = self.timers.peek().filter(|next| next.0.0 <= now)
+        {
+            self.timers.pop();
+            let couple = &mut self.couples[number as usize];
+            if couple.due == due {
+                couple.due = Time::MAX;
+                self.review(number, now, observer);
+            }
+        }
+    }
+
+    /// Every link.
+    pub(super) fn iter(&self) -> impl Iterator<Item = [SensorId; 2]> {
+        self.couples.iter().filter(|couple| couple.linked).map(|couple| couple.sensors)
+    }
+
+    /// Ends the links that `next` lacks, and forms those that only it has.
+    pub(super) fn difference(&self, next: &Self, observer: &mut impl Observer) {
+        for (sign, these, those) in [(Sign::Minus, self, next), (Sign::Plus, next, self)] {
+            let has =
+                |link| those.index.get(&link).is_some_and(|&n| those.couples[n as usize].linked);
+            these.iter().filter(|&link| !has(link)).for_each(|[a, b]| observer.link(sign, a, b));
+        }
+    }
+}
