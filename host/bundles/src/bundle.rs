@@ -1,0 +1,199 @@
+//! A bundle: a manifest and a component, from a folder or a packed file.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use crate::packed::{self, Packed, Seal};
+use crate::{Digest, Manifest, ManifestError, PublicKey, SecretKey};
+
+/// What a bundle's signature is for, so that it can stand for nothing else.
+const SIGNING_DOMAIN: &str = "isotherm bundle 1";
+/// How a WASM component starts; a core module has another version and layer.
+const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
+
+/// A bundle whose manifest is valid, and whose signature holds if it has one. Clones are cheap.
+#[derive(Clone)]
+pub struct Bundle {
+    contents: Arc<Contents>,
+    seal: Option<Seal>,
+}
+
+pub(crate) struct Contents {
+    yaml: String,
+    manifest: Manifest,
+    component: Vec<u8>,
+    digest: Digest,
+}
+
+/// Why some bytes are not a bundle.
+#[derive(Debug, thiserror::Error)]
+pub enum BundleError {
+    /// The manifest has a mistake on this line.
+    #[error("bundle.yaml, line {line}: {error}")]
+    #[expect(missing_docs, reason = "the variant says it all")]
+    Manifest { line: usize, error: ManifestError },
+    /// The manifest is in another encoding.
+    #[error("bundle.yaml is not UTF-8 text; save it as UTF-8")]
+    Encoding,
+    /// The code is something else, such as a core module.
+    #[error("bundle.wasm is not a WASM component; build it with `isotherm bundle build`")]
+    NotComponent,
+    /// The code is over [`Bundle::MAX_COMPONENT`].
+    #[error("bundle.wasm is larger than {} MiB", Bundle::MAX_COMPONENT >> 20)]
+    TooLarge,
+    /// The bytes do not start as a packed bundle does.
+    #[error("this is not a packed bundle; give a bundle's folder, or `isotherm bundle pack` it")]
+    NotPacked,
+    /// A later release packed it.
+    #[error("it is packed in format {0}, which this Isotherm cannot read; upgrade it")]
+    Format(u8),
+    /// The bytes are not those that were packed.
+    #[error("it was damaged or altered after it was packed; get a fresh copy")]
+    Damaged,
+    /// The bytes are not those that were signed.
+    #[error(
+        "its signature does not match, so it was altered after it was signed; get a fresh copy"
+    )]
+    Signature,
+}
+
+/// Why a path gave no bundle.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// A file could not be read.
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    /// The folder has no manifest.
+    #[error("{} has no bundle.yaml; start a bundle with `isotherm bundle new`", .0.display())]
+    NoManifest(PathBuf),
+    /// The folder has no component.
+    #[error("{} has no bundle.wasm; run `isotherm bundle build` there", .0.display())]
+    NotBuilt(PathBuf),
+    /// What was read is not a bundle.
+    #[error("{}: {}", .0.display(), .1)]
+    Invalid(PathBuf, BundleError),
+}
+
+impl Bundle {
+    /// The manifest's name in a bundle's folder.
+    pub const MANIFEST: &str = "bundle.yaml";
+    /// The component's name in a bundle's folder.
+    pub const COMPONENT: &str = "bundle.wasm";
+    /// The largest component, in bytes.
+    pub const MAX_COMPONENT: usize = 16 << 20;
+    /// The largest packed bundle, in bytes.
+    pub const MAX_PACKED: usize = Self::MAX_COMPONENT + Manifest::MAX_BYTES + packed::MAX_FRAMING;
+
+    /// An unsigned bundle, from the contents of its two files.
+    pub fn new(yaml: &[u8], component: &[u8]) -> Result<Self, BundleError> {
+        let yaml = str::from_utf8(yaml).map_err(|_| BundleError::Encoding)?;
+        let manifest = Manifest::parse(yaml).map_err(|error| {
+            let line = 1 + yaml[..error.place.start].matches('\n').count();
+            BundleError::Manifest { line, error }
+        })?;
+        if component.len() > Self::MAX_COMPONENT {
+            return Err(BundleError::TooLarge);
+        }
+        if !component.starts_with(COMPONENT_HEADER) {
+            return Err(BundleError::NotComponent);
+        }
+        let digest = Digest::of(&[yaml.as_bytes(), component]);
+        let contents =
+            Contents { yaml: yaml.into(), manifest, component: component.into(), digest };
+        Ok(Self { contents: Arc::new(contents), seal: None })
+    }
+
+    /// Reads a bundle's folder, or a packed file.
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let bundle = if path.is_dir() {
+            let (manifest, component) = (path.join(Self::MANIFEST), path.join(Self::COMPONENT));
+            if !manifest.exists() {
+                return Err(OpenError::NoManifest(path.to_owned()));
+            }
+            if !component.exists() {
+                return Err(OpenError::NotBuilt(path.to_owned()));
+            }
+            Self::new(&read(&manifest)?, &read(&component)?)
+        } else {
+            Self::unpack(&read(path)?)
+        };
+        bundle.map_err(|error| OpenError::Invalid(path.to_owned(), error))
+    }
+
+    /// Reads what [`Self::pack`] gave, and refuses it if any byte has changed.
+    pub fn unpack(bytes: &[u8]) -> Result<Self, BundleError> {
+        let Packed { yaml, component, digest, seal } = Packed::decode(bytes)?;
+        if digest != Digest::of(&[yaml, component]) {
+            return Err(BundleError::Damaged);
+        }
+        if seal.is_some_and(|it| !it.signer.verifies(SIGNING_DOMAIN, &digest.0, &it.signature)) {
+            return Err(BundleError::Signature);
+        }
+        Ok(Self { seal, ..Self::new(yaml, component)? })
+    }
+
+    /// The bundle as one file, with its signature.
+    pub fn pack(&self) -> Vec<u8> {
+        let Contents { yaml, component, digest, .. } = &*self.contents;
+        Packed { yaml: yaml.as_bytes(), component, digest: *digest, seal: self.seal }.encode()
+    }
+
+    /// The same bundle signed by `key`, in place of any earlier signer.
+    #[must_use]
+    pub fn signed(&self, key: &SecretKey) -> Self {
+        let signature = key.sign(SIGNING_DOMAIN, &self.digest().0);
+        Self {
+            contents: self.contents.clone(),
+            seal: Some(Seal { signer: key.public(), signature }),
+        }
+    }
+
+    /// What its `bundle.yaml` says.
+    pub fn manifest(&self) -> &Manifest {
+        &self.contents.manifest
+    }
+
+    /// Names the manifest and the component together. Packing and signing leave it the same.
+    pub fn digest(&self) -> Digest {
+        self.contents.digest
+    }
+
+    /// Who signed it. Whether to trust them is for the caller to say.
+    pub fn signer(&self) -> Option<PublicKey> {
+        self.seal.map(|seal| seal.signer)
+    }
+
+    pub(crate) fn component(&self) -> &[u8] {
+        &self.contents.component
+    }
+
+    /// Tells later whether any clone of this bundle is left.
+    pub(crate) fn downgrade(&self) -> Weak<Contents> {
+        Arc::downgrade(&self.contents)
+    }
+}
+
+/// Reads just enough to tell that a file is too large.
+fn read(path: &Path) -> Result<Vec<u8>, OpenError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(Bundle::MAX_PACKED as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| OpenError::Read(path.to_owned(), error))?;
+    Ok(bytes)
+}
+
+/// As `indexed@1.0.0`.
+impl fmt::Display for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.manifest().name, self.manifest().version)
+    }
+}
+
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({:?})", self.digest())
+    }
+}

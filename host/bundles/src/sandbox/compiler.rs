@@ -1,0 +1,116 @@
+//! Compiles each bundle when it is first needed, and at most once for each size of reservation.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use wasmtime::component::Component;
+use wasmtime::{Config, Engine};
+
+use super::StartError;
+use super::cache::Cache;
+use super::ticker::Ticker;
+use crate::bundle::Contents;
+use crate::text::printable;
+use crate::{Bundle, Digest, Kind};
+
+/// The address space that a small reservation starts with. A memory that outgrows it moves.
+const SMALL_RESERVATION: u64 = 16 << 20;
+const SMALL_GUARD: u64 = 64 << 10;
+
+/// How much address space an instance's memory takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reservation {
+    /// Little more than it uses, at the price of a bounds check on each access.
+    Small,
+    /// All 4 GiB that it can address. A Pi 3 or 4 has room for about 126.
+    Large,
+}
+
+impl Reservation {
+    /// Only joins spend long enough in their own loops to repay a large one.
+    pub(super) fn first_for(bundle: &Bundle) -> Self {
+        if bundle.manifest().kind == Kind::Join { Self::Large } else { Self::Small }
+    }
+
+    fn config(self) -> Config {
+        let mut config = Config::new();
+        // Bundles are stripped, so a backtrace would cost time and say nothing.
+        config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        // A replay must give the same rows on a Pi as on a laptop.
+        config.relaxed_simd_deterministic(true);
+        // An image would hold a file descriptor for each bundle, to save copying a few KiB.
+        config.memory_init_cow(false);
+        if self == Self::Small {
+            config.memory_reservation(SMALL_RESERVATION).memory_guard_size(SMALL_GUARD);
+            config.memory_reservation_for_growth(SMALL_RESERVATION);
+        }
+        config
+    }
+}
+
+/// An engine, and the clock of its deadlines.
+pub(super) struct Runtime {
+    pub(super) engine: Engine,
+    pub(super) ticker: Arc<Ticker>,
+}
+
+struct Slot {
+    /// The code is let go once nobody holds its bundle.
+    bundle: Weak<Contents>,
+    code: Arc<OnceLock<Result<Component, String>>>,
+}
+
+pub(super) struct Compiler {
+    cache: Option<Cache>,
+    small: OnceLock<Result<Runtime, String>>,
+    large: OnceLock<Result<Runtime, String>>,
+    slots: Mutex<HashMap<(Digest, Reservation), Slot>>,
+}
+
+impl Compiler {
+    pub(super) fn new(cache: Option<Cache>) -> Self {
+        Self { cache, small: OnceLock::new(), large: OnceLock::new(), slots: Mutex::default() }
+    }
+
+    pub(super) fn runtime(
+        &self,
+        bundle: &Bundle,
+        reservation: Reservation,
+    ) -> Result<&Runtime, StartError> {
+        let cell = if reservation == Reservation::Small { &self.small } else { &self.large };
+        let runtime = cell.get_or_init(|| {
+            let engine =
+                Engine::new(&reservation.config()).map_err(|error| format!("{error:#}"))?;
+            let ticker = Ticker::spawn(engine.clone()).map_err(|error| error.to_string())?;
+            Ok(Runtime { engine, ticker: Arc::new(ticker) })
+        });
+        let failed = |reason: &String| StartError::Host {
+            bundle: bundle.to_string(),
+            reason: reason.clone(),
+        };
+        runtime.as_ref().map_err(failed)
+    }
+
+    pub(super) fn compile(
+        &self,
+        bundle: &Bundle,
+        reservation: Reservation,
+    ) -> Result<Component, StartError> {
+        let engine = &self.runtime(bundle, reservation)?.engine;
+        let code = {
+            let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+            slots.retain(|_, slot| slot.bundle.strong_count() > 0);
+            let empty = || Slot { bundle: bundle.downgrade(), code: Arc::default() };
+            slots.entry((bundle.digest(), reservation)).or_insert_with(empty).code.clone()
+        };
+        // The map is unlocked by now, so only those who want this very bundle wait for it.
+        let code = code.get_or_init(|| {
+            let component = match &self.cache {
+                Some(cache) => cache.compile(engine, bundle),
+                None => Component::from_binary(engine, bundle.component()),
+            };
+            component.map_err(|error| printable(&format!("{error:#}")))
+        });
+        code.clone().map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+    }
+}

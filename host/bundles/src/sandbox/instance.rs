@@ -1,0 +1,242 @@
+//! One instance of a bundle of any kind: its limits, its calls and its faults.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use isotherm_core::Span;
+use isotherm_core::service::{Cause, Fault};
+use wasmtime::component::{self, InstancePre, Linker};
+use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
+
+use super::compiler::Reservation;
+use super::log::Log;
+use super::ticker::{TICK, Ticker};
+use super::{Sandbox, StartError, v1};
+use crate::Binding;
+use crate::text::printable;
+
+/// The most bytes that one call may hand to the host.
+pub(super) const MAX_OUTPUT: usize = 64 << 20;
+/// Half of a Pi's address space.
+pub(super) const MAX_LARGE_RESERVATIONS: usize = 64;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
+const MAX_TABLES: usize = 8;
+const MAX_CORE_INSTANCES: usize = 32;
+
+/// Address space belongs to the process, so the count does too.
+static LARGE_RESERVATIONS: AtomicUsize = AtomicUsize::new(0);
+
+/// What the host keeps for an instance. `T` is the state behind the imports of its kind.
+pub(crate) struct Host<T> {
+    pub(crate) devices: T,
+    pub(super) log: Log,
+    limits: Limits,
+}
+
+/// A live instance, whose exports are `G`.
+pub(crate) struct Instance<G, T: 'static = ()> {
+    pub(crate) guest: G,
+    cell: Cell<T>,
+}
+
+/// All of an instance but its exports, which it takes a guarded call to get.
+struct Cell<T: 'static> {
+    binding: Binding,
+    store: Store<Host<T>>,
+    ticker: Arc<Ticker>,
+    _large: Option<LargeReservation>,
+}
+
+impl Sandbox {
+    /// Instantiates a bundle. `link` adds the imports beyond `log`, and `load` finds the exports.
+    pub(crate) fn instantiate<G, T: Send + 'static>(
+        &self,
+        binding: &Binding,
+        devices: T,
+        link: impl FnOnce(&mut Linker<Host<T>>) -> wasmtime::Result<()>,
+        load: impl FnOnce(
+            &mut Store<Host<T>>,
+            &InstancePre<Host<T>>,
+            &component::Instance,
+        ) -> wasmtime::Result<G>,
+    ) -> Result<Instance<G, T>, StartError> {
+        let bundle = binding.bundle();
+        let invalid = |reason| StartError::Invalid { bundle: bundle.to_string(), reason };
+        let mismatch = |error: wasmtime::Error| invalid(printable(&format!("{error:#}")));
+
+        let wanted = Reservation::first_for(bundle) == Reservation::Large;
+        let large = wanted.then(LargeReservation::take).flatten();
+        let reservation = if large.is_some() { Reservation::Large } else { Reservation::Small };
+        let runtime = self.compiler.runtime(bundle, reservation)?;
+        let component = self.compiler.compile(bundle, reservation)?;
+        v1::check_shape(&component, bundle.manifest().kind).map_err(invalid)?;
+
+        let mut linker = Linker::new(&runtime.engine);
+        v1::link_log(&mut linker).and_then(|()| link(&mut linker)).map_err(mismatch)?;
+        let linked = linker.instantiate_pre(&component).map_err(mismatch)?;
+
+        let store = Host::store(&runtime.engine, binding, devices);
+        let ticker = runtime.ticker.clone();
+        let mut cell = Cell { binding: binding.clone(), store, ticker, _large: large };
+        let instance = cell.guarded(|store| linked.instantiate(store)).map_err(|error| {
+            if error.is::<Cause>() || error.is::<Trap>() {
+                return cell.diagnose(&error).into();
+            }
+            StartError::Host { bundle: bundle.to_string(), reason: format!("{error:#}") }
+        })?;
+        let guest = load(&mut cell.store, &linked, &instance).map_err(mismatch)?;
+        Ok(Instance { guest, cell })
+    }
+}
+
+impl<G, T> Instance<G, T> {
+    /// Makes one call, under a fresh deadline.
+    pub(crate) fn call<R>(
+        &mut self,
+        call: impl FnOnce(&G, &mut Store<Host<T>>) -> wasmtime::Result<R>,
+    ) -> Result<R, Fault> {
+        let answer = self.cell.guarded(|store| call(&self.guest, store));
+        answer.map_err(|error| self.cell.diagnose(&error))
+    }
+
+    /// Makes the call that hands over the parameters, and that the bundle may refuse.
+    pub(crate) fn start<R>(
+        &mut self,
+        start: impl FnOnce(
+            &G,
+            &mut Store<Host<T>>,
+            v1::types::Parameters<'_>,
+        ) -> wasmtime::Result<Result<R, String>>,
+    ) -> Result<R, StartError> {
+        let binding = self.cell.binding.clone();
+        let answer = self.call(|guest, store| start(guest, store, &v1::parameters(&binding)))?;
+        answer.map_err(|reason| StartError::Refused {
+            bundle: binding.bundle().to_string(),
+            reason: printable(&reason),
+        })
+    }
+
+    /// A fault of this instance, with its name and log lines.
+    pub(crate) fn fault(&self, cause: Cause) -> Fault {
+        self.cell.fault(cause)
+    }
+
+    pub(crate) fn devices(&mut self) -> &mut T {
+        &mut self.cell.store.data_mut().devices
+    }
+
+    pub(super) fn log(&mut self) -> &mut Log {
+        &mut self.cell.store.data_mut().log
+    }
+}
+
+impl<T> Cell<T> {
+    fn guarded<R>(&mut self, call: impl FnOnce(&mut Store<Host<T>>) -> R) -> R {
+        let host = self.store.data_mut();
+        host.limits.spent = Span::ZERO;
+        host.log.last_error = None;
+        self.store.set_epoch_deadline(1);
+        let _ticking = self.ticker.during_call();
+        call(&mut self.store)
+    }
+
+    fn diagnose(&self, error: &wasmtime::Error) -> Fault {
+        let cause = if let Some(cause) = error.downcast_ref::<Cause>() {
+            cause.clone()
+        } else if let Some(trap) = error.downcast_ref::<Trap>() {
+            let panic = self.store.data().log.last_error.clone();
+            let panic = panic.filter(|_| *trap == Trap::UnreachableCodeReached);
+            Cause::Trap(panic.unwrap_or_else(|| trap.to_string().replace("wasm trap: ", "")))
+        } else {
+            // What is left is an answer that could not be read: too large, or out of bounds.
+            Cause::Nonsense(printable(&error.root_cause().to_string()))
+        };
+        self.fault(cause)
+    }
+
+    fn fault(&self, cause: Cause) -> Fault {
+        Fault {
+            bundle: self.binding.bundle().to_string(),
+            cause,
+            log: self.store.data().log.lines(),
+        }
+    }
+}
+
+impl<T: Send> Host<T> {
+    fn store(engine: &wasmtime::Engine, binding: &Binding, devices: T) -> Store<Self> {
+        let manifest = binding.bundle().manifest();
+        let (memory, deadline) = (manifest.memory(), manifest.deadline());
+        let limits = Limits { memory, deadline, spent: Span::ZERO };
+        let log = Log::new(binding.bundle().to_string());
+        let mut store = Store::new(engine, Self { devices, log, limits });
+        store.limiter(|host| &mut host.limits);
+        store.epoch_deadline_callback(|mut store| store.data_mut().limits.tick());
+        store.set_hostcall_fuel(MAX_OUTPUT);
+        store
+    }
+}
+
+struct Limits {
+    memory: u64,
+    deadline: Span,
+    spent: Span,
+}
+
+impl Limits {
+    /// A guest that is kept off the processor for many ticks sees only one of them, so a stalled
+    /// machine does not make a sound bundle overrun.
+    fn tick(&mut self) -> wasmtime::Result<UpdateDeadline> {
+        if self.spent >= self.deadline {
+            return Err(Cause::Deadline(self.deadline).into());
+        }
+        self.spent = self.spent + TICK;
+        Ok(UpdateDeadline::Continue(1))
+    }
+}
+
+impl ResourceLimiter for Limits {
+    /// Trapping here names the cause; a refusal would come out as the allocator's abort.
+    fn memory_growing(
+        &mut self,
+        _: usize,
+        bytes: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if bytes as u64 > self.memory { Err(Cause::Memory(self.memory).into()) } else { Ok(true) }
+    }
+
+    fn table_growing(&mut self, _: usize, size: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(size <= MAX_TABLE_ELEMENTS)
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES
+    }
+
+    fn memories(&self) -> usize {
+        1
+    }
+}
+
+/// The right to one large reservation.
+struct LargeReservation;
+
+impl LargeReservation {
+    fn take() -> Option<Self> {
+        // Under `ulimit -v`, a single one could take all the room there is.
+        let limited = rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
+        let one_more = |taken| (!limited && taken < MAX_LARGE_RESERVATIONS).then_some(taken + 1);
+        LARGE_RESERVATIONS.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
+    }
+}
+
+impl Drop for LargeReservation {
+    fn drop(&mut self) {
+        LARGE_RESERVATIONS.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,134 @@
+//! Runs bundles in wasmtime, each instance within its own memory limit and deadline.
+
+mod cache;
+mod compiler;
+mod instance;
+mod log;
+mod samples;
+mod ticker;
+pub(crate) mod v1;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use isotherm_core::Span;
+use isotherm_core::query::JoinQuery;
+use isotherm_core::service::{Fault, Join, Operator, Similarity, Strategies};
+
+use self::cache::Cache;
+use self::compiler::Compiler;
+pub(crate) use self::instance::{Host, Instance};
+use crate::Binding;
+
+/// The major versions of the WIT package that this host runs. Each has its own module here.
+pub const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
+
+/// Starts instances of bundles. Clones share their compiled code.
+///
+/// A bundle is compiled when it is first started, which takes a while: do that off the data path.
+#[derive(Clone)]
+pub struct Sandbox {
+    compiler: Arc<Compiler>,
+}
+
+/// Why a bundle did not start.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages explain the fields")]
+pub enum StartError {
+    /// It works, but not with these parameters or in this query.
+    #[error("`{bundle}` cannot be used this way: {reason}")]
+    Refused { bundle: String, reason: String },
+    /// Its component is not valid, or is not what its manifest says.
+    #[error("`{bundle}` cannot be loaded: {reason}")]
+    Invalid { bundle: String, reason: String },
+    /// It misbehaved while starting.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// This machine could not give it a sandbox.
+    #[error("cannot make a sandbox for `{bundle}`: {reason}")]
+    Host { bundle: String, reason: String },
+}
+
+impl StartError {
+    /// Whether the user gave something wrong, so that trying again cannot help.
+    pub fn is_input(&self) -> bool {
+        matches!(self, Self::Refused { .. } | Self::Invalid { .. })
+    }
+}
+
+/// What a join is told about its query.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Setting {
+    pub(crate) window: Span,
+    pub(crate) radius: Option<f64>,
+    pub(crate) single_keys: bool,
+}
+
+impl Sandbox {
+    /// A sandbox that keeps compiled code in the folder `cache`, for as long as that works.
+    pub fn new(cache: Option<&Path>) -> Self {
+        Self { compiler: Arc::new(Compiler::new(cache.map(Cache::new))) }
+    }
+
+    /// The cache for commands that have no state folder: `~/.cache/isotherm/compiled`.
+    pub fn user_cache() -> Option<PathBuf> {
+        let set = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let caches = set.filter(|path| path.is_absolute());
+        Some(
+            caches
+                .or_else(|| Some(std::env::home_dir()?.join(".cache")))?
+                .join("isotherm/compiled"),
+        )
+    }
+
+    /// Starts a query's similarity, and then its join.
+    pub fn strategies(
+        &self,
+        similarity: &Binding,
+        join: &Binding,
+        query: &JoinQuery,
+    ) -> Result<Strategies, StartError> {
+        let JoinQuery { window, radius, .. } = *query;
+        let (similarity, single_keys) = self.similarity(similarity, window)?;
+        let join = self.join(join, Setting { window, radius, single_keys })?;
+        Ok(Strategies { similarity, join })
+    }
+
+    /// Starts an operator. Its answers are checked before they are handed on.
+    pub fn operator(&self, binding: &Binding) -> Result<Box<dyn Operator>, StartError> {
+        Ok(Box::new(samples::Checked::new(v1::operator::start(self, binding)?)))
+    }
+
+    /// Compiles a bundle and checks that it exports what its kind must, without starting it.
+    ///
+    /// What a driver imports is checked when it starts, against what it is wired to.
+    pub fn verify(&self, bundle: &crate::Bundle) -> Result<(), StartError> {
+        let component = self.compiler.compile(bundle, compiler::Reservation::first_for(bundle))?;
+        v1::check_shape(&component, bundle.manifest().kind)
+            .map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+    }
+
+    /// Also tells whether each of the similarity's ranges holds a single key.
+    pub(crate) fn similarity(
+        &self,
+        binding: &Binding,
+        window: Span,
+    ) -> Result<(Box<dyn Similarity>, bool), StartError> {
+        v1::similarity::start(self, binding, window)
+    }
+
+    pub(crate) fn join(
+        &self,
+        binding: &Binding,
+        setting: Setting,
+    ) -> Result<Box<dyn Join>, StartError> {
+        v1::join::start(self, binding, setting)
+    }
+}
+
+impl std::fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Sandbox").finish_non_exhaustive()
+    }
+}

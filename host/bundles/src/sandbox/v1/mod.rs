@@ -1,0 +1,142 @@
+//! Version 1 of the ABI: the bindings, and what its kinds of bundle share.
+
+pub(super) mod join;
+pub(super) mod operator;
+pub(super) mod similarity;
+
+use isotherm_core::service::{Cause, Fault, Pass, Places, Service};
+use tracing::Level;
+use wasmtime::Store;
+use wasmtime::component::{Component, HasSelf, Linker};
+
+use self::bindings::exports::isotherm::bundle as exports;
+pub(crate) use self::bindings::isotherm::bundle::{log, types};
+use super::{Host, Instance};
+use crate::text::printable;
+use crate::{Binding, Kind, Value};
+
+mod bindings {
+    // One world for three kinds gives them the same types. Each loads only its own interface.
+    wasmtime::component::bindgen!({
+        path: "../../sdk/wit",
+        inline: "
+            package isotherm:host;
+            world any-bundle {
+                import isotherm:bundle/log@1.0.0;
+                export isotherm:bundle/join@1.0.0;
+                export isotherm:bundle/operator@1.0.0;
+                export isotherm:bundle/similarity@1.0.0;
+            }",
+        world: "isotherm:host/any-bundle",
+        // Columns are then copied once, straight into the guest.
+        ownership: Borrowing { duplicate_if_necessary: true },
+    });
+}
+
+/// The largest snapshot, in bytes.
+pub(super) const MAX_SNAPSHOT: usize = 16 << 20;
+
+/// The two exports that joins, similarities and operators have alike.
+trait Stateful: Send {
+    fn snapshot(&self, store: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>>;
+
+    fn restore(
+        &self,
+        store: &mut Store<Host<()>>,
+        snapshot: &[u8],
+    ) -> wasmtime::Result<Result<(), String>>;
+}
+
+/// For the kinds that import nothing but `log`.
+fn no_imports(_: &mut Linker<Host<()>>) -> wasmtime::Result<()> {
+    Ok(())
+}
+
+impl<G: Stateful> Service for Instance<G> {
+    fn fault(&self, cause: Cause) -> Fault {
+        Instance::fault(self, cause)
+    }
+
+    fn snapshot(&mut self) -> Result<Vec<u8>, Fault> {
+        let snapshot = self.call(G::snapshot)?;
+        if snapshot.len() > MAX_SNAPSHOT {
+            let problem = format!("a snapshot of more than {} MiB", MAX_SNAPSHOT >> 20);
+            return Err(self.fault(Cause::Nonsense(problem)));
+        }
+        Ok(snapshot)
+    }
+
+    fn restore(&mut self, snapshot: &[u8]) -> Result<(), Fault> {
+        if let Err(reason) = self.call(|guest, store| guest.restore(store, snapshot))? {
+            self.log()
+                .write(Level::WARN, &format!("declined a snapshot, so starts afresh: {reason}"));
+        }
+        Ok(())
+    }
+}
+
+impl<T> log::Host for Host<T> {
+    fn write(&mut self, level: log::Level, message: String) {
+        let level = match level {
+            log::Level::Debug => Level::DEBUG,
+            log::Level::Info => Level::INFO,
+            log::Level::Warn => Level::WARN,
+            log::Level::Error => Level::ERROR,
+        };
+        self.log.write(level, &message);
+    }
+}
+
+pub(super) fn link_log<T>(linker: &mut Linker<Host<T>>) -> wasmtime::Result<()> {
+    log::add_to_linker::<_, HasSelf<_>>(linker, |host| host)
+}
+
+/// Says in plain words what wasmtime would report as a failure to link.
+pub(super) fn check_shape(component: &Component, kind: Kind) -> Result<(), String> {
+    let (shape, engine) = (component.component_type(), component.engine());
+    let is =
+        |name: &str, interface: &str| name.starts_with(&format!("isotherm:bundle/{interface}@1."));
+    if !shape.exports(engine).any(|(name, _)| is(name, &kind.to_string())) {
+        return Err(format!(
+            "its bundle.yaml says `kind: {kind}` and `abi: 1`, but it exports no such interface"
+        ));
+    }
+    let offered = |name: &str| match kind {
+        Kind::Driver => name.starts_with("isotherm:bundle/"),
+        _ => is(name, "log") || is(name, "types"),
+    };
+    match shape.imports(engine).find(|(name, _)| !offered(name)) {
+        Some((name, _)) => Err(format!(
+            "it imports `{}`, which no {kind} is given; bundles have no WASI, and only drivers \
+             reach hardware",
+            printable(name)
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn parameters(binding: &Binding) -> Vec<(&str, types::Value<'_>)> {
+    let lower = |value| match value {
+        &Value::Number(number) => types::Value::Number(number),
+        &Value::Integer(integer) => types::Value::Integer(integer),
+        &Value::Flag(flag) => types::Value::Flag(flag),
+        Value::Text(text) => types::Value::Text(text),
+        Value::Duration(span) => types::Value::Duration(span.micros()),
+    };
+    binding.values().iter().map(|(name, value)| (name.as_str(), lower(value))).collect()
+}
+
+impl<'a> From<&'a Places> for types::Places<'a> {
+    fn from(Places { sensor, x, y, z }: &'a Places) -> Self {
+        Self { sensor, x, y, z }
+    }
+}
+
+impl From<Pass> for types::Pass {
+    fn from(pass: Pass) -> Self {
+        match pass {
+            Pass::Live => Self::Live,
+            Pass::Replay => Self::Replay,
+        }
+    }
+}

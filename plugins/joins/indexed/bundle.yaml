@@ -1,0 +1,8 @@
+name: indexed
+version: 1.0.0
+kind: join
+abi: 1
+description: The exact join, on a grid over space with each cell's readings in order of key
+limits:
+  memory: 1GiB
+  deadline: 10s
