@@ -1,0 +1,79 @@
+//! Why a file was refused.
+
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+/// A file that could not be read.
+#[derive(Debug, thiserror::Error)]
+pub struct FileError {
+    /// Its path, or `standard input`.
+    pub file: String,
+    /// What went wrong.
+    pub problem: Problem,
+}
+
+/// What went wrong with a file.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    /// It is absent, forbidden or damaged.
+    #[error("cannot read it: {0}")]
+    Read(io::Error),
+    /// What it holds is wrong or ambiguous.
+    #[error("{message}")]
+    Content {
+        /// Counted from 1; none if the whole file is at fault.
+        line: Option<u64>,
+        /// The cause and the fix.
+        message: String,
+    },
+    /// The temporary file failed, which is no fault of the input.
+    #[error("cannot use a temporary file: {0}; free some space, or set TMPDIR to another folder")]
+    Spool(io::Error),
+}
+
+impl Problem {
+    #[cold]
+    pub(super) fn at(line: u64, message: impl Display) -> Self {
+        Self::Content { line: Some(line), message: message.to_string() }
+    }
+
+    pub(super) fn whole(message: impl Display) -> Self {
+        Self::Content { line: None, message: message.to_string() }
+    }
+
+    pub(super) fn in_file(self, path: &Path) -> FileError {
+        let file = if path == "-" { "standard input".into() } else { path.display().to_string() };
+        FileError { file, problem: self }
+    }
+}
+
+impl Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.problem {
+            Problem::Content { line: Some(line), message } => {
+                write!(f, "{}, line {line}: {message}", self.file)
+            }
+            problem => write!(f, "{}: {problem}", self.file),
+        }
+    }
+}
+
+/// A cell as a message quotes it: short, and harmless to a terminal.
+pub(super) fn quoted(cell: &str) -> String {
+    const SHOWN: usize = 60;
+    let visible = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
+    let shown: String = cell.chars().take(SHOWN).map(visible).collect();
+    let more = if cell.chars().nth(SHOWN).is_some() { "…" } else { "" };
+    format!("`{shown}{more}`")
+}
+
+/// The first few of `names`, quoted.
+pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name.as_ref())).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,81 @@
+//! Settles from a whole file what one cell leaves open.
+//!
+//! Every cell rules out the conventions under which it makes no sense. An ambiguous cell is read
+//! by a guess, and if the file then proves the guess wrong, it is read again.
+
+use super::Problem;
+
+/// One of a few ways to write something.
+pub(super) trait Convention: Copy + PartialEq + 'static {
+    const ALL: &[Self];
+
+    /// A bit of its own.
+    fn bit(self) -> u8;
+
+    /// The flag that chooses it, with its value.
+    fn flag(self) -> &'static str;
+}
+
+/// What the cells so far say about one convention.
+pub(super) struct Evidence<C> {
+    chosen: Option<C>,
+    possible: u8,
+    guessed: u8,
+    /// Some guess was not the customary reading, and needs proof.
+    needs_proof: bool,
+    /// The line and description of the first ambiguous cell, and its conventions.
+    doubt: Option<(u64, String, Vec<C>)>,
+}
+
+impl<C: Convention> Evidence<C> {
+    pub(super) fn new(chosen: Option<C>) -> Self {
+        Self { chosen, possible: u8::MAX, guessed: 0, needs_proof: false, doubt: None }
+    }
+
+    pub(super) fn chosen(&self) -> Option<C> {
+        self.chosen
+    }
+
+    /// Notes a cell that makes sense under `convention` alone.
+    #[inline]
+    pub(super) fn prove(&mut self, convention: C) {
+        self.possible &= convention.bit();
+    }
+
+    /// Picks among a cell's meanings. If the first is `customary`, it stands unless disproved.
+    pub(super) fn pick<T: Copy + PartialEq>(
+        &mut self,
+        meanings: &[(C, T)],
+        customary: bool,
+        line: u64,
+        describe: impl FnOnce() -> String,
+    ) -> Option<T> {
+        if let Some(chosen) = self.chosen {
+            return meanings.iter().find(|(own, _)| *own == chosen).map(|&(_, meaning)| meaning);
+        }
+        let &(guess, meaning) = meanings.first()?;
+        self.possible &= meanings.iter().fold(0, |bits, (own, _)| bits | own.bit());
+        if meanings.iter().any(|&(_, other)| other != meaning) {
+            if self.doubt.is_none() || !(customary || self.needs_proof) {
+                self.doubt = Some((line, describe(), meanings.iter().map(|m| m.0).collect()));
+            }
+            self.guessed |= guess.bit();
+            self.needs_proof |= !customary;
+        }
+        Some(meaning)
+    }
+
+    /// Once the file is read: the convention to read it again with, if a guess was wrong.
+    pub(super) fn correction(&self) -> Result<Option<C>, Problem> {
+        let Some((line, cell, conventions)) = &self.doubt else { return Ok(None) };
+        let remaining: Vec<_> = C::ALL.iter().filter(|c| self.possible & c.bit() != 0).collect();
+        let why = match remaining[..] {
+            [&proved] => return Ok((self.guessed != proved.bit()).then_some(proved)),
+            [] => "other rows disagree with each other",
+            _ if self.needs_proof => "no other row settles it",
+            _ => return Ok(None),
+        };
+        let flags: Vec<_> = conventions.iter().map(|convention| convention.flag()).collect();
+        Err(Problem::at(*line, format!("{cell}, and {why}; pass {}", flags.join(" or "))))
+    }
+}

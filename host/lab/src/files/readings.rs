@@ -1,0 +1,288 @@
+//! One pass over a readings file, from its rows to a spool.
+
+use isotherm_core::{Directory, QuantityId, Reading, SensorId, Time};
+
+use super::error::{listed, quoted};
+use super::fold::Folds;
+use super::header::{Header, key};
+use super::layout::{Layout, Source, Values};
+use super::number::{Numbers, Value, is_missing};
+use super::spool::Spool;
+use super::stray::Strays;
+use super::table::Row;
+use super::times::{Moment, Times};
+use super::writer::unguarded;
+use super::{Options, Problem, calendar};
+
+/// What one column of values has held, of the quantities that are kept.
+#[derive(Clone, Default)]
+struct Tally {
+    valid: u64,
+    missing: u64,
+    invalid: u64,
+    first_invalid: Option<(u64, String)>,
+}
+
+impl Tally {
+    fn is_text(&self) -> bool {
+        self.valid == 0 && self.invalid > 0
+    }
+}
+
+/// What is known of one quantity.
+#[derive(Clone, Copy)]
+struct Quantity {
+    kept: bool,
+    present: bool,
+    unit: Option<&'static str>,
+}
+
+/// What a pass found.
+pub(super) struct Findings {
+    pub(super) spool: Spool,
+    pub(super) latest: Option<Time>,
+    pub(super) quantities: Vec<String>,
+    pub(super) missing: u64,
+    pub(super) invalid: u64,
+    pub(super) notices: Vec<String>,
+}
+
+pub(super) struct Pass<'a> {
+    header: &'a Header,
+    layout: &'a Layout,
+    keep: &'a [String],
+    directory: &'a mut Directory,
+    pub(super) times: Times,
+    pub(super) numbers: Numbers,
+    folds: Folds,
+    strays: Strays,
+    /// The latest row's time and time of day, with their meaning. Most rows repeat them.
+    last_time: (String, String, Option<Moment>),
+    last_sensor: SensorId,
+    /// For each sensor, the one in the row after its latest. Most files keep to one order.
+    successors: Vec<SensorId>,
+    quantities: Vec<Quantity>,
+    tallies: Vec<Tally>,
+    started: bool,
+    first_short_row: Option<u64>,
+    latest: Option<Time>,
+    spool: Spool,
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn new(
+        header: &'a Header,
+        layout: &'a Layout,
+        options: &'a Options,
+        directory: &'a mut Directory,
+    ) -> Self {
+        let mut pass = Self {
+            header,
+            layout,
+            keep: &options.keep,
+            times: Times::new(options, &header.names[layout.clock.unwrap_or(layout.time)]),
+            numbers: Numbers::new(options.decimal, header.separator),
+            folds: Folds::default(),
+            strays: Strays::default(),
+            last_time: Default::default(),
+            last_sensor: SensorId(0),
+            successors: directory.sensors().skip(1).collect(),
+            quantities: Vec::new(),
+            tallies: vec![Tally::default(); layout.values.len()],
+            started: false,
+            first_short_row: None,
+            latest: None,
+            spool: Spool::default(),
+            directory,
+        };
+        pass.meet_quantities();
+        pass
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, row: Row) -> Result<(), Problem> {
+        let Some(moment) = self.moment(row)? else {
+            return self.strays.skip(row, &self.joined_time(row), self.header, self.started);
+        };
+        self.strays.check()?;
+        self.started = true;
+        row.check_width(self.header.names.len())?;
+        if row.len() < self.header.names.len() {
+            self.first_short_row.get_or_insert(row.line);
+        }
+        // Every column of values takes its sensor and quantity from the same kind of place.
+        let Values { sensor, quantity, .. } = self.layout.values[0];
+        let mut series = (None, None);
+        if let Source::Column(column) = sensor {
+            match row.cell(column) {
+                "" => return self.unnamed(row, "sensor"),
+                name => series.0 = Some(self.sensor(name, row.line)?),
+            }
+        }
+        if let Source::Column(column) = quantity {
+            match row.cell(column) {
+                "" => return self.unnamed(row, "quantity"),
+                name => series.1 = Some(self.quantity(name, row.line)?),
+            }
+        }
+        let time = self.folds.resolve(moment, series, row.line)?;
+        for (index, values) in self.layout.values.iter().enumerate() {
+            if let (Some(sensor), Some(quantity)) =
+                (values.sensor.or(series.0), values.quantity.or(series.1))
+            {
+                let reading = Reading { sensor, quantity, time, value: 0.0 };
+                self.take_value(index, row.cell(values.column), reading, row.line)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_value(
+        &mut self,
+        index: usize,
+        cell: &str,
+        reading: Reading,
+        line: u64,
+    ) -> Result<(), Problem> {
+        let (quantity, tally) =
+            (&mut self.quantities[reading.quantity.index()], &mut self.tallies[index]);
+        match self.numbers.read(cell, quantity.kept.then_some(line)) {
+            Value::Number(value, unit) => {
+                self.latest = self.latest.max(Some(reading.time));
+                quantity.present = true;
+                if quantity.kept {
+                    if let Some(unit) = unit {
+                        check_unit(quantity.unit.get_or_insert(unit), unit, cell, line)?;
+                    }
+                    tally.valid += 1;
+                    self.spool.push(Reading { value, ..reading }).map_err(Problem::Spool)?;
+                }
+            }
+            _ if !quantity.kept => {}
+            Value::Missing => tally.missing += 1,
+            Value::Invalid => {
+                tally.invalid += 1;
+                tally.first_invalid.get_or_insert_with(|| (line, quoted(cell)));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn moment(&mut self, row: Row) -> Result<Option<Moment>, Problem> {
+        let (time, clock) =
+            (row.cell(self.layout.time), self.layout.clock.map(|clock| row.cell(clock)));
+        if time != self.last_time.0 || clock.is_some_and(|clock| clock != self.last_time.1) {
+            self.last_time.2 = match clock {
+                Some(_) => self.times.read(&self.joined_time(row), row.line)?,
+                None => self.times.read(time, row.line)?,
+            };
+            time.clone_into(&mut self.last_time.0);
+            clock.unwrap_or_default().clone_into(&mut self.last_time.1);
+        }
+        Ok(self.last_time.2)
+    }
+
+    /// The row's date and time of day as one cell.
+    fn joined_time(&self, row: Row) -> String {
+        let date = row.cell(self.layout.time);
+        let Some(column) = self.layout.clock else { return date.to_owned() };
+        let clock = row.cell(column);
+        let is_time_of_day =
+            calendar::split_clock(clock).is_some_and(|(before, ..)| before.is_empty());
+        // A spreadsheet may give a date a time of its own, which is then midnight.
+        let day = date.trim_end_matches(" 00:00:00");
+        match clock.len() {
+            0 if date.contains(':') || date.is_empty() => date.to_owned(),
+            0 => format!("{date} ?:?"),
+            1 | 2 if key(&self.header.names[column]).starts_with('h') => {
+                format!("{day} {clock}:00")
+            }
+            8.. if !is_time_of_day => clock.to_owned(),
+            _ if is_time_of_day => format!("{day} {clock}"),
+            _ => format!("{day} {clock}:?"),
+        }
+    }
+
+    #[inline]
+    fn sensor(&mut self, cell: &str, line: u64) -> Result<SensorId, Problem> {
+        let (name, last) = (unguarded(cell), self.last_sensor.index());
+        self.last_sensor = match self.successors.get(last) {
+            Some(&expected) if self.directory.name(expected) == name => expected,
+            _ => {
+                let sensor =
+                    self.directory.add_sensor(name).map_err(|error| Problem::at(line, error))?;
+                self.successors.resize(self.successors.len().max(last + 1), sensor);
+                self.successors[last] = sensor;
+                sensor
+            }
+        };
+        Ok(self.last_sensor)
+    }
+
+    fn quantity(&mut self, cell: &str, line: u64) -> Result<QuantityId, Problem> {
+        let added = self.directory.add_quantity(unguarded(cell));
+        let quantity = added.map_err(|error| Problem::at(line, error))?;
+        if quantity.index() >= self.quantities.len() {
+            self.meet_quantities();
+        }
+        Ok(quantity)
+    }
+
+    fn meet_quantities(&mut self) {
+        for name in self.directory.quantities().skip(self.quantities.len()) {
+            let kept = self.keep.is_empty() || self.keep.iter().any(|wanted| wanted == name);
+            self.quantities.push(Quantity { kept, present: false, unit: None });
+        }
+    }
+
+    /// A row may go without a sensor or a quantity only if it has no values either.
+    #[cold]
+    fn unnamed(&self, row: Row, what: &str) -> Result<(), Problem> {
+        if self.layout.values.iter().all(|values| is_missing(row.cell(values.column))) {
+            return Ok(());
+        }
+        Err(Problem::at(row.line, format!("this row has no {what}; fill it in, or remove the row")))
+    }
+
+    pub(super) fn finish(self) -> Findings {
+        let columns = self.tallies.iter().zip(&self.layout.values);
+        let (text, numeric): (Vec<_>, Vec<_>) =
+            columns.partition(|(tally, _)| tally.is_text() && self.tallies.len() > 1);
+        let text: Vec<_> =
+            text.iter().map(|(_, values)| &self.header.names[values.column]).collect();
+        let first_invalid =
+            numeric.iter().filter_map(|(tally, _)| tally.first_invalid.as_ref()).min();
+        let notices = [
+            (!text.is_empty()).then(|| format!("left out columns without numbers: {}", listed(&text))),
+            first_invalid.map(|(line, cell)| format!("line {line}: {cell} is not a finite number; such cells are counted as invalid")),
+            self.first_short_row.map(|line| format!("line {line}: this row is shorter than the header; the last cells of such rows are counted as missing")),
+            self.strays.notice(),
+            self.folds.notice(),
+        ];
+        let names = self.directory.quantities().zip(&self.quantities);
+        Findings {
+            latest: self.latest,
+            quantities: names
+                .filter(|(_, known)| known.present || known.kept)
+                .map(|(name, _)| name.to_owned())
+                .collect(),
+            missing: numeric.iter().map(|(tally, _)| tally.missing).sum(),
+            invalid: numeric.iter().map(|(tally, _)| tally.invalid).sum(),
+            notices: notices.into_iter().flatten().collect(),
+            spool: self.spool,
+        }
+    }
+}
+
+fn check_unit(usual: &str, unit: &str, cell: &str, line: u64) -> Result<(), Problem> {
+    if unit == usual {
+        return Ok(());
+    }
+    let cell = quoted(cell);
+    Err(Problem::at(
+        line,
+        format!("{cell} is in {unit}, but earlier values are in {usual}; convert them to one unit"),
+    ))
+}
