@@ -1,10 +1,153 @@
-//! Not built yet.
+//! `isotherm replay`: runs a query over recorded readings.
+
+mod csv;
+mod line;
+pub(crate) mod print;
+mod progress;
+pub(crate) mod reading;
+mod table;
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use isotherm_bundles::{Bundle, Registry, Sandbox};
+use isotherm_core::query::{self, QueryError};
+use isotherm_core::{Directory, Time};
+use isotherm_lab::files::{self, Recording};
+use isotherm_lab::replay::{Plan, Replay, ReplayError, SwapError};
+
+use self::print::{Format, Printer};
+use self::progress::Progress;
+use self::reading::ReadingFlags;
+use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub(crate) struct Args {
+    /// A CSV file, which may be gzipped, or - for standard input
+    readings: PathBuf,
+    /// The query
+    #[arg(long, value_name = "SQL", group = "source", allow_hyphen_values = true)]
+    query: Option<String>,
+    /// A file that holds the query
+    #[arg(long, value_name = "FILE", group = "source")]
+    query_file: Option<PathBuf>,
+    /// A CSV file of sensor ids, with x,y or lat,lon, and tags
+    #[arg(long, value_name = "FILE")]
+    sensors: Option<PathBuf>,
+    /// A bundle that the query or a swap names, as a folder or a packed file
+    #[arg(long = "bundle", value_name = "PATH")]
+    bundles: Vec<PathBuf>,
+    /// Change SIMILARITY or STRATEGY at an instant, as in '2025-02-01 STRATEGY probe'
+    #[arg(long = "swap", value_name = "TIME CLAUSES")]
+    swaps: Vec<String>,
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    reading: ReadingFlags,
+}
 
 impl Args {
-    pub(crate) fn run(self) -> crate::failure::Outcome {
-        Err(crate::failure::Failure::other("this command is not built yet"))
+    pub(crate) fn run(self) -> Outcome {
+        let mut progress = Progress::new();
+        let out = BufWriter::with_capacity(64 << 10, progress.stdout());
+        let mut printer = Printer::new(self.format, out);
+        let mut replay = self.start(&mut progress)?;
+        printer.prepare(replay.query(), replay.directory())?;
+        play(&mut replay, &mut printer, &mut progress)?;
+        drop((printer, progress));
+        // Results are out, so a closed standard error is no reason to fail.
+        io::stderr().write_all(replay.summary().to_string().as_bytes()).ok();
+        Ok(())
+    }
+
+    /// Checks the query and the swaps first, since the files may take a while.
+    fn start(&self, progress: &mut Progress) -> Outcome<Replay> {
+        let (name, sql) = self.query_text()?;
+        let in_query = |error| underlined(&name, &sql, error);
+        let registry = self.registry()?;
+        let plan =
+            query::parse(&sql).and_then(|query| Plan::new(query, &registry)).map_err(in_query)?;
+        let options = self.reading.options(plan.quantities());
+        let in_swap = |SwapError { text, error }| underlined("--swap", &text, error);
+        let plan = plan.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
+
+        let mut directory = Directory::default();
+        if let Some(sensors) = &self.sensors {
+            files::read_sensors(sensors, &options, &mut directory)?;
+        }
+        let report = &mut |share| progress.show("reading", share);
+        let recording =
+            Recording::read_with_progress(&self.readings, &options, &mut directory, report)?;
+        // A file without a single row names no quantities, and is no reason to doubt the query.
+        if !recording.quantities().is_empty() {
+            let known: Vec<_> = recording.quantities().iter().map(String::as_str).collect();
+            plan.query().check_quantities(&known).map_err(in_query)?;
+        }
+        let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
+        Ok(Replay::start(plan, recording, directory, sandbox)?)
+    }
+
+    /// What to call the query in an error, and its text.
+    fn query_text(&self) -> Outcome<(String, String)> {
+        Ok(match &self.query_file {
+            Some(path) => (path.display().to_string(), files::read_text(path)?),
+            None => ("--query".to_owned(), self.query.clone().unwrap_or_default()),
+        })
+    }
+
+    /// The standard bundles, and those of `--bundle` in front of any with the same name.
+    fn registry(&self) -> Outcome<Registry> {
+        let refuse = |path: &Path, error| Failure::input(format!("{}: {error}", path.display()));
+        let mut registry = Registry::standard();
+        let open = |path: &PathBuf| Bundle::open(path).map_err(Failure::input);
+        let bundles = self.bundles.iter().map(open).collect::<Outcome<Vec<_>>>()?;
+        // All go in first, so that one may require another. What is wrong shows in the update.
+        for bundle in &bundles {
+            registry.install(bundle.clone(), &[]).ok();
+        }
+        for (bundle, path) in bundles.into_iter().zip(&self.bundles) {
+            registry.update(bundle, &[]).map_err(|error| refuse(path, error))?;
+        }
+        Ok(registry)
+    }
+}
+
+fn play(
+    replay: &mut Replay,
+    printer: &mut Printer<impl Write>,
+    progress: &mut Progress,
+) -> Outcome {
+    loop {
+        let mut printed = Ok(());
+        let stepped = replay.step(Time::MAX, &mut |row, directory| {
+            if printed.is_ok() {
+                printed = printer.row(&row, directory);
+            }
+        });
+        printed.and_then(|()| printer.flush())?;
+        let (true, Some(period)) = (stepped?, replay.period()) else { return Ok(()) };
+        let (done, whole) = (replay.now() - *period.start(), *period.end() - *period.start());
+        progress.show("replaying", done.secs_f64() / whole.secs_f64());
+    }
+}
+
+fn underlined(name: &str, text: &str, error: QueryError) -> Failure {
+    Failure::in_text(name, text, error.place, error.message, error.help)
+}
+
+impl From<ReplayError> for Failure {
+    fn from(error: ReplayError) -> Self {
+        match error {
+            ReplayError::File(error) => error.into(),
+            ReplayError::Start(error) if error.is_input() => Self::input(error),
+            ReplayError::Start(error) => Self::other(error),
+            ReplayError::Fault(fault) => {
+                let log: String =
+                    fault.log.iter().map(|line| format!("\nits log: {line}")).collect();
+                Self::other(format!("{fault}{log}"))
+            }
+        }
     }
 }

@@ -1,0 +1,158 @@
+//! Prints a query's rows, from a replay or from a node, as a table, JSON lines or CSV.
+
+use std::io::{self, Write};
+
+use isotherm_core::Directory;
+use isotherm_core::query::Query;
+use isotherm_core::row::Row;
+
+use super::line::{Line, Received, Shape};
+use super::table::Table;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Columns, for reading
+    #[default]
+    Table,
+    /// One JSON object a line
+    Jsonl,
+    /// For spreadsheets
+    Csv,
+}
+
+/// Hands `out` one or more whole lines at a time.
+pub(crate) struct Printer<W> {
+    format: Format,
+    out: W,
+    buffer: Vec<u8>,
+    table: Table,
+    /// What the latest header was for.
+    headed: Option<Shape>,
+    epoch: String,
+}
+
+impl<W: Write> Printer<W> {
+    pub(crate) fn new(format: Format, out: W) -> Self {
+        let (buffer, table, headed, epoch) = Default::default();
+        Self { format, out, buffer, table, headed, epoch }
+    }
+
+    /// Fits the table to what is coming, and gives a CSV its header even if no row follows.
+    pub(crate) fn prepare(&mut self, query: &Query, directory: &Directory) -> io::Result<()> {
+        self.table.fit(query, directory);
+        if self.format == Format::Csv {
+            self.head(Shape::of(query), "")?;
+        }
+        self.send()
+    }
+
+    /// Prints a row of the engine's.
+    pub(crate) fn row(&mut self, row: &Row, directory: &Directory) -> io::Result<()> {
+        if self.format == Format::Jsonl {
+            serde_json::to_writer(&mut self.buffer, &row.named(directory))?;
+            return self.end_line();
+        }
+        let line = Line::of(row, directory);
+        self.head(line.shape(), "")?;
+        self.cells(&line)?;
+        self.end_line()
+    }
+
+    /// Prints a row that a node sent as one line of JSON, and flushes it.
+    #[cfg_attr(not(test), allow(dead_code, reason = "for `query watch`"))]
+    pub(crate) fn json(&mut self, json: &str) -> io::Result<()> {
+        if self.format == Format::Jsonl {
+            self.buffer.extend(json.trim_end().as_bytes());
+        } else {
+            self.received(&serde_json::from_str(json)?)?;
+        }
+        self.end_line()?;
+        self.flush()
+    }
+
+    pub(crate) fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    fn received(&mut self, Received { line, seq, epoch, late }: &Received) -> io::Result<()> {
+        let epoch = epoch.as_str().map_or_else(|| epoch.to_string(), str::to_owned);
+        if epoch != self.epoch {
+            self.table.forget();
+            self.epoch = epoch;
+        }
+        self.head(line.shape(), ",seq,epoch,late")?;
+        self.cells(line)?;
+        match self.format {
+            Format::Csv => {
+                write!(self.buffer, ",{seq},{},{late}", isotherm_lab::files::text_cell(&self.epoch))
+            }
+            _ if *late => write!(self.buffer, "  late"),
+            _ => Ok(()),
+        }
+    }
+
+    fn head(&mut self, shape: Shape, more_columns: &str) -> io::Result<()> {
+        match self.format {
+            _ if self.headed.replace(shape) == Some(shape) => Ok(()),
+            Format::Csv => writeln!(self.buffer, "{}{more_columns}", super::csv::header(shape)),
+            _ => self.table.header(shape, &mut self.buffer),
+        }
+    }
+
+    fn cells(&mut self, line: &Line) -> io::Result<()> {
+        match self.format {
+            Format::Csv => super::csv::write(line, &mut self.buffer),
+            _ => self.table.write(line, &mut self.buffer),
+        }
+    }
+
+    fn end_line(&mut self) -> io::Result<()> {
+        self.buffer.push(b'\n');
+        self.send()
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        let sent = self.out.write_all(&self.buffer);
+        self.buffer.clear();
+        sent
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(format: Format, lines: &[&str]) -> String {
+        let mut printer = Printer::new(format, Vec::new());
+        lines.iter().for_each(|line| printer.json(line).unwrap());
+        String::from_utf8(printer.out).unwrap()
+    }
+
+    #[test]
+    fn rows_from_a_node_keep_their_sequence_and_lateness() {
+        let lines = [
+            r#"{"time":"2025-01-01T00:00:00Z","sensor":"=a\u001b","quantity":"wind","value":-0.4,"seq":7,"epoch":"e1"}"#,
+            r#"{"time":"2025-01-01T00:00:01.25Z","sensor":"b","quantity":"wind","value":3,"late":true,"seq":8,"epoch":"e1"}"#,
+        ];
+        assert_eq!(printed(Format::Jsonl, &lines), lines.join("\n") + "\n");
+        assert_eq!(
+            printed(Format::Csv, &lines),
+            "time,sensor,quantity,value,seq,epoch,late\n\
+             2025-01-01T00:00:00Z,\"'=a\u{1b}\",wind,-0.4,7,e1,false\n\
+             2025-01-01T00:00:01.25Z,b,wind,3,8,e1,true\n"
+        );
+        let table = printed(Format::Table, &lines);
+        assert!(!table.contains('\u{1b}') && table.ends_with("3  late\n"), "{table}");
+    }
+
+    #[test]
+    fn a_new_epoch_makes_the_table_forget_members() {
+        let appear = |epoch| {
+            format!(
+                r#"{{"time":"2025-01-01T00:00:00Z","event":"appear","id":1,"members":["a","b"],"related":[],"mean":1,"min":1,"max":1,"centre":null,"seq":1,"epoch":{epoch}}}"#
+            )
+        };
+        let table = printed(Format::Table, &[&appear(1), &appear(2)]);
+        assert_eq!(table.matches("+ a, b").count(), 2, "{table}");
+    }
+}

@@ -1,0 +1,99 @@
+//! The flags that say how to read a file of readings.
+
+use isotherm_lab::files::{self, FileError, Options, Problem};
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+
+use crate::failure::Failure;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading the files")]
+pub(crate) struct ReadingFlags {
+    /// What was measured, in a file with a column per sensor
+    #[arg(long, value_name = "NAME")]
+    quantity: Option<String>,
+    /// The header of the time column, if it is not a usual one
+    #[arg(long, value_name = "HEADER")]
+    time_column: Option<String>,
+    /// The header of the sensor column, if it is not a usual one
+    #[arg(long, value_name = "HEADER")]
+    sensor_column: Option<String>,
+    /// The zone of times that name none, as Europe/Paris or +01:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = timezone, allow_hyphen_values = true)]
+    timezone: Option<TimeZone>,
+    /// How to read times such as 03/04/2025, if the file does not settle it
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<TimeFormat>,
+    /// How to read numbers such as 1,234, if the file does not settle it
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TimeFormat {
+    /// 31/01/2025
+    Dmy,
+    /// 01/31/2025
+    Mdy,
+    /// 25/01/31 or 20250131
+    Ymd,
+    /// Seconds since 1970
+    Unix,
+    /// A spreadsheet's days
+    Excel,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Decimal {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+impl ReadingFlags {
+    /// `keep` names the quantities that are wanted.
+    pub(crate) fn options(&self, keep: Vec<String>) -> Options {
+        Options {
+            quantity: self.quantity.clone(),
+            time_column: self.time_column.clone(),
+            sensor_column: self.sensor_column.clone(),
+            timezone: self.timezone.clone(),
+            time_format: self.time_format.map(|format| match format {
+                TimeFormat::Dmy => files::TimeFormat::DayFirst,
+                TimeFormat::Mdy => files::TimeFormat::MonthFirst,
+                TimeFormat::Ymd => files::TimeFormat::YearFirst,
+                TimeFormat::Unix => files::TimeFormat::Unix,
+                TimeFormat::Excel => files::TimeFormat::Excel,
+            }),
+            decimal: self.decimal.map(|decimal| match decimal {
+                Decimal::Point => files::Decimal::Point,
+                Decimal::Comma => files::Decimal::Comma,
+            }),
+            keep,
+        }
+    }
+}
+
+fn timezone(name: &str) -> Result<TimeZone, &'static str> {
+    // POSIX reads `UTC+1` as an hour behind UTC, which nobody who types it means.
+    let offset = name.strip_prefix("UTC").or(name.strip_prefix("GMT")).unwrap_or(name);
+    let fixed = || {
+        DateTimeParser::new()
+            .parse_time_zone(offset)
+            .ok()
+            .filter(|_| offset.starts_with(['+', '-']))
+    };
+    fixed()
+        .or_else(|| TimeZone::get(name).ok())
+        .ok_or("write a zone like Europe/Paris, or an offset like +01:00")
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        match error.problem {
+            Problem::Spool(_) => Self::other(error),
+            Problem::Read(_) | Problem::Content { .. } => Self::input(error),
+        }
+    }
+}
