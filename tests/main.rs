@@ -3,6 +3,8 @@
 
 mod authoring;
 mod binary;
+mod engine;
+mod reference;
 mod replay;
 mod simulate_field;
 mod simulate_network;

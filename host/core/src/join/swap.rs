@@ -84,13 +84,11 @@ impl Candidate {
         }
 
         let (first, mut todo) = std::mem::take(&mut self.todo);
-        if first > self.book.window.entered() {
-            // It fell behind by more than a window, so all that it holds has expired.
-            self.book.advance(self.clock, &mut Nobody);
-            self.book.window.skip_to(first);
-        }
         if self.keying == Keying::Anew {
             todo.iter_mut().for_each(|entry| entry.key = Key::UNKNOWN);
+        }
+        if first > self.book.window.entered() {
+            self.leap(first, &mut todo);
         }
         let replayed = (self.replay_until.saturating_sub(first) as usize).min(todo.len());
         let (old, new) = todo.split_at(replayed);
@@ -103,6 +101,19 @@ impl Candidate {
         }
         self.book.advance(self.clock, &mut Nobody);
         Ok(())
+    }
+
+    /// For a candidate that fell behind by more than a window. It goes straight to the present,
+    /// where all that its join holds has expired, and meets `todo` there.
+    fn leap(&mut self, first: Id, todo: &mut [Entry]) {
+        self.book.advance(self.clock, &mut Nobody);
+        self.book.window.skip_to(first);
+        for entry in todo {
+            entry.at = self.clock;
+            if entry.time + self.query.window <= self.clock {
+                entry.key = Key::EMPTY;
+            }
+        }
     }
 
     /// Its work on readings that arrived after it was made.
@@ -199,6 +210,9 @@ impl Joiner {
         directory: &Directory,
         sink: Sink<'_>,
     ) -> Result<Retired, Fault> {
+        if matches!(self.mode, Mode::Drifting) {
+            self.work_off(directory, sink)?;
+        }
         let mut reporter = self.record.reporter(directory, sink);
         match self.mode {
             Mode::Running(_) if self.backlog.is_empty() => self.book.advance(at, &mut reporter),
