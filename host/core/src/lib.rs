@@ -5,6 +5,7 @@
 
 mod directory;
 mod execution;
+pub mod feedback;
 mod intake;
 pub mod join;
 pub mod overlay;

@@ -1,0 +1,1 @@
+//! Lets phenomena steer sampling and load shedding.
