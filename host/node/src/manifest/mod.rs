@@ -1,1 +1,203 @@
-//! The node manifest.
+//! The node manifest: YAML in, and a checked [`Manifest`] or an error that points into it out.
+//!
+//! Defaults are filled in, paths are resolved, and secrets, certificates and positions are read,
+//! so comparing a section of two manifests tells whether anything about it has changed. Mistakes
+//! that only a running node can find are located by [`Manifest::driver_error`] and its kin.
+
+mod broker;
+mod call;
+mod error;
+mod feed;
+mod locate;
+mod name;
+mod output;
+mod positions;
+mod query;
+mod secret;
+mod sensor;
+mod shape;
+mod written;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use isotherm_core::Span;
+use isotherm_core::query::{Call, QueryError};
+use serde::Deserialize;
+
+pub use broker::{Broker, BrokerChoice, Embedded, Identity, Login, Tls};
+pub use error::ManifestError;
+pub use feed::{Feed, Field, Format, IdPart, Pointer, Retained, Unit, UnitSource};
+pub use locate::KeyPath;
+pub use name::{NameError, check_name};
+pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Webhook};
+pub use positions::Placed;
+pub use query::QueryEntry;
+pub use secret::Secret;
+pub use sensor::{Driven, Hold, SensorEntry, Source};
+
+use error::Mistake;
+
+/// All that a gateway is told to be and do.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// The node's name, which passes [`check_name`].
+    pub node: String,
+    /// The state folder.
+    pub data: PathBuf,
+    /// Where the API and dashboard listen. Port 0 asks for any free one.
+    pub http: SocketAddr,
+    /// The API's token, if the manifest sets one.
+    pub token: Option<Secret>,
+    /// The broker that carries sensors' messages and results.
+    pub broker: BrokerChoice,
+    /// The parent in the tree of gateways; none on the root.
+    pub uplink: Option<Uplink>,
+    /// How subscriptions are judged to be covered.
+    pub cover: Cover,
+    /// Files of public keys that may manage this node from afar. They exist, but are not read.
+    pub trust: Vec<PathBuf>,
+    /// Bundles beyond the standard ones. They exist, but are not read.
+    pub bundles: Vec<PathBuf>,
+    /// How often the store commits. Longer spares an SD card, and loses more in a crash.
+    pub commit: Span,
+    /// How much of the past is kept for late readings to match.
+    pub history: History,
+    /// The most bytes that may wait on disk for a broker.
+    pub spool: u64,
+    /// How far ahead of the node's clock a reading may be dated.
+    pub skew: Span,
+    /// How long after a swap a failure brings the old bundle back.
+    pub probation: Span,
+    /// The `positions` file. It is already merged into [`Self::sensors`]; [`Self::describe`] also
+    /// applies it to sensors whose ids come from messages or drivers.
+    pub positions: BTreeMap<String, Placed>,
+    /// In the order written.
+    pub sensors: Vec<SensorEntry>,
+    /// In the order written.
+    pub queries: Vec<QueryEntry>,
+    /// Home Assistant's discovery prefix, if discovery is on.
+    pub home_assistant: Option<String>,
+    /// What `/metrics` shows beyond the node's own counts.
+    pub metrics: Metrics,
+    text: Text,
+}
+
+/// The link to the parent gateway.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Uplink {
+    /// The parent's name.
+    pub node: String,
+    /// The broker that the link runs over, if not the node's own.
+    pub broker: Option<Broker>,
+}
+
+/// How far the check that other subscriptions cover a new one goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cover {
+    /// To a proof.
+    #[default]
+    Verified,
+    /// To a random sample, which is quicker and can miss results.
+    Probabilistic,
+}
+
+/// The limits of the readings kept on disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct History {
+    /// The oldest reading.
+    pub age: Span,
+    /// Their size.
+    pub bytes: u64,
+}
+
+/// Opt-in metrics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a map such as {sensor_values: true}")]
+pub struct Metrics {
+    /// A gauge for each sensor and quantity.
+    pub sensor_values: bool,
+}
+
+/// The YAML, which may hold passwords.
+#[derive(Clone)]
+struct Text(Arc<str>);
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({} bytes)", self.0.len())
+    }
+}
+
+impl Manifest {
+    /// The largest manifest, in bytes.
+    pub const MAX_BYTES: usize = 8 << 20;
+
+    /// Reads and checks the manifest in a file.
+    pub fn load(path: &Path) -> Result<Self, ManifestError> {
+        let text = shape::read_text(path, Self::MAX_BYTES)
+            .map_err(|error| ManifestError::unreadable(path, &error))?;
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Self::parse(&text, absolute.parent().unwrap_or(&absolute))
+    }
+
+    /// Checks a manifest whose relative paths start from the folder `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self, ManifestError> {
+        if text.len() > Self::MAX_BYTES {
+            return Err(ManifestError::too_large());
+        }
+        let text = Text(text.trim_start_matches('\u{feff}').into());
+        let written: written::Written =
+            serde_yaml::from_str(&text.0).map_err(|e| ManifestError::from_yaml(&text.0, &e))?;
+        written.check(base, text.clone()).map_err(|mistake| mistake.locate(&text.0))
+    }
+
+    /// The YAML that this was read from.
+    pub fn text(&self) -> &str {
+        &self.text.0
+    }
+
+    /// The position and tags of a sensor that comes from `entry` under an id of its own: the
+    /// entry's, unless the `positions` file says otherwise.
+    pub fn describe(&self, entry: &SensorEntry, id: &str) -> Placed {
+        let of_entry = Placed { at: entry.at, tags: entry.tags.clone() };
+        match self.positions.get(id) {
+            Some(listed) if id != entry.id => listed.clone().or(&of_entry),
+            _ => of_entry,
+        }
+    }
+
+    /// An error about the value at `path`, as in `KeyPath::from("bundles").item(2)`.
+    pub fn error_at(&self, path: KeyPath, message: &str, help: Option<&str>) -> ManifestError {
+        Mistake { help: help.map(str::to_owned), ..path.mistake(message) }.locate(&self.text.0)
+    }
+
+    /// Locates an error that came of binding the driver of `self.sensors[sensor]`.
+    pub fn driver_error(&self, sensor: usize, call: &Call, error: QueryError) -> ManifestError {
+        let entry = KeyPath::from("sensors").item(sensor);
+        let listed_apart = locate::exists(&self.text.0, &entry.key("parameters"));
+        let arguments = listed_apart.then(|| entry.key("parameters"));
+        call::blame(call, &entry.key("driver"), arguments, error).locate(&self.text.0)
+    }
+
+    /// Locates an error that came of binding `self.sensors[sensor].operators[operator]`.
+    pub fn operator_error(
+        &self,
+        sensor: usize,
+        operator: usize,
+        error: QueryError,
+    ) -> ManifestError {
+        let path = KeyPath::from("sensors").item(sensor).key("operators").item(operator);
+        let call = &self.sensors[sensor].operators[operator];
+        call::blame(call, &path, None, error).locate(&self.text.0)
+    }
+
+    /// Locates an error whose place is in the SQL of the query called `name`.
+    pub fn query_error(&self, name: &str, error: QueryError) -> ManifestError {
+        query::blame(name, error).locate(&self.text.0)
+    }
+}

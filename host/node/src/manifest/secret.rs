@@ -1,0 +1,72 @@
+//! Passwords and tokens: written in place, or taken from a file or the environment.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::shape::{TextOr, read_text};
+use super::{KeyPath, Mistake};
+
+/// MQTT's own limit on a password.
+const MAX_BYTES: usize = u16::MAX as usize;
+
+/// Text that `Debug` does not show.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Wraps `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// The text itself.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(secret)")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Origin {
+    file: Option<PathBuf>,
+    env: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct WrittenSecret(TextOr<Origin>);
+
+impl WrittenSecret {
+    pub(super) fn read(self, base: &Path, path: &KeyPath) -> Result<Secret, Mistake> {
+        let text = match self.0 {
+            TextOr::Text(text) => text,
+            TextOr::Map(Origin { file: Some(file), env: None }) => {
+                let text = read_text(&base.join(&file), MAX_BYTES)
+                    .map_err(|error| path.key("file").unreadable(&file, &error))?;
+                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
+            }
+            TextOr::Map(Origin { file: None, env: Some(name) }) => {
+                std::env::var(&name).map_err(|_| {
+                    let fix = "set it in the environment that the node starts in";
+                    path.key("env").mistake(format!("the variable `{name}` is not set; {fix}"))
+                })?
+            }
+            TextOr::Map(_) => {
+                return Err(path.mistake("a secret has one source; give either `file` or `env`"));
+            }
+        };
+        match text.len() {
+            0 => Err(path.mistake("this secret is empty; fill it in, or remove the key")),
+            1..=MAX_BYTES => Ok(Secret(text)),
+            _ => Err(path.mistake("this secret is too long; it may have 65,535 bytes")),
+        }
+    }
+}

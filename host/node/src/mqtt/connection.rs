@@ -1,0 +1,206 @@
+//! A connection to one broker, which is made again whenever it is lost.
+
+use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::dial::dial;
+use super::session::Session;
+use super::socket::Socket;
+use super::{Event, MAX_PAYLOAD, Message, Outage, PublishError, topic};
+use crate::manifest::Broker;
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// A connection that is lost sooner than this counts as a failed attempt.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
+const CLOSE_WITHIN: Duration = Duration::from_secs(3);
+
+/// Whom to connect to, and as whom.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The broker.
+    pub broker: Broker,
+    /// The broker keeps a session under this id, so it must be unique and the same on every run.
+    pub client_id: String,
+    /// Published when the connection ends, cleanly or not.
+    pub will: Option<Message>,
+    /// The filters last given to [`Connection::subscribe`] in the previous run. With them that
+    /// run's session is resumed, and what the broker kept meanwhile is delivered. Without them it
+    /// is ended, since its unknown subscriptions could double messages.
+    pub resume: Option<Vec<String>>,
+}
+
+enum Phase {
+    Dialing(BoxFuture<'static, Result<Socket, Outage>>),
+    Open(Box<Session>),
+}
+
+/// A connection to one broker. See the [module](super) for how to drive it.
+pub struct Connection {
+    options: Arc<Options>,
+    phase: Phase,
+    filters: BTreeSet<String>,
+    /// Filters that are no longer wanted, but that the broker's session may still hold.
+    retired: BTreeSet<String>,
+    /// Whether all that the broker's session holds is among `filters` and `retired`.
+    session_known: bool,
+    online: bool,
+    reported: Option<Outage>,
+    retry: Duration,
+}
+
+impl Connection {
+    /// A connection that is made once [`Self::next`] is awaited.
+    pub fn new(mut options: Options) -> Self {
+        let resumed = options.resume.take().map(topic::disjoint);
+        let (options, session_known) = (Arc::new(options), resumed.is_some());
+        Self {
+            phase: Phase::Dialing(Box::pin(dial(options.clone(), session_known))),
+            options,
+            filters: BTreeSet::new(),
+            retired: resumed.unwrap_or_default(),
+            session_known,
+            online: false,
+            reported: None,
+            retry: FIRST_RETRY,
+        }
+    }
+
+    /// Makes these the subscriptions, now and after every reconnection. Each must pass
+    /// [`topic::check_filter`]. Filters that overlap are merged into a wider one, so a message
+    /// comes once, but one may come that was not asked for.
+    pub fn subscribe(&mut self, filters: impl IntoIterator<Item = impl Into<String>>) {
+        let filters = topic::disjoint(filters.into_iter().map(Into::into));
+        let old = Vec::from_iter(self.filters.difference(&filters).cloned());
+        if let Phase::Open(session) = &mut self.phase {
+            session.resubscribe(&old, &Vec::from_iter(filters.difference(&self.filters).cloned()));
+        }
+        self.retired.extend(old);
+        self.retired.retain(|filter| !filters.contains(filter));
+        self.filters = filters;
+    }
+
+    /// Whether [`Event::Online`] has come, and no [`Event::Offline`] since.
+    pub fn is_online(&self) -> bool {
+        self.online
+    }
+
+    /// Whether [`Self::publish`] would take a valid message now.
+    pub fn has_room(&self) -> bool {
+        self.online && matches!(&self.phase, Phase::Open(session) if session.has_room())
+    }
+
+    /// Queues a message for the next turn of [`Self::next`]. A token comes back in
+    /// [`Event::Confirmed`], unless [`Event::Offline`] comes first.
+    pub fn publish(&mut self, message: &Message, token: Option<u64>) -> Result<(), PublishError> {
+        topic::check(&message.topic)?;
+        if message.payload.len() > MAX_PAYLOAD {
+            return Err(PublishError::TooLarge(message.payload.len()));
+        }
+        let (true, Phase::Open(session)) = (self.online, &mut self.phase) else {
+            return Err(PublishError::Offline);
+        };
+        if !session.has_room() {
+            return Err(PublishError::Full);
+        }
+        session.publish(message, token);
+        Ok(())
+    }
+
+    /// Waits for the next event. Nothing is lost if this is cancelled.
+    pub async fn next(&mut self) -> Event {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    /// The next event that needs neither waiting nor a system call. A run of them is bounded by
+    /// the size of one read.
+    pub fn buffered(&mut self) -> Option<Event> {
+        let Phase::Open(session) = &mut self.phase else { return None };
+        let event = match self.online || !session.is_subscribed() {
+            true => session.buffered(),
+            false => Ok(None),
+        };
+        match event {
+            Ok(None) if session.is_subscribed() => {
+                self.retired.clear();
+                self.reported = None;
+                (!std::mem::replace(&mut self.online, true)).then_some(Event::Online)
+            }
+            Ok(event) => event,
+            Err(outage) => self.lose(outage),
+        }
+    }
+
+    fn poll_next(&mut self, cx: &mut Context) -> Poll<Event> {
+        loop {
+            if let Some(event) = self.buffered() {
+                return Poll::Ready(event);
+            }
+            let progress = match &mut self.phase {
+                Phase::Open(session) => ready!(session.poll(cx)),
+                Phase::Dialing(dial) => ready!(dial.as_mut().poll(cx)).map(|s| self.open(s)),
+            };
+            if let Some(event) = progress.err().and_then(|outage| self.lose(outage)) {
+                return Poll::Ready(event);
+            }
+        }
+    }
+
+    /// Subscribes even to a resumed session, which the broker may have restored from an old file.
+    fn open(&mut self, socket: Socket) {
+        let list = |filters: &BTreeSet<String>| Vec::from_iter(filters.iter().cloned());
+        let mut session = Box::new(Session::new(socket));
+        session.resubscribe(&list(&self.retired), &list(&self.filters));
+        self.phase = Phase::Open(session);
+        self.session_known = true;
+    }
+
+    /// Plans the next attempt, and gives an event unless this outage is the one last reported.
+    fn lose(&mut self, outage: Outage) -> Option<Event> {
+        if matches!(&self.phase, Phase::Open(session) if session.age() >= STABLE_AFTER) {
+            self.retry = FIRST_RETRY;
+        }
+        // Jitter keeps a site's gateways from returning to a restarted broker all at once.
+        let pause = sleep(self.retry.mul_f64(0.5 + fastrand::f64() / 2.0));
+        let attempt = dial(self.options.clone(), self.session_known);
+        self.phase = Phase::Dialing(Box::pin(async {
+            pause.await;
+            attempt.await
+        }));
+        self.retry = (self.retry * 2).min(LONGEST_RETRY);
+        self.online = false;
+        let is_news = self.reported.replace(outage.clone()).as_ref() != Some(&outage);
+        is_news.then_some(Event::Offline(outage))
+    }
+
+    /// Publishes the will, waits up to three seconds for all to be confirmed, and disconnects.
+    /// Gives the events that came meanwhile.
+    pub async fn close(self) -> Vec<Event> {
+        let mut events = Vec::new();
+        let Phase::Open(mut session) = self.phase else { return events };
+        if let Some(will) = &self.options.will {
+            session.publish(will, None);
+        }
+        let farewell = async {
+            while !session.is_confirmed() {
+                match session.buffered()? {
+                    Some(event) => events.push(event),
+                    None if session.is_confirmed() => {}
+                    None => poll_fn(|cx| session.poll(cx)).await?,
+                }
+            }
+            session.hang_up().await;
+            Ok(())
+        };
+        if let Ok(Err(outage)) = timeout_at(Instant::now() + CLOSE_WITHIN, farewell).await {
+            events.push(Event::Offline(outage));
+        }
+        events
+    }
+}
