@@ -64,16 +64,21 @@ impl Plugin {
         Ok(plugins)
     }
 
+    /// Its group's folder, if that is the group of fixtures.
+    fn fixtures(&self) -> Option<&Path> {
+        self.folder.parent().filter(|group| group.ends_with(FIXTURES))
+    }
+
     fn committed(&self) -> PathBuf {
-        let for_tests = self.folder.parent().is_some_and(|group| group.ends_with(FIXTURES));
-        let parent = if for_tests { "tests/fixtures" } else { "host/bundles/standard" };
+        let parent = self.fixtures().map_or("host/bundles/standard", |_| "tests/fixtures");
         root().join(parent).join(&self.name)
     }
 
-    /// Covers the plugin's own files and the SDK's.
+    /// Covers the plugin's own files and the SDK's. Fixtures share code, so theirs covers them all.
     fn sources_digest(&self) -> Result<String> {
+        let own = self.fixtures().unwrap_or(&self.folder);
         let mut hasher = Sha256::new();
-        for path in [files(&self.folder)?, files(&root().join("sdk"))?].concat() {
+        for path in [files(own)?, files(&root().join("sdk"))?].concat() {
             let kind = path.extension().and_then(|extension| extension.to_str());
             if matches!(kind, Some("rs" | "toml" | "wit" | "yaml")) {
                 hasher.update(path.strip_prefix(root())?.as_os_str().as_encoded_bytes());
