@@ -1,1 +1,0 @@
-//! Drivers in the sandbox.
