@@ -1,5 +1,7 @@
 //! Reads latitudes and longitudes, as decimals or as degrees, minutes and seconds.
 
+use super::number::{narrowed, with_leading_sign};
+
 /// Latitude or longitude.
 pub(super) struct Axis {
     pub(super) name: &'static str,
@@ -26,7 +28,7 @@ pub(super) const LONGITUDE: Axis = Axis {
 impl Axis {
     /// The angle in degrees. No angle reaches 1000, so a comma can only be a decimal mark.
     pub(super) fn read(&self, cell: &str) -> Option<f64> {
-        let text = cell.trim().trim_start_matches('\'').replace(',', ".").replace(['−', '–'], "-");
+        let text = with_leading_sign(&narrowed(cell.trim())).replace(',', ".");
         let decimal = text.parse().ok();
         let degrees =
             decimal.or_else(|| self.sexagesimal(&text)).filter(|d| self.range.contains(d))?;

@@ -65,9 +65,19 @@ impl<C: Convention> Evidence<C> {
         Some(meaning)
     }
 
-    /// Once the file is read: the convention to read it again with, if a guess was wrong.
-    pub(super) fn correction(&self) -> Result<Option<C>, Problem> {
-        let Some((line, cell, conventions)) = &self.doubt else { return Ok(None) };
+    /// Lets each column that proves nothing by itself go by what the others prove.
+    pub(super) fn pool<'a>(columns: impl Iterator<Item = &'a mut Self>) {
+        let columns: Vec<_> = columns.collect();
+        let shared = columns.iter().fold(u8::MAX, |bits, column| bits & column.possible);
+        for column in columns.into_iter().filter(|column| column.possible.count_ones() > 1) {
+            column.possible = shared;
+        }
+    }
+
+    /// Once the file is read: the convention to insist on. If it is not the one that was chosen,
+    /// a guess was wrong, and the file must be read again.
+    pub(super) fn verdict(&self) -> Result<Option<C>, Problem> {
+        let Some((line, cell, conventions)) = &self.doubt else { return Ok(self.chosen) };
         let remaining: Vec<_> = C::ALL.iter().filter(|c| self.possible & c.bit() != 0).collect();
         let why = match remaining[..] {
             [&proved] => return Ok((self.guessed != proved.bit()).then_some(proved)),

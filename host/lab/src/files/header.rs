@@ -8,6 +8,7 @@ use super::table::{Row, Table};
 
 /// How far down the header may be.
 const MAX_TITLE_ROWS: u64 = 1000;
+const MAX_TITLE_CELLS: usize = 20_000;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// Headers of the sensor column, as [`key`]s, the most telling first.
@@ -72,6 +73,10 @@ impl Header {
         }
         let empty = || Problem::whole("it is empty; a header row should come first");
         best.map(|(_, header)| header).ok_or_else(empty)
+    }
+
+    fn filled(&self) -> usize {
+        self.names.iter().filter(|name| !name.is_empty()).count()
     }
 
     /// The rows below the header.
@@ -141,7 +146,8 @@ fn search(
 ) -> Result<Option<(Fit, Header)>, Problem> {
     let mut table = Table::new(file, separator)?;
     let (mut named, mut widest) = (None::<(usize, Header)>, None::<Header>);
-    loop {
+    let mut title_cells = 0;
+    while named.is_some() || title_cells <= MAX_TITLE_CELLS {
         let row = match table.next_row() {
             Ok(Some(row)) if row.line <= MAX_TITLE_ROWS + 1 => row,
             // Quotes can look broken merely because this is the wrong separator.
@@ -152,8 +158,15 @@ fn search(
             return Ok(Some((Fit::Followed, header)));
         }
         let header = Header::of(row, separator);
-        if let Some(column) = witness(&header).filter(|_| header.names.len() > 1) {
-            named = Some((column, header));
+        title_cells += header.names.len();
+        if let Some(column) = (header.names.len() > 1).then(|| witness(&header)).flatten() {
+            // Right under a header, a row that is no fuller gives units or second names.
+            let is_over = |(_, above): &(_, Header)| {
+                above.line + 1 == header.line && above.filled() >= header.filled()
+            };
+            if !named.as_ref().is_some_and(is_over) {
+                named = Some((column, header));
+            }
         } else if header.names.len() > widest.as_ref().map_or(0, |widest| widest.names.len()) {
             widest = Some(header);
         }

@@ -59,7 +59,7 @@ pub(super) struct Values {
 pub(super) struct Layout {
     pub(super) time: usize,
     /// The time of day, where `time` holds only the date.
-    pub(super) clock: Option<usize>,
+    pub(super) time_of_day: Option<usize>,
     pub(super) values: Vec<Values>,
 }
 
@@ -114,7 +114,7 @@ impl Layout {
         if values.is_empty() {
             return Err(header.lacks("column of values", "add one"));
         }
-        Ok(Self { time, clock, values })
+        Ok(Self { time, time_of_day: clock, values })
     }
 }
 

@@ -4,6 +4,7 @@
 //! settled by the rest of the file or refused, and whatever is left out comes back as a notice.
 
 mod calendar;
+mod clock;
 mod coordinate;
 mod error;
 mod evidence;
@@ -18,6 +19,8 @@ mod sensors;
 mod spool;
 mod stray;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod times;
 mod writer;

@@ -1,5 +1,7 @@
 //! Reads numbers with either decimal mark, grouped thousands and units.
 
+use std::borrow::Cow;
+
 use super::error::quoted;
 use super::evidence::{Convention, Evidence};
 
@@ -84,33 +86,32 @@ impl Numbers {
     /// Reads a cell on `line`. Pass no line if it does not matter which number the cell holds.
     #[inline]
     pub(super) fn read(&mut self, cell: &str, line: Option<u64>) -> Value {
-        let Some((number, decimals)) = plain(cell.as_bytes()) else {
+        let Some((number, decimals, mark)) = plain(cell.as_bytes()) else {
             return self.read_spelled(cell, line);
         };
         match decimals {
             0 => {}
-            3 if could_be_grouped(cell) => return self.choose(cell, Decimal::Point, number, line),
-            _ => self.evidence.prove(Decimal::Point),
+            3 if could_be_grouped(cell) => {
+                return Value::Number(self.choose(cell, mark, number, line), None);
+            }
+            _ => self.evidence.prove(mark),
         }
         Value::Number(number, None)
     }
 
     /// Decides whether the one mark in a cell such as `1,234` is a decimal mark.
-    fn choose(&mut self, cell: &str, mark: Decimal, fraction: f64, line: Option<u64>) -> Value {
-        let Some(line) = line else { return Value::Number(fraction, None) };
+    fn choose(&mut self, cell: &str, mark: Decimal, fraction: f64, line: Option<u64>) -> f64 {
+        let Some(line) = line else { return fraction };
         let grouped = (fraction * 1000.0).round();
         let other = if mark == Decimal::Point { Decimal::Comma } else { Decimal::Point };
         let customary = mark == Decimal::Point && self.point_is_customary;
         let describe = || format!("{} could be {fraction} or {grouped}", quoted(cell));
         let meanings = [(mark, fraction), (other, grouped)];
-        Value::Number(
-            self.evidence.pick(&meanings, customary, line, describe).unwrap_or(fraction),
-            None,
-        )
+        self.evidence.pick(&meanings, customary, line, describe).unwrap_or(fraction)
     }
 
     fn read_spelled(&mut self, cell: &str, line: Option<u64>) -> Value {
-        let cell = cell.trim();
+        let cell = &*narrowed(cell.trim());
         if is_missing(cell) {
             return Value::Missing;
         }
@@ -124,10 +125,7 @@ impl Numbers {
                     true => (Decimal::Point, point),
                     false => (Decimal::Comma, comma),
                 };
-                match self.choose(cell, mark, fraction, line) {
-                    Value::Number(number, _) => Value::Number(number, unit),
-                    other => other,
-                }
+                Value::Number(self.choose(cell, mark, fraction, line), unit)
             }
             (Some(number), None) => {
                 self.evidence.prove(Decimal::Point);
@@ -145,25 +143,26 @@ pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// Reads a short number such as `-20.35`, and counts its decimals. Both the digits and the power
+/// Reads a short number such as `-20.35`, with its decimals and its mark. Both the digits and the power
 /// of ten are exact as floats, so their quotient is correctly rounded.
 #[inline]
-fn plain(cell: &[u8]) -> Option<(f64, usize)> {
+fn plain(cell: &[u8]) -> Option<(f64, usize, Decimal)> {
     const POWERS: [f64; 15] =
         [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
     let (sign, text) = cell.strip_prefix(b"-").map_or((1.0, cell), |rest| (-1.0, rest));
     if text.len() > POWERS.len() || !text.last()?.is_ascii_digit() {
         return None;
     }
-    let (mut digits, mut decimals) = (0_i64, 0);
+    let (mut digits, mut decimals, mut mark) = (0_i64, 0, Decimal::Point);
     for (place, &byte) in text.iter().enumerate() {
         match byte {
             b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
             b'.' if decimals == 0 => decimals = text.len() - place - 1,
+            b',' if decimals == 0 => (decimals, mark) = (text.len() - place - 1, Decimal::Comma),
             _ => return None,
         }
     }
-    Some((sign * digits as f64 / POWERS[decimals], decimals))
+    Some((sign * digits as f64 / POWERS[decimals], decimals, mark))
 }
 
 /// Whether a plain number with three decimals starts as a grouped one would.
@@ -187,13 +186,23 @@ fn split_unit(cell: &str) -> Option<(&str, Option<&'static str>)> {
 }
 
 /// Spells `−5`, `5-` and `(5)` as `-5`, and drops the apostrophe that marks a cell as text.
-fn with_leading_sign(text: &str) -> String {
+pub(super) fn with_leading_sign(text: &str) -> String {
     let text = text.strip_prefix('\'').unwrap_or(text);
     let bracketed = text.strip_prefix('(').and_then(|text| text.strip_suffix(')'));
     match bracketed.or(text.strip_suffix('-')).or(text.strip_prefix(['−', '–'])) {
         Some(magnitude) => ["-", magnitude].concat(),
         None => text.to_owned(),
     }
+}
+
+/// `cell` with the full-width digits and signs of East Asian keyboards as ASCII.
+pub(super) fn narrowed(cell: &str) -> Cow<'_, str> {
+    const TO_ASCII: u32 = '！' as u32 - '!' as u32;
+    let narrow = |c| match c {
+        '！'..='～' => char::from_u32(c as u32 - TO_ASCII).unwrap_or(c),
+        _ => c,
+    };
+    if cell.is_ascii() { cell.into() } else { cell.chars().map(narrow).collect() }
 }
 
 /// The number that `text` spells if `decimal` is the decimal mark.

@@ -2,7 +2,9 @@
 
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Time};
 
+use super::clock::Clock;
 use super::error::{listed, quoted};
+use super::evidence::Evidence;
 use super::fold::Folds;
 use super::header::{Header, key};
 use super::layout::{Layout, Source, Values};
@@ -10,9 +12,8 @@ use super::number::{Numbers, Value, is_missing};
 use super::spool::Spool;
 use super::stray::Strays;
 use super::table::Row;
-use super::times::{Moment, Times};
 use super::writer::unguarded;
-use super::{Options, Problem, calendar};
+use super::{Decimal, Options, Problem, TimeFormat};
 
 /// What one column of values has held, of the quantities that are kept.
 #[derive(Clone, Default)]
@@ -37,6 +38,14 @@ struct Quantity {
     unit: Option<&'static str>,
 }
 
+/// The conventions that a flag or an earlier pass has settled.
+#[derive(PartialEq)]
+pub(super) struct Settled {
+    pub(super) time_format: Option<TimeFormat>,
+    /// For each column of values.
+    pub(super) decimals: Vec<Option<Decimal>>,
+}
+
 /// What a pass found.
 pub(super) struct Findings {
     pub(super) spool: Spool,
@@ -52,12 +61,11 @@ pub(super) struct Pass<'a> {
     layout: &'a Layout,
     keep: &'a [String],
     directory: &'a mut Directory,
-    pub(super) times: Times,
-    pub(super) numbers: Numbers,
+    clock: Clock,
+    /// One for each column of values, since a file may mix the two decimal marks.
+    numbers: Vec<Numbers>,
     folds: Folds,
     strays: Strays,
-    /// The latest row's time and time of day, with their meaning. Most rows repeat them.
-    last_time: (String, String, Option<Moment>),
     last_sensor: SensorId,
     /// For each sensor, the one in the row after its latest. Most files keep to one order.
     successors: Vec<SensorId>,
@@ -74,17 +82,25 @@ impl<'a> Pass<'a> {
         header: &'a Header,
         layout: &'a Layout,
         options: &'a Options,
+        settled: &Settled,
         directory: &'a mut Directory,
     ) -> Self {
         let mut pass = Self {
             header,
             layout,
             keep: &options.keep,
-            times: Times::new(options, &header.names[layout.clock.unwrap_or(layout.time)]),
-            numbers: Numbers::new(options.decimal, header.separator),
+            clock: Clock::new(
+                header,
+                layout,
+                &Options { time_format: settled.time_format, ..options.clone() },
+            ),
+            numbers: settled
+                .decimals
+                .iter()
+                .map(|&mark| Numbers::new(mark, header.separator))
+                .collect(),
             folds: Folds::default(),
             strays: Strays::default(),
-            last_time: Default::default(),
             last_sensor: SensorId(0),
             successors: directory.sensors().skip(1).collect(),
             quantities: Vec::new(),
@@ -101,8 +117,8 @@ impl<'a> Pass<'a> {
 
     #[inline]
     pub(super) fn take(&mut self, row: Row) -> Result<(), Problem> {
-        let Some(moment) = self.moment(row)? else {
-            return self.strays.skip(row, &self.joined_time(row), self.header, self.started);
+        let Some(moment) = self.clock.read(row)? else {
+            return self.strays.skip(row, &self.clock.cell(row), self.header, self.started);
         };
         self.strays.check()?;
         self.started = true;
@@ -147,7 +163,7 @@ impl<'a> Pass<'a> {
     ) -> Result<(), Problem> {
         let (quantity, tally) =
             (&mut self.quantities[reading.quantity.index()], &mut self.tallies[index]);
-        match self.numbers.read(cell, quantity.kept.then_some(line)) {
+        match self.numbers[index].read(cell, quantity.kept.then_some(line)) {
             Value::Number(value, unit) => {
                 self.latest = self.latest.max(Some(reading.time));
                 quantity.present = true;
@@ -167,42 +183,6 @@ impl<'a> Pass<'a> {
             }
         }
         Ok(())
-    }
-
-    #[inline]
-    fn moment(&mut self, row: Row) -> Result<Option<Moment>, Problem> {
-        let (time, clock) =
-            (row.cell(self.layout.time), self.layout.clock.map(|clock| row.cell(clock)));
-        if time != self.last_time.0 || clock.is_some_and(|clock| clock != self.last_time.1) {
-            self.last_time.2 = match clock {
-                Some(_) => self.times.read(&self.joined_time(row), row.line)?,
-                None => self.times.read(time, row.line)?,
-            };
-            time.clone_into(&mut self.last_time.0);
-            clock.unwrap_or_default().clone_into(&mut self.last_time.1);
-        }
-        Ok(self.last_time.2)
-    }
-
-    /// The row's date and time of day as one cell.
-    fn joined_time(&self, row: Row) -> String {
-        let date = row.cell(self.layout.time);
-        let Some(column) = self.layout.clock else { return date.to_owned() };
-        let clock = row.cell(column);
-        let is_time_of_day =
-            calendar::split_clock(clock).is_some_and(|(before, ..)| before.is_empty());
-        // A spreadsheet may give a date a time of its own, which is then midnight.
-        let day = date.trim_end_matches(" 00:00:00");
-        match clock.len() {
-            0 if date.contains(':') || date.is_empty() => date.to_owned(),
-            0 => format!("{date} ?:?"),
-            1 | 2 if key(&self.header.names[column]).starts_with('h') => {
-                format!("{day} {clock}:00")
-            }
-            8.. if !is_time_of_day => clock.to_owned(),
-            _ if is_time_of_day => format!("{day} {clock}"),
-            _ => format!("{day} {clock}:?"),
-        }
     }
 
     #[inline]
@@ -246,6 +226,29 @@ impl<'a> Pass<'a> {
         Err(Problem::at(row.line, format!("this row has no {what}; fill it in, or remove the row")))
     }
 
+    /// What this pass started with, and the corrections of any guesses that proved wrong.
+    pub(super) fn settled(&mut self) -> Result<Settled, Problem> {
+        Evidence::pool(self.numbers.iter_mut().map(|numbers| &mut numbers.evidence));
+        let decimals = self.numbers.iter().map(|numbers| numbers.evidence.verdict());
+        Ok(Settled {
+            time_format: self.clock.times.evidence.verdict()?,
+            decimals: decimals.collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Points out a quantity that was left out, and is spelled almost as one that is wanted.
+    fn near_miss(&self) -> Option<String> {
+        let quantities = self.directory.quantities().zip(&self.quantities);
+        quantities.filter(|(_, known)| known.present && !known.kept).find_map(|(name, _)| {
+            let wanted = self.keep.iter().find(|wanted| key(wanted) == key(name))?;
+            Some(format!(
+                "{} is not spelled as {}, so it was left out",
+                quoted(name),
+                quoted(wanted)
+            ))
+        })
+    }
+
     pub(super) fn finish(self) -> Findings {
         let columns = self.tallies.iter().zip(&self.layout.values);
         let (text, numeric): (Vec<_>, Vec<_>) =
@@ -255,9 +258,15 @@ impl<'a> Pass<'a> {
         let first_invalid =
             numeric.iter().filter_map(|(tally, _)| tally.first_invalid.as_ref()).min();
         let notices = [
-            (!text.is_empty()).then(|| format!("left out columns without numbers: {}", listed(&text))),
-            first_invalid.map(|(line, cell)| format!("line {line}: {cell} is not a finite number; such cells are counted as invalid")),
-            self.first_short_row.map(|line| format!("line {line}: this row is shorter than the header; the last cells of such rows are counted as missing")),
+            (!text.is_empty())
+                .then(|| format!("left out, for having no numbers: {}", listed(&text))),
+            first_invalid.map(|(line, cell)| {
+                format!("line {line}: {cell} is not a finite number, so it counts as invalid")
+            }),
+            self.first_short_row.map(|line| {
+                format!("line {line}: the row is short of cells, so its last ones count as missing")
+            }),
+            self.near_miss(),
             self.strays.notice(),
             self.folds.notice(),
         ];

@@ -9,9 +9,9 @@ use isotherm_core::{Directory, Reading, Time};
 use super::header::Header;
 use super::layout::{Layout, time_columns};
 use super::merge::Merge;
-use super::readings::{Findings, Pass};
+use super::readings::{Findings, Pass, Settled};
 use super::times::looks_like_time;
-use super::{FileError, Options, Problem, text};
+use super::{FileError, Options, Problem, calendar, text};
 
 /// What became of the cells of the quantities that were kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,8 +56,7 @@ impl Recording {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, FileError> {
         let Findings { spool, latest, quantities, missing, invalid, notices } =
-            survey(path, options.clone(), directory, progress)
-                .map_err(|problem| problem.in_file(path))?;
+            survey(path, options, directory, progress).map_err(|problem| problem.in_file(path))?;
         let merge = spool.finish().and_then(Merge::new);
         let merge = merge.map_err(|error| Problem::Spool(error).in_file(path))?;
         let period = latest.map(|latest| merge.next_time().unwrap_or(latest)..=latest);
@@ -113,18 +112,24 @@ impl Recording {
 /// Reads the file once or, if it proves a guess wrong, twice.
 fn survey(
     path: &Path,
-    mut options: Options,
+    options: &Options,
     directory: &mut Directory,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Findings, Problem> {
     let file = text::open(path)?;
     let size = file.metadata().map_err(Problem::Read)?.len();
-    let witness = |header: &Header| time_columns(header, &options).map(|(time, _)| time);
+    // A title such as `Date,2025-01-31` has the right word, but is no header.
+    let is_title =
+        |header: &Header| header.names.len() == 2 && calendar::parse(&header.names[1]).is_some();
+    let witness =
+        |header: &Header| Some(time_columns(header, options).filter(|_| !is_title(header))?.0);
     let header = Header::find(&file, witness, looks_like_time)?;
-    let layout = Layout::new(&header, &options, directory)?;
+    let layout = Layout::new(&header, options, directory)?;
+    let decimals = vec![options.decimal; layout.values.len()];
+    let mut settled = Settled { time_format: options.time_format, decimals };
     let rows_per_report = (1 << 16) / header.names.len() + 1;
     loop {
-        let mut pass = Pass::new(&header, &layout, &options, directory);
+        let mut pass = Pass::new(&header, &layout, options, &settled, directory);
         let mut table = header.rows(&file)?;
         'rows: loop {
             for _ in 0..rows_per_report {
@@ -133,12 +138,10 @@ fn survey(
             }
             progress((&file).stream_position().map_err(Problem::Read)? as f64 / size as f64);
         }
-        let (time_format, decimal) =
-            (pass.times.evidence.correction()?, pass.numbers.evidence.correction()?);
-        if time_format.is_none() && decimal.is_none() {
+        let verdict = pass.settled()?;
+        if verdict == settled {
             return Ok(pass.finish());
         }
-        options.time_format = options.time_format.or(time_format);
-        options.decimal = options.decimal.or(decimal);
+        settled = verdict;
     }
 }

@@ -47,8 +47,9 @@ fn read(
     let header = Header::find(&file, witness, |cell| cell.contains(|c: char| c.is_ascii_digit()))?;
     let mut reader = Reader::new(&header, options)?;
     let mut entries = reader.entries(&file, directory)?;
-    if let Some(decimal) = reader.numbers.evidence.correction()? {
-        reader.numbers = Numbers::new(Some(decimal), header.separator);
+    let decimal = reader.numbers.evidence.verdict()?;
+    if decimal != options.decimal {
+        reader.numbers = Numbers::new(decimal, header.separator);
         entries = reader.entries(&file, directory)?;
     }
     let describe = |Described { sensor, position, tags, .. }| {
@@ -96,9 +97,8 @@ impl<'a> Reader<'a> {
             (.., Some(x), Some(y)) => (Some(Ground::Plane([x, y])), [x, y]),
             (None, None, None, None) => (None, [id, id]),
             _ => {
-                return Err(
-                    header.lacks("whole position", "give both `x` and `y`, or `lat` and `lon`")
-                );
+                return Err(header
+                    .lacks("pair of coordinates", "give both `x` and `y`, or `lat` and `lon`"));
             }
         };
         let is_tag = |&column: &usize| {
@@ -150,20 +150,15 @@ impl<'a> Reader<'a> {
     /// None for a row that is not about a sensor.
     fn entry(&mut self, row: Row, directory: &mut Directory) -> Result<Option<Described>, Problem> {
         let (name, label) = (unguarded(row.cell(self.id)), row.filled().next().unwrap_or_default());
-        let is_note = row.len() == 1 || (name.is_empty() && row.filled().count() <= 1);
-        if is_note || label.starts_with("# ") || self.header.repeats(row) {
+        let has_digits = row.cells().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+        let is_note = row.len() == 1 || label.starts_with("# ");
+        let is_aside = is_missing(name) && (!has_digits || row.filled().count() == 1);
+        if is_note || is_aside || self.header.repeats(row) {
             return Ok(None);
         }
         row.check_width(self.header.names.len())?;
         let position = match self.position(row) {
-            // Totals and units stand where positions do, but make no sense as positions.
-            Err(_)
-                if is_total(label)
-                    || !row.cells().any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
-                        && name.is_empty() =>
-            {
-                return Ok(None);
-            }
+            Err(_) if is_total(label) => return Ok(None),
             position => position?,
         };
         if name.is_empty() {

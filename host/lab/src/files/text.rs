@@ -136,13 +136,19 @@ fn encoding_of(head: &[u8]) -> Result<(&'static Encoding, usize), Problem> {
     if let Some((_, format)) = OTHER_FORMATS.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err(Problem::whole(format!("this is {format}; save the table as CSV in UTF-8")));
     }
-    let zeros_from = |first| head.iter().skip(first).step_by(2).filter(|&&byte| byte == 0).count();
+    // In UTF-16 every other byte of a header is zero. One stray zero means nothing.
+    let zeros_from = |first| {
+        let zeros = head.iter().skip(first).step_by(2).filter(|&&byte| byte == 0);
+        zeros.count() > head.len() / 8
+    };
     match (Encoding::for_bom(head), zeros_from(0), zeros_from(1)) {
         (Some(marked), ..) => Ok(marked),
-        (None, 0, 0) => Ok((UTF_8, 0)),
-        (None, 0, _) => Ok((UTF_16LE, 0)),
-        (None, _, 0) => Ok((UTF_16BE, 0)),
-        _ => Err(Problem::whole("this is not text; save the table as CSV in UTF-8")),
+        (None, false, false) => Ok((UTF_8, 0)),
+        (None, false, true) => Ok((UTF_16LE, 0)),
+        (None, true, false) => Ok((UTF_16BE, 0)),
+        (None, true, true) => {
+            Err(Problem::whole("this is not text; save the table as CSV in UTF-8"))
+        }
     }
 }
 

@@ -185,8 +185,8 @@ impl Times {
 /// Reads a time that stands alone; none if it is ambiguous, or no time.
 pub(crate) fn read_time(text: &str, options: &Options) -> Option<Time> {
     let mut times = Times::new(options, "");
-    match (times.read(text, 1), times.evidence.correction()) {
-        (Ok(Some(Moment::At(time))), Ok(None)) => Some(time),
+    match (times.read(text, 1), times.evidence.verdict()) {
+        (Ok(Some(Moment::At(time))), Ok(_)) => Some(time),
         _ => None,
     }
 }
