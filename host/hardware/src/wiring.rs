@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use isotherm_bundles::driver::Fault;
+use isotherm_bundles::{Binding, Capability};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// The one device that a sensor's entry lends to its driver.
@@ -84,6 +86,22 @@ pub struct W1Wiring(String);
 pub struct W1IdError(String);
 
 impl Wiring {
+    /// Checks that this grants a kind of device that `driver` asks for, if it asks for any.
+    pub fn suits(&self, driver: &Binding) -> Result<(), Fault> {
+        let granted = match self {
+            Self::I2c(_) => Capability::I2c,
+            Self::Gpio(_) => Capability::Gpio,
+            Self::W1(_) => Capability::W1,
+            Self::None => Capability::Thermal,
+        };
+        match driver.capabilities().first() {
+            Some(&needed) if !driver.capabilities().contains(&granted) => {
+                Err(Fault::unwired(needed))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether two entries would talk to the same chip, or to two that answer at once.
     pub fn clashes_with(&self, other: &Self) -> bool {
         match (self, other) {

@@ -1,0 +1,224 @@
+//! Runs drivers: one thread for each bus, and one that starts them.
+
+mod lane;
+mod mailbox;
+mod pace;
+mod report;
+mod station;
+
+use std::collections::btree_map::{self, BTreeMap};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use isotherm_bundles::driver::Device;
+use isotherm_bundles::{Binding, Sandbox};
+use isotherm_core::{Position, Span};
+
+use self::lane::Lane;
+use self::mailbox::{Mailbox, Serial};
+pub use self::report::{Declared, Event, Health, Sample, State};
+use self::station::{Desk, Orders};
+use crate::{Buses, Wiring, lock};
+
+/// A manifest entry that has a driver.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sensor {
+    /// The entry's id.
+    pub id: String,
+    /// Where it is. The parts that its driver declares are placed around this.
+    pub position: Option<Position>,
+    /// Its driver.
+    pub driver: Binding,
+    /// The device that the driver is lent.
+    pub wiring: Wiring,
+    /// The time from one sample to the next, unless the driver cannot go so fast.
+    pub period: Span,
+}
+
+/// Samples a gateway's wired sensors. No method waits for a bus or a compiler.
+///
+/// Dropping it stops the threads, each when it has finished the transfer in hand.
+pub struct Sampler {
+    buses: Buses,
+    tell: Arc<dyn Fn(Event) + Send + Sync>,
+    loader: Arc<Mailbox<Load>>,
+    lanes: BTreeMap<Bus, LaneMailbox>,
+    entries: BTreeMap<String, Entry>,
+    serials: Serial,
+}
+
+type LaneMailbox = Arc<Mailbox<Arc<Desk>>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Bus {
+    I2c(u8),
+    W1,
+    /// Pins and the processor's thermometer, which never block.
+    Local,
+}
+
+struct Entry {
+    /// As it was last set, so that only differences are acted on.
+    sensor: Sensor,
+    device: Device,
+    line: Line,
+}
+
+/// The way to one sensor's station.
+#[derive(Clone)]
+struct Line {
+    serial: Serial,
+    desk: Arc<Desk>,
+    lane: LaneMailbox,
+}
+
+/// A driver to start. Compiling it on its bus's thread would hold up the samples there.
+struct Load {
+    binding: Binding,
+    device: Device,
+    line: Line,
+}
+
+impl Sampler {
+    /// A sampler with no sensors. `tell` is called on the buses' threads, which wait for it.
+    pub fn new(
+        buses: Buses,
+        sandbox: Sandbox,
+        tell: impl Fn(Event) + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let loader = Arc::new(Mailbox::new());
+        let loads = loader.clone();
+        thread::Builder::new()
+            .name("driver loader".into())
+            .spawn(move || load(&loads, &sandbox))?;
+        let (lanes, entries) = Default::default();
+        Ok(Self { buses, tell: Arc::new(tell), loader, lanes, entries, serials: 0 })
+    }
+
+    /// Makes these the sensors, and disturbs only those that differ from the last call.
+    ///
+    /// A new driver takes over between two samples. If it fails within its first ten, the old one
+    /// takes that sample and stays. Events may still come for a moment after an entry is removed.
+    /// The only error is that a bus's thread cannot be started, and then nothing has changed.
+    pub fn set(&mut self, sensors: Vec<Sensor>) -> io::Result<()> {
+        let mut wanted = BTreeMap::new();
+        for sensor in sensors {
+            wanted.insert(sensor.id.clone(), (self.lane(Bus::of(&sensor.wiring))?, sensor));
+        }
+        let gone = |id: &String, entry: &mut Entry| {
+            wanted.get(id).is_none_or(|(_, sensor)| sensor.wiring != entry.sensor.wiring)
+        };
+        for (_, entry) in self.entries.extract_if(.., gone) {
+            entry.line.order(|orders| orders.removed = true);
+        }
+        let mut loads = Vec::new();
+        for (id, (lane, sensor)) in wanted {
+            let entry = self.entries.remove(&id);
+            let runs_it = entry.as_ref().is_some_and(|entry| entry.sensor.driver == sensor.driver);
+            let mut entry = entry.unwrap_or_else(|| self.entry(&sensor, lane));
+            entry.change(sensor);
+            loads.extend((!runs_it).then(|| entry.load()));
+            self.entries.insert(id, entry);
+        }
+        // Only now is every multiplexer known, and so disconnected before the first transfer.
+        loads.into_iter().for_each(|load| self.loader.post(load.line.serial, load));
+        Ok(())
+    }
+
+    /// Changes one entry's period, until [`Self::set`] is given a different one for it.
+    ///
+    /// Gives the period in force, which is no shorter than [`Self::fastest`]; none for an unknown id.
+    pub fn set_period(&mut self, id: &str, period: Span) -> Option<Span> {
+        let line = &self.entries.get(id)?.line;
+        if lock(&line.desk.orders).period != period {
+            line.order(|orders| orders.period = period);
+        }
+        Some(period.max(self.fastest(id).unwrap_or_default()))
+    }
+
+    /// The shortest period that an entry's driver allows, once it has started.
+    pub fn fastest(&self, id: &str) -> Option<Span> {
+        lock(&self.entries.get(id)?.line.desk.health).fastest
+    }
+
+    /// How one entry is doing.
+    pub fn health(&self, id: &str) -> Option<Health> {
+        Some(lock(&self.entries.get(id)?.line.desk.health).clone())
+    }
+
+    /// Every entry as it was last set, in order of id.
+    pub fn sensors(&self) -> impl Iterator<Item = &Sensor> {
+        self.entries.values().map(|entry| &entry.sensor)
+    }
+
+    fn entry(&mut self, sensor: &Sensor, lane: LaneMailbox) -> Entry {
+        self.serials += 1;
+        let desk = Arc::new(Desk::new(sensor.id.as_str().into(), sensor.position, sensor.period));
+        let line = Line { serial: self.serials, desk, lane };
+        Entry { sensor: sensor.clone(), device: self.buses.device(&sensor.wiring), line }
+    }
+
+    fn lane(&mut self, bus: Bus) -> io::Result<LaneMailbox> {
+        let place = match self.lanes.entry(bus) {
+            btree_map::Entry::Occupied(lane) => return Ok(lane.get().clone()),
+            btree_map::Entry::Vacant(place) => place,
+        };
+        let mailbox = Arc::new(Mailbox::new());
+        let (desks, buses, tell) = (mailbox.clone(), self.buses.clone(), self.tell.clone());
+        let serve = move || Lane::serve(&desks, buses.clock(), &*tell);
+        thread::Builder::new().name(format!("bus {bus:?}")).spawn(serve)?;
+        Ok(place.insert(mailbox).clone())
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.loader.close();
+        self.lanes.values().for_each(|lane| lane.close());
+    }
+}
+
+impl Bus {
+    fn of(wiring: &Wiring) -> Self {
+        match wiring {
+            Wiring::I2c(wiring) => Self::I2c(wiring.bus),
+            Wiring::W1(_) => Self::W1,
+            Wiring::Gpio(_) | Wiring::None => Self::Local,
+        }
+    }
+}
+
+impl Entry {
+    fn change(&mut self, sensor: Sensor) {
+        if sensor.position != self.sensor.position {
+            self.line.order(|orders| orders.position = sensor.position);
+        }
+        if sensor.period != self.sensor.period {
+            self.line.order(|orders| orders.period = sensor.period);
+        }
+        self.sensor = sensor;
+    }
+
+    fn load(&self) -> Load {
+        let (binding, device) = (self.sensor.driver.clone(), self.device.clone());
+        Load { binding, device, line: self.line.clone() }
+    }
+}
+
+impl Line {
+    fn order(&self, change: impl FnOnce(&mut Orders)) {
+        change(&mut lock(&self.desk.orders));
+        self.lane.post(self.serial, self.desk.clone());
+    }
+}
+
+/// The body of the loader's thread.
+fn load(mailbox: &Mailbox<Load>, sandbox: &Sandbox) {
+    while let Some(loads) = mailbox.collect(Duration::MAX) {
+        for Load { binding, device, line } in loads.into_values() {
+            let driver = sandbox.driver(&binding, device).map_err(Into::into);
+            line.order(|orders| orders.loaded = Some((binding, driver)));
+        }
+    }
+}
