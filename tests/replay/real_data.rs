@@ -14,7 +14,7 @@ fn shared(name: &str) -> Option<PathBuf> {
     let path = root().join("../shared").join(name);
     if !path.exists() {
         // The harness swallows `eprintln!`, but not this.
-        writeln!(std::io::stderr(), "skipped: there is no ../shared/{name}").unwrap();
+        writeln!(std::io::stderr(), "skipped: there is no ../shared/{name}").ok();
     }
     path.exists().then_some(path)
 }

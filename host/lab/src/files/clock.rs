@@ -1,10 +1,13 @@
 //! Takes each row's time from its one or two columns.
 
-use super::header::{Header, key};
+use jiff::tz::TimeZone;
+
+use super::calendar::{self, Zone};
+use super::header::{Header, key, split_note};
 use super::layout::Layout;
 use super::table::Row;
 use super::times::{Moment, Times};
-use super::{Options, Problem, calendar};
+use super::{Options, Problem};
 
 pub(super) struct Clock {
     pub(super) times: Times,
@@ -20,8 +23,11 @@ pub(super) struct Clock {
 impl Clock {
     pub(super) fn new(header: &Header, layout: &Layout, options: &Options) -> Self {
         let name = &header.names[layout.time_of_day.unwrap_or(layout.time)];
+        let zones_in_rows = header.usual(&["timezone", "tz", "utcoffset"]).is_some();
+        let zone = zone_in(name).filter(|_| !zones_in_rows);
+        let in_milliseconds = split_note(name).1 == "ms" || name.ends_with("_ms");
         Self {
-            times: Times::new(options, name),
+            times: Times::new(options, zone, in_milliseconds),
             column: layout.time,
             time_of_day: layout.time_of_day,
             in_hours: key(name).starts_with('h'),
@@ -63,4 +69,23 @@ impl Clock {
             _ => format!("{day} {of_day}:?"),
         }
     }
+}
+
+/// The zone that a header such as `Time (GMT+01:00)` gives; none if it only hints at one.
+fn zone_in(header: &str) -> Option<TimeZone> {
+    if let Some(start) = header.find("UTC").or(header.find("GMT")) {
+        let (Zone::Offset(offset), _) = calendar::split_offset(&header[start..].replace(' ', ""))?
+        else {
+            return None;
+        };
+        return Some(TimeZone::fixed(offset));
+    }
+    let note = split_note(header).1;
+    if note.contains('/')
+        && let Ok(zone) = TimeZone::get(note)
+    {
+        return Some(zone);
+    }
+    let hints = calendar::is_abbreviation(note) || header.to_lowercase().contains("local");
+    (!hints).then_some(TimeZone::UTC)
 }

@@ -68,7 +68,7 @@ impl Folds {
 
     pub(super) fn notice(&self) -> Option<String> {
         self.first_line.map(|line| {
-            format!("line {line}: the clocks went back here, so the order of the rows decided which hour is meant")
+            format!("line {line}: the clocks went back here, so row order decided the hour")
         })
     }
 }

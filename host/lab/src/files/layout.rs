@@ -31,14 +31,15 @@ const TIME: &[&str] = &[
     "dateutc",
     "datum",
     "fecha",
-    "day",
     "epoch",
 ];
-const DATE: &[&str] = &["date", "dateutc", "datum", "fecha", "day"];
+const DATE: &[&str] = &["date", "dateutc", "datum", "fecha"];
 const CLOCK: &[&str] =
     &["time", "timeutc", "localtime", "zeit", "uhrzeit", "heure", "hora", "hour"];
 const QUANTITY: &[&str] = &["quantity", "variable", "parameter", "metric", "measurement", "field"];
 const VALUE: &[&str] = &["value", "reading", "valeur", "wert"];
+
+const UNIT: &[&str] = &["unit", "units", "unitofmeasurement", "unite", "einheit"];
 
 /// Where the sensor or quantity of a value comes from.
 #[derive(Clone, Copy)]
@@ -61,6 +62,8 @@ pub(super) struct Layout {
     /// The time of day, where `time` holds only the date.
     pub(super) time_of_day: Option<usize>,
     pub(super) values: Vec<Values>,
+    /// The unit of each value, where there is one column of them.
+    pub(super) unit: Option<usize>,
 }
 
 /// The column of times or dates, and that of times of day if it is another.
@@ -104,6 +107,9 @@ impl Layout {
         let mut columns = Columns { header, options, directory, rest };
         let values = match (sensor, &options.quantity) {
             (Some(sensor), _) => columns.beside_sensor(sensor)?,
+            (None, _) if columns.rest.len() > 1 && header.usual(VALUE).is_some() => {
+                return Err(header.lacks("sensor column", "name it with --sensor-column"));
+            }
             (None, Some(quantity)) => columns.per_sensor(quantity)?,
             (None, None) => {
                 let fix = "name it with --sensor-column or, if each column is a sensor, say what \
@@ -114,7 +120,8 @@ impl Layout {
         if values.is_empty() {
             return Err(header.lacks("column of values", "add one"));
         }
-        Ok(Self { time, time_of_day: clock, values })
+        let unit = header.usual(UNIT).filter(|_| values.len() == 1);
+        Ok(Self { time, time_of_day: clock, values, unit })
     }
 }
 

@@ -19,6 +19,7 @@ mod sensors;
 mod spool;
 mod stray;
 mod table;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -143,8 +143,8 @@ pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// Reads a short number such as `-20.35`, with its decimals and its mark. Both the digits and the power
-/// of ten are exact as floats, so their quotient is correctly rounded.
+/// Reads a short number such as `-20.35`, with its decimals and its mark. Both the digits and the
+/// power of ten are exact as floats, so their quotient is correctly rounded.
 #[inline]
 fn plain(cell: &[u8]) -> Option<(f64, usize, Decimal)> {
     const POWERS: [f64; 15] =

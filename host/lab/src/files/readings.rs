@@ -12,31 +12,9 @@ use super::number::{Numbers, Value, is_missing};
 use super::spool::Spool;
 use super::stray::Strays;
 use super::table::Row;
+use super::tally::{Quantity, Tally};
 use super::writer::unguarded;
 use super::{Decimal, Options, Problem, TimeFormat};
-
-/// What one column of values has held, of the quantities that are kept.
-#[derive(Clone, Default)]
-struct Tally {
-    valid: u64,
-    missing: u64,
-    invalid: u64,
-    first_invalid: Option<(u64, String)>,
-}
-
-impl Tally {
-    fn is_text(&self) -> bool {
-        self.valid == 0 && self.invalid > 0
-    }
-}
-
-/// What is known of one quantity.
-#[derive(Clone, Copy)]
-struct Quantity {
-    kept: bool,
-    present: bool,
-    unit: Option<&'static str>,
-}
 
 /// The conventions that a flag or an earlier pass has settled.
 #[derive(PartialEq)]
@@ -147,39 +125,32 @@ impl<'a> Pass<'a> {
                 (values.sensor.or(series.0), values.quantity.or(series.1))
             {
                 let reading = Reading { sensor, quantity, time, value: 0.0 };
-                self.take_value(index, row.cell(values.column), reading, row.line)?;
+                self.take_value(index, row, reading)?;
             }
         }
         Ok(())
     }
 
     #[inline]
-    fn take_value(
-        &mut self,
-        index: usize,
-        cell: &str,
-        reading: Reading,
-        line: u64,
-    ) -> Result<(), Problem> {
-        let (quantity, tally) =
-            (&mut self.quantities[reading.quantity.index()], &mut self.tallies[index]);
-        match self.numbers[index].read(cell, quantity.kept.then_some(line)) {
-            Value::Number(value, unit) => {
-                self.latest = self.latest.max(Some(reading.time));
-                quantity.present = true;
-                if quantity.kept {
-                    if let Some(unit) = unit {
-                        check_unit(quantity.unit.get_or_insert(unit), unit, cell, line)?;
-                    }
-                    tally.valid += 1;
-                    self.spool.push(Reading { value, ..reading }).map_err(Problem::Spool)?;
-                }
-            }
+    fn take_value(&mut self, index: usize, row: Row, reading: Reading) -> Result<(), Problem> {
+        let cell = row.cell(self.layout.values[index].column);
+        let quantity = &mut self.quantities[reading.quantity.index()];
+        let found = self.numbers[index].read(cell, quantity.kept.then_some(row.line));
+        if let Value::Number(..) = found {
+            self.latest = self.latest.max(Some(reading.time));
+            quantity.present = true;
+        }
+        match found {
             _ if !quantity.kept => {}
-            Value::Missing => tally.missing += 1,
-            Value::Invalid => {
-                tally.invalid += 1;
-                tally.first_invalid.get_or_insert_with(|| (line, quoted(cell)));
+            Value::Missing => self.tallies[index].missing += 1,
+            Value::Invalid => self.tallies[index].add_invalid(cell, row.line),
+            Value::Number(value, unit) => {
+                let beside = || self.layout.unit.map(|column| row.cell(column));
+                if let Some(unit) = unit.or_else(beside).filter(|unit| !unit.is_empty()) {
+                    quantity.check_unit(unit, row.line)?;
+                }
+                self.tallies[index].valid += 1;
+                self.spool.push(Reading { value, ..reading }).map_err(Problem::Spool)?;
             }
         }
         Ok(())
@@ -213,7 +184,7 @@ impl<'a> Pass<'a> {
     fn meet_quantities(&mut self) {
         for name in self.directory.quantities().skip(self.quantities.len()) {
             let kept = self.keep.is_empty() || self.keep.iter().any(|wanted| wanted == name);
-            self.quantities.push(Quantity { kept, present: false, unit: None });
+            self.quantities.push(Quantity::new(kept));
         }
     }
 
@@ -283,15 +254,4 @@ impl<'a> Pass<'a> {
             spool: self.spool,
         }
     }
-}
-
-fn check_unit(usual: &str, unit: &str, cell: &str, line: u64) -> Result<(), Problem> {
-    if unit == usual {
-        return Ok(());
-    }
-    let cell = quoted(cell);
-    Err(Problem::at(
-        line,
-        format!("{cell} is in {unit}, but earlier values are in {usual}; convert them to one unit"),
-    ))
 }

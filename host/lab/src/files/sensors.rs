@@ -136,9 +136,7 @@ impl<'a> Reader<'a> {
                     let first = &entries[*place.get()];
                     if (first.position, &first.tags) != (entry.position, &entry.tags) {
                         let (name, line) = (quoted(directory.name(entry.sensor)), first.line);
-                        let message = format!(
-                            "sensor {name} is described otherwise on line {line}; keep one of the two"
-                        );
+                        let message = format!("sensor {name} differs on line {line}; keep one row");
                         return Err(Problem::at(row.line, message));
                     }
                 }
@@ -224,7 +222,8 @@ impl<'a> Reader<'a> {
 fn degrees(row: Row, column: usize, axis: &Axis) -> Result<f64, Problem> {
     axis.read(row.cell(column)).ok_or_else(|| {
         let (cell, Axis { name, example, .. }) = (quoted(row.cell(column)), axis);
-        let message = format!("{cell} is not a {name}; write it like {example}, and check that the columns are not swapped");
+        let message =
+            format!("{cell} is not a {name}; write it like {example}, or swap the columns");
         Problem::at(row.line, message)
     })
 }

@@ -10,7 +10,6 @@ use isotherm_core::Time;
 use super::calendar::{self, Zone};
 use super::error::quoted;
 use super::evidence::{Convention, Evidence};
-use super::header::split_note;
 use super::{Options, Problem};
 
 /// How a file writes times that could be read in several ways.
@@ -75,13 +74,10 @@ pub(super) struct Times {
 }
 
 impl Times {
-    /// `header` is that of the time column, which may name a zone or a unit.
-    pub(super) fn new(options: &Options, header: &str) -> Self {
-        Self {
-            evidence: Evidence::new(options.time_format),
-            zone: options.timezone.clone().or_else(|| zone_in(header)),
-            in_milliseconds: split_note(header).1 == "ms" || header.ends_with("_ms"),
-        }
+    /// `zone` and `in_milliseconds` are what the header says.
+    pub(super) fn new(options: &Options, zone: Option<TimeZone>, in_milliseconds: bool) -> Self {
+        let zone = options.timezone.clone().or(zone);
+        Self { evidence: Evidence::new(options.time_format), zone, in_milliseconds }
     }
 
     /// None if the cell is no time at all.
@@ -163,6 +159,10 @@ impl Times {
         let instants = match zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => [at(offset), None],
             AmbiguousOffset::Fold { before, after } => [at(before), at(after)],
+            // Where clocks go forward at midnight, a plain date still means the start of the day.
+            AmbiguousOffset::Gap { before, .. } if local == local.start_of_day() => {
+                [at(before), None]
+            }
             AmbiguousOffset::Gap { .. } => {
                 return Err("was skipped when the clocks went forward; if the logger ignores \
                             summer time, give its fixed offset, as in --timezone +01:00");
@@ -184,7 +184,7 @@ impl Times {
 
 /// Reads a time that stands alone; none if it is ambiguous, or no time.
 pub(crate) fn read_time(text: &str, options: &Options) -> Option<Time> {
-    let mut times = Times::new(options, "");
+    let mut times = Times::new(options, Some(TimeZone::UTC), false);
     match (times.read(text, 1), times.evidence.verdict()) {
         (Ok(Some(Moment::At(time))), Ok(_)) => Some(time),
         _ => None,
@@ -195,25 +195,6 @@ pub(crate) fn read_time(text: &str, options: &Options) -> Option<Time> {
 pub(super) fn looks_like_time(cell: &str) -> bool {
     let cell = cell.trim().trim_start_matches('\'');
     billionths(cell).is_some() || iso(cell).is_some() || calendar::parse(cell).is_some()
-}
-
-/// The zone that a header such as `Time (GMT+01:00)` gives; none if it only hints at one.
-fn zone_in(header: &str) -> Option<TimeZone> {
-    if let Some(start) = header.find("UTC").or(header.find("GMT")) {
-        let (Zone::Offset(offset), _) = calendar::split_offset(&header[start..].replace(' ', ""))?
-        else {
-            return None;
-        };
-        return Some(TimeZone::fixed(offset));
-    }
-    let note = split_note(header).1;
-    if note.contains('/')
-        && let Ok(zone) = TimeZone::get(note)
-    {
-        return Some(zone);
-    }
-    let hints = calendar::is_abbreviation(note) || header.to_lowercase().contains("local");
-    (!hints).then_some(TimeZone::UTC)
 }
 
 fn iso(cell: &str) -> Option<(Meaning, Zone<'static>)> {

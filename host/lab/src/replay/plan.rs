@@ -134,7 +134,7 @@ impl Plan {
 
 /// A time may hold a space, so the clauses begin at the first word that starts as they do.
 fn clauses_start(text: &str) -> usize {
-    let upper = text.to_ascii_uppercase();
-    let keyword = ["SIM", "STR"].iter().filter_map(|start| upper.find(start)).min();
+    let upper = format!(" {}", text.to_ascii_uppercase());
+    let keyword = [" SIM", " STR"].iter().filter_map(|start| upper.find(start)).min();
     keyword.or(text.find(' ')).unwrap_or(text.len())
 }

@@ -70,7 +70,7 @@ impl Summary<'_> {
         let overflow = execution.losses().overflow;
         if overflow > 0 {
             let dropped = counted(overflow, "reading", "readings");
-            notes.push(format!("the window was full, and {dropped} had to be dropped; shorten WINDOW, or narrow WHERE"));
+            notes.push(format!("a full window dropped {dropped}; shorten WINDOW, or narrow WHERE"));
         }
         let late = |swap: &super::Swap| {
             format!("the swap at {} comes after the last reading, and was not made", swap.at)
@@ -98,7 +98,8 @@ impl Summary<'_> {
         let names = listed(&names);
         match (needs_positions, placed.is_empty()) {
             (true, _) => Some(format!(
-                "{count} without a position, and so outside every RADIUS and condition on position: {names}; give positions with --sensors"
+                "{count} without a position, and so outside every RADIUS and condition on \
+                 position: {names}; give positions with --sensors"
             )),
             (false, false) => Some(format!("{count} without a position: {names}")),
             (false, true) => {

@@ -134,7 +134,9 @@ fn play(
 }
 
 fn underlined(name: &str, text: &str, error: QueryError) -> Failure {
-    Failure::in_text(name, text, error.place, error.message, error.help)
+    // The help may quote names from the file.
+    let help = error.help.map(|help| table::visible(&help).into_owned());
+    Failure::in_text(name, text, error.place, error.message, help)
 }
 
 impl From<ReplayError> for Failure {

@@ -23,6 +23,8 @@ fn ambiguous_readings() {
         "Local time,id,t\n2025-01-31 14:00,a,1",
         "time;id;t\n1;a;1,234",
         "time;id;t\n1;a;1.013\n2;a;998",
+        "time,id,quantity,value,unit\n1,a,t,20,C\n1,a,rh,50,%\n2,b,t,68,F",
+        "time,tz,id,t\n2025-01-31 14:00,Asia/Tokyo,a,1",
         "time,id,t\n1,a,20,5",
         "time,id,t\n1,a,20 °C\n2,a,68 °F",
     ];
@@ -38,6 +40,8 @@ fn broken_readings() {
         "when,id,t\n1,a,1",
         "2025-01-31,a,1",
         "time,a,b\n1,2,3",
+        "time,probe,value\n1,a,1",
+        "year,month,day,id,t\n2025,1,31,a,1",
         "time,id\n1,a",
         "time,id,t,t\n1,a,1,2",
         "time,id,t\n1,a,1\n2025-02-30,a,1",

@@ -6,6 +6,7 @@ mod sensors;
 mod spellings;
 
 use isotherm_core::Directory;
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::NamedTempFile;
 
 use super::{Counts, FileError, Options, Recording};
@@ -51,4 +52,8 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Read, String> {
 fn in_paris() -> Options {
     let rules = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
     Options { timezone: Some(rules), ..Options::default() }
+}
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), ..Config::default() }
 }

@@ -9,7 +9,7 @@ use super::{read, saved};
 use crate::files::{Options, Recording};
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(super::seeded(100))]
 
     #[test]
     fn the_first_valid_of_each_reading_comes_out_in_order_of_time(

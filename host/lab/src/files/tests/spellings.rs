@@ -193,7 +193,7 @@ fn rows_and_quotes_may_straddle_the_pieces_that_a_file_is_read_in() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(super::seeded(200))]
 
     #[test]
     fn what_is_written_reads_back_the_same(

@@ -1,0 +1,50 @@
+//! What a pass has seen of each column of values, and of each quantity.
+
+use super::Problem;
+use super::error::quoted;
+
+/// What one column has held, of the quantities that are kept.
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    pub(super) valid: u64,
+    pub(super) missing: u64,
+    pub(super) invalid: u64,
+    pub(super) first_invalid: Option<(u64, String)>,
+}
+
+impl Tally {
+    #[cold]
+    pub(super) fn add_invalid(&mut self, cell: &str, line: u64) {
+        self.invalid += 1;
+        self.first_invalid.get_or_insert_with(|| (line, quoted(cell)));
+    }
+
+    pub(super) fn is_text(&self) -> bool {
+        self.valid == 0 && self.invalid > 0
+    }
+}
+
+/// What is known of one quantity.
+pub(super) struct Quantity {
+    pub(super) kept: bool,
+    /// It has a valid reading.
+    pub(super) present: bool,
+    unit: Option<String>,
+}
+
+impl Quantity {
+    pub(super) fn new(kept: bool) -> Self {
+        Self { kept, present: false, unit: None }
+    }
+
+    /// Values are never converted, so all of one quantity must share a unit.
+    pub(super) fn check_unit(&mut self, unit: &str, line: u64) -> Result<(), Problem> {
+        let usual = self.unit.get_or_insert_with(|| unit.to_owned());
+        if unit.trim_start_matches('°') == usual.trim_start_matches('°') {
+            return Ok(());
+        }
+        let (unit, usual) = (quoted(unit), quoted(usual));
+        let message = format!("this value is in {unit}, but earlier ones in {usual}; use one unit");
+        Err(Problem::at(line, message))
+    }
+}
