@@ -1,1 +1,64 @@
 //! The protocol that joins readings across a tree of gateways.
+//!
+//! Sensors are advertised along the tree. Each gateway *splits* a subscription into fragments by
+//! where its sources lie, *filters* out those that the fragments already sent cover, and *forwards*
+//! the rest. Readings come back only if they take part in a match, and once over each link. A
+//! subscriber gets what one node with every reading would give.
+//!
+//! # Driving it
+//!
+//! An [`Overlay`] is one gateway's end. It has no sockets, files or clock.
+//!
+//! 1. To start: [`Overlay::restore`], [`Overlay::set_uplink`], [`Overlay::subscribe`] for each
+//!    query, and [`Overlay::publish`] for the stored readings of local sensors. Do all that before
+//!    the first `receive` or `poll`.
+//! 2. Tell it what happens: [`Overlay::publish`] local readings and [`Overlay::receive`] frames.
+//! 3. After anything has happened, and at [`Overlay::deadline`], call [`Overlay::poll`] and pass
+//!    its [`Output`] on.
+//! 4. To commit: poll, store [`Overlay::save`] in one transaction with the readings published and
+//!    polled so far, and call [`Overlay::committed`].
+//!
+//! # Restarts
+//!
+//! A gateway retains its own readings, and those that it relays, in memory for
+//! [`Overlay::retention`]. When either end of a link restarts, both say everything again and run
+//! their fragments over what they retain, so whatever a crash lost comes back from its source.
+//! Readings also wait in a spool until the next gateway has committed them, which carries them
+//! through an outage that outlasts the retention. The subscriber drops repeats by identity.
+
+mod config;
+mod cover;
+mod forwarder;
+mod fragment;
+mod gateway;
+mod index;
+mod inspect;
+mod link;
+mod message;
+mod neighbours;
+mod own;
+mod problem;
+mod requests;
+mod retained;
+mod router;
+mod site;
+mod sources;
+mod split;
+mod status;
+mod store;
+mod traffic;
+mod tree;
+
+pub use config::{Config, Cover};
+pub use gateway::{Letter, Output, Overlay, Transmit};
+pub use problem::{Problem, SendError};
+pub use status::{
+    Asker, Counters, FragmentPlan, LinkStatus, NodeStatus, Outage, Plan, TermPlan, Traffic,
+};
+pub use store::Record;
+
+/// The version of the protocol, which every frame carries.
+pub const VERSION: u8 = 1;
+
+/// No frame has more bytes than this.
+pub const MAX_FRAME: usize = 17 * 1024;

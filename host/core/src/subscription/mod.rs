@@ -5,3 +5,4 @@ mod matcher;
 mod meeting;
 
 pub use matcher::Matcher;
+pub(crate) use meeting::{Meeting, TermSet};

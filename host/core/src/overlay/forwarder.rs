@@ -1,0 +1,250 @@
+//! The way back: runs the installed fragments over readings, and sends each once to a port.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Config;
+use super::fragment::{Fragment, Port};
+use super::index::Index;
+use super::message::Pass;
+use super::retained::{Retained, Source};
+use crate::subscription::{Meeting, TermSet};
+use crate::{Reading, Span, Time};
+
+/// Names a local subscription or a neighbour's fragment within this gateway.
+pub(super) type DemandId = u64;
+
+/// A fragment at work.
+#[derive(Debug)]
+struct Operator {
+    port: Port,
+    fragment: Arc<Fragment>,
+    /// None where each reading passes by itself: for one term, and for local queries, which join.
+    meeting: Option<Meeting>,
+}
+
+/// The readings on their way to one port.
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    pub(super) first: Vec<Reading>,
+    pub(super) rerun: Vec<Reading>,
+    /// The retained readings that the port has been given.
+    given: HashSet<(Source, Time)>,
+}
+
+impl Outbox {
+    fn push(&mut self, reading: Reading, pass: Pass, horizon: Time) {
+        let queue = match pass {
+            Pass::First => &mut self.first,
+            Pass::Rerun => &mut self.rerun,
+        };
+        // A backlog that only passes through is not remembered, so that it takes no room here.
+        let new = if reading.time < horizon {
+            queue.last() != Some(&reading)
+        } else {
+            self.given.insert(((reading.sensor, reading.quantity), reading.time))
+        };
+        if new {
+            queue.push(reading);
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Forwarder {
+    history: Span,
+    capacity: usize,
+    now: Time,
+    /// No reading from before this is retained.
+    horizon: Time,
+    retained: Retained,
+    operators: HashMap<DemandId, Operator>,
+    /// For each source, the operators' terms that name it.
+    terms: HashMap<Source, Index<(DemandId, usize)>>,
+    outboxes: BTreeMap<Port, Outbox>,
+    found: Vec<(DemandId, usize)>,
+    pub(super) term_tests: u64,
+    pub(super) shed: u64,
+    pub(super) unjoined: u64,
+}
+
+impl Forwarder {
+    pub(super) fn new(config: &Config, now: Time) -> Self {
+        Self {
+            history: config.history,
+            capacity: config.max_retained,
+            now,
+            horizon: Time::MIN,
+            retained: Retained::default(),
+            operators: HashMap::default(),
+            terms: HashMap::default(),
+            outboxes: BTreeMap::new(),
+            found: Vec::new(),
+            term_tests: 0,
+            shed: 0,
+            unjoined: 0,
+        }
+    }
+
+    pub(super) fn set_time(&mut self, now: Time) {
+        self.now = now;
+    }
+
+    pub(super) fn retained(&self) -> usize {
+        self.retained.len()
+    }
+
+    pub(super) fn outbox(&mut self, port: Port) -> &mut Outbox {
+        self.outboxes.entry(port).or_default()
+    }
+
+    pub(super) fn remove_port(&mut self, port: Port) {
+        self.outboxes.remove(&port);
+    }
+
+    /// Runs `fragment` for `port` from now on, and first over what is retained.
+    pub(super) fn install(&mut self, id: DemandId, port: Port, fragment: Arc<Fragment>) {
+        if self.operators.get(&id).is_some_and(|operator| operator.fragment == fragment) {
+            return;
+        }
+        self.remove(id);
+        for (index, term) in fragment.terms.iter().enumerate() {
+            for &sensor in &term.sensors {
+                self.terms
+                    .entry((sensor, term.quantity))
+                    .or_default()
+                    .insert(&term.values, (id, index));
+            }
+        }
+        self.operators.insert(id, Operator { port, fragment, meeting: None });
+        self.rerun(id);
+    }
+
+    pub(super) fn remove(&mut self, id: DemandId) {
+        let Some(operator) = self.operators.remove(&id) else { return };
+        for term in &operator.fragment.terms {
+            for source in term.sensors.iter().map(|&sensor| (sensor, term.quantity)) {
+                let index = self.terms.entry(source).or_default();
+                index.retain(|(other, _)| other != id);
+                if index.is_empty() {
+                    self.terms.remove(&source);
+                }
+            }
+        }
+    }
+
+    /// Gives `port` again all that it wants of what is retained, as it may have lost it.
+    pub(super) fn resend(&mut self, port: Port) {
+        let outbox = self.outbox(port);
+        outbox.given.clear();
+        outbox.rerun.clear();
+        self.rerun_where(|operator| operator.port == port);
+    }
+
+    fn rerun_where(&mut self, chosen: impl Fn(&Operator) -> bool) {
+        let operators = self.operators.iter().filter(|(_, operator)| chosen(operator));
+        let mut ids: Vec<_> = operators.map(|(&id, _)| id).collect();
+        ids.sort_unstable();
+        ids.into_iter().for_each(|id| self.rerun(id));
+    }
+
+    fn rerun(&mut self, id: DemandId) {
+        let Some(Operator { port, fragment, meeting }) = self.operators.get_mut(&id) else {
+            return;
+        };
+        let joins = fragment.terms.len() > 1 && *port != Port::LOCAL;
+        *meeting =
+            joins.then(|| Meeting::new(fragment.terms.len(), fragment.window, self.capacity));
+        let outbox = self.outboxes.entry(*port).or_default();
+        let mut matched = |reading| outbox.push(reading, Pass::Rerun, self.horizon);
+        let oldest = self.now - self.history - fragment.window;
+        for (index, term) in fragment.terms.iter().enumerate() {
+            let times = oldest.max(*term.times.start())..=*term.times.end();
+            let readings = (term.sensors.iter())
+                .flat_map(|&sensor| self.retained.readings((sensor, term.quantity), times.clone()));
+            for reading in readings.filter(|reading| term.values.contains(&reading.value)) {
+                match meeting {
+                    Some(meeting) => meeting.add(reading, 1 << index, &mut matched),
+                    None => matched(reading),
+                }
+            }
+        }
+    }
+
+    /// Retains readings that came through `origin`, and passes them on to whoever wants them.
+    pub(super) fn offer(&mut self, readings: &[Reading], origin: Port, pass: Pass) {
+        for reading in readings {
+            let repeat = reading.time >= self.horizon && !self.retained.insert(reading);
+            if !repeat && !self.terms.is_empty() {
+                self.forward(*reading, origin, pass);
+            }
+        }
+        while self.retained.len() > self.capacity {
+            let before = self.retained.len();
+            self.forget(self.retained.oldest_eighth());
+            self.shed += (before - self.retained.len()) as u64;
+            if self.retained.len() == before {
+                break;
+            }
+        }
+    }
+
+    fn forward(&mut self, reading: Reading, origin: Port, pass: Pass) {
+        let Some(index) = self.terms.get_mut(&(reading.sensor, reading.quantity)) else { return };
+        self.found.clear();
+        self.term_tests += index.find(reading.value, &mut self.found);
+        self.found.sort_unstable();
+        for hits in self.found.chunk_by(|a, b| a.0 == b.0) {
+            let operator = self.operators.get_mut(&hits[0].0);
+            let Some(operator) = operator.filter(|operator| operator.port != origin) else {
+                continue;
+            };
+            let in_time = |&&(_, term): &&(_, usize)| {
+                operator.fragment.terms[term].times.contains(&reading.time)
+            };
+            let passed: TermSet = hits.iter().filter(in_time).map(|(_, term)| 1 << term).sum();
+            if passed == 0 {
+                continue;
+            }
+            let outbox = self.outboxes.entry(operator.port).or_default();
+            let mut matched = |reading| outbox.push(reading, pass, self.horizon);
+            let Some(meeting) = &mut operator.meeting else {
+                matched(reading);
+                continue;
+            };
+            let dropped = meeting.dropped();
+            meeting.forget(self.now - self.history);
+            meeting.add(reading, passed, matched);
+            self.unjoined += meeting.dropped() - dropped;
+        }
+    }
+
+    /// Retains readings only from `horizon` on.
+    pub(super) fn forget(&mut self, horizon: Time) {
+        self.horizon = horizon;
+        self.retained.keep(horizon..=Time::MAX);
+        for outbox in self.outboxes.values_mut() {
+            outbox.given.retain(|&(_, time)| time >= horizon);
+        }
+        for meeting in self.operators.values_mut().flat_map(|operator| &mut operator.meeting) {
+            meeting.forget(self.now - self.history);
+        }
+    }
+
+    /// Lets older readings be retained from now on, as a longer window calls for.
+    pub(super) fn reach_back(&mut self, horizon: Time) {
+        self.horizon = self.horizon.min(horizon);
+    }
+
+    /// Drops what is timed after `latest`, as when the clock has stepped back, and says how much.
+    pub(super) fn drop_future(&mut self, latest: Time) -> usize {
+        let dropped = self.retained.keep(Time::MIN..=latest);
+        for outbox in self.outboxes.values_mut() {
+            outbox.given.retain(|&(_, time)| time <= latest);
+        }
+        self.rerun_where(|operator| operator.meeting.is_some());
+        dropped
+    }
+}

@@ -1,0 +1,251 @@
+//! One gateway's end of the overlay: sensors and subscriptions in, frames and readings out.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::fragment::Port;
+use super::link::{Link, Session};
+use super::message::{Claim, Health, Name, Node, Pass, Update};
+use super::own::OwnSensors;
+use super::router::Router;
+use super::{Config, Counters, Problem};
+use crate::query::{Query, Subscription};
+use crate::{Directory, QuantityId, Reading, SensorId, Span, Time};
+
+/// How often old readings are let go, as a share of the history.
+const SWEEP: f64 = 1.0 / 16.0;
+
+/// What the caller of [`Overlay::poll`] is to pass on.
+#[derive(Debug, Default)]
+pub struct Output {
+    /// To send, preferably in this order. Any may be lost.
+    pub frames: Vec<Transmit>,
+    /// From other gateways, for local queries. After a restart here or elsewhere some are repeats,
+    /// none of them older than [`Overlay::retention`].
+    pub readings: Vec<Reading>,
+    /// Addressed to this gateway.
+    pub letters: Vec<Letter>,
+    /// Gateways or sensors have come, gone or changed, so [`Overlay::outages`] may differ.
+    pub site_changed: bool,
+}
+
+/// A frame for a neighbour.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transmit {
+    /// The neighbour's name.
+    pub to: String,
+    /// At most [`super::MAX_FRAME`].
+    pub bytes: Vec<u8>,
+}
+
+/// Bytes from another gateway's [`Overlay::send`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Letter {
+    /// Who it says it is from. The overlay does not authenticate that.
+    pub from: String,
+    /// The overlay does not look inside.
+    pub payload: Vec<u8>,
+}
+
+impl Letter {
+    /// The most bytes in a payload.
+    pub const MAX_PAYLOAD: usize = 4 << 20;
+}
+
+#[derive(Debug)]
+pub(super) struct Neighbour {
+    pub(super) port: Port,
+    pub(super) link: Link,
+    /// In this session, it has told all that lies behind it.
+    pub(super) heard_all: bool,
+    /// In this session, it has been told all.
+    pub(super) told_all: bool,
+    /// What it has told differs from what is stored.
+    pub(super) unsaved: bool,
+}
+
+/// The overlay protocol at one gateway. See [the module](super) for how to drive it.
+#[derive(Debug)]
+pub struct Overlay {
+    pub(super) config: Config,
+    pub(super) name: Name,
+    pub(super) node: Node,
+    pub(super) own: OwnSensors,
+    pub(super) own_unsaved: bool,
+    pub(super) router: Router,
+    pub(super) neighbours: BTreeMap<Name, Neighbour>,
+    /// The neighbour that is the uplink, which is none while the uplink is refused.
+    pub(super) parent: Option<Name>,
+    pub(super) last_session: Session,
+    pub(super) now: Time,
+    next_sweep: Time,
+    last_retention: Span,
+    site_revision: u64,
+    pub(super) letters: Vec<Letter>,
+    /// The keys of stored records that are no longer wanted.
+    pub(super) obsolete: Vec<String>,
+    /// Problems that are events, with when each last happened, the oldest first.
+    pub(super) incidents: VecDeque<(Problem, Time)>,
+    pub(super) counters: Counters,
+}
+
+impl Overlay {
+    /// A gateway with no stored state, no uplink and no neighbours.
+    pub fn new(config: Config, now: Time) -> Self {
+        let mut overlay = Self {
+            name: config.node.as_str().into(),
+            node: Node { uplink: None, started: now, moves: 0, reachable: true },
+            own: OwnSensors::default(),
+            own_unsaved: false,
+            router: Router::new(&config, now),
+            neighbours: BTreeMap::new(),
+            parent: None,
+            last_session: 0,
+            now,
+            next_sweep: Time::MIN,
+            last_retention: Span::ZERO,
+            site_revision: 0,
+            letters: Vec::new(),
+            obsolete: Vec::new(),
+            incidents: VecDeque::new(),
+            counters: Counters::default(),
+            config,
+        };
+        overlay.announce();
+        overlay
+    }
+
+    /// Enters this gateway's own record in the site.
+    pub(super) fn announce(&mut self) {
+        let nodes = vec![(self.name.clone(), Some(self.node.clone()))];
+        self.router.site.hear(Port::LOCAL, Update { nodes, ..Update::default() });
+    }
+
+    /// Advertises that a local sensor measures `quantity`, ahead of its first reading. Its position
+    /// and tags are taken from the directory, also when they change.
+    pub fn advertise(&mut self, sensor: SensorId, quantity: QuantityId) {
+        self.own.note(sensor, quantity, Time::MAX);
+    }
+
+    /// Withdraws a local sensor. It still counts as a source while its readings are retained.
+    pub fn withdraw(&mut self, sensor: SensorId, now: Time) {
+        self.own.set_health(sensor, Health::Withdrawn(now));
+    }
+
+    /// Says whether a local sensor has gone silent. Other gateways cannot tell by themselves, since
+    /// they get only the readings that they ask for.
+    pub fn set_silent(&mut self, sensor: SensorId, silent: bool) {
+        self.own.set_health(sensor, if silent { Health::Silent } else { Health::Reporting });
+    }
+
+    /// The local sensors that are advertised and not withdrawn, in no order.
+    pub fn advertised(&self) -> impl Iterator<Item = SensorId> {
+        self.own.present()
+    }
+
+    /// Pulls what `query` needs of other gateways' readings timed from `start` on, in place of any
+    /// query that had this `name`. A pair or phenomenon query pulls its one term.
+    pub fn subscribe(&mut self, name: &str, query: &Query, start: Time) {
+        let subscription = Subscription { terms: query.terms().to_vec(), window: query.window() };
+        self.router.subscribe(name, subscription, start);
+    }
+
+    /// Stops pulling for the query called `name`.
+    pub fn unsubscribe(&mut self, name: &str) {
+        self.router.unsubscribe(name);
+    }
+
+    /// Takes valid readings of local sensors, and advertises any sensor or quantity that is new.
+    pub fn publish(&mut self, readings: &[Reading]) {
+        self.own.note_all(readings);
+        self.router.forwarder.offer(readings, Port::LOCAL, Pass::First);
+    }
+
+    /// How long readings matter to the overlay: the history, and the longest window asked of it.
+    pub fn retention(&self) -> Span {
+        self.config.history + self.router.longest_window()
+    }
+
+    /// Acts on all that has happened, and on the time.
+    pub fn poll(&mut self, directory: &mut Directory, now: Time) -> Output {
+        self.set_time(now);
+        if self.next_sweep <= now {
+            self.sweep();
+        }
+        self.watch_links();
+        self.settle(directory);
+        if self.mend_tree() {
+            self.settle(directory);
+        }
+        let revision = self.router.site.revision;
+        Output {
+            frames: self.transmit(directory),
+            readings: self.deliver(),
+            letters: std::mem::take(&mut self.letters),
+            site_changed: std::mem::replace(&mut self.site_revision, revision) != revision,
+        }
+    }
+
+    /// When to [`Self::poll`] if nothing else happens. It may have passed already.
+    pub fn deadline(&self) -> Time {
+        self.neighbours
+            .values()
+            .map(|neighbour| neighbour.link.deadline())
+            .fold(self.next_sweep, Time::min)
+    }
+
+    pub(super) fn set_time(&mut self, now: Time) {
+        let step_back = std::mem::replace(&mut self.now, now) - now;
+        self.router.forwarder.set_time(now);
+        if step_back > self.config.heartbeat {
+            self.neighbours.values_mut().for_each(|neighbour| neighbour.link.wake(now));
+            self.next_sweep = now;
+        }
+        if step_back > self.config.max_skew {
+            self.counters.future +=
+                self.router.forwarder.drop_future(now + self.config.max_skew) as u64;
+        }
+    }
+
+    fn sweep(&mut self) {
+        self.next_sweep = self.now + self.config.history.scaled(SWEEP).max(Span::from_secs(1));
+        self.router.measure_windows();
+        let horizon = self.now - self.retention();
+        self.router.forwarder.forget(horizon);
+        self.own.forget(horizon);
+    }
+
+    pub(super) fn settle(&mut self, directory: &mut Directory) {
+        let claim =
+            |sensor| Claim { sensor: directory.name(sensor).into(), node: self.name.clone() };
+        let changed = self.own.take_changed(directory).into_iter();
+        let adverts: Vec<_> = changed.map(|(sensor, advert)| (claim(sensor), advert)).collect();
+        if !adverts.is_empty() {
+            self.own_unsaved = true;
+            if let Some(limit) =
+                self.router.site.hear(Port::LOCAL, Update { adverts, ..Update::default() })
+            {
+                self.report_full(&self.name.clone(), limit);
+            }
+        }
+        let retention = self.retention();
+        if std::mem::replace(&mut self.last_retention, retention) < retention {
+            self.router.forwarder.reach_back(self.now - retention);
+        }
+        self.router.settle(directory);
+    }
+
+    fn deliver(&mut self) -> Vec<Reading> {
+        for neighbour in self.neighbours.values_mut() {
+            neighbour.link.progress.polled = neighbour.link.progress.received;
+        }
+        // The caller could no longer tell whether an older one is a repeat.
+        let oldest = self.now - self.retention();
+        let outbox = self.router.forwarder.outbox(Port::LOCAL);
+        let mut readings = std::mem::take(&mut outbox.first);
+        readings.extend(
+            std::mem::take(&mut outbox.rerun).into_iter().filter(|reading| reading.time >= oldest),
+        );
+        readings.sort_by_key(|reading| reading.time);
+        readings
+    }
+}

@@ -1,0 +1,219 @@
+//! Answers questions about the site, its links and the plans of queries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::fragment::{FragmentId, Port};
+use super::message::{Health, Malformed, Name};
+use super::router::Want;
+use super::site::Limit;
+use super::split::Part;
+use super::{
+    Asker, Counters, FragmentPlan, LinkStatus, NodeStatus, Outage, Overlay, Plan, Problem, TermPlan,
+};
+use crate::query::Term;
+use crate::{Directory, SensorId, Span};
+
+/// How long a problem that is an event stays on the list.
+const INCIDENT_LIFE: Span = Span::from_secs(300);
+const MAX_INCIDENTS: usize = 64;
+
+impl Overlay {
+    /// Every gateway known from here, this one too, by name.
+    pub fn nodes(&self) -> Vec<NodeStatus> {
+        let site = &self.router.site;
+        let mut sensors: BTreeMap<&str, usize> = BTreeMap::new();
+        for (claim, advert) in site.claims() {
+            *sensors.entry(&claim.node).or_default() += usize::from(!advert.health.is_withdrawn());
+        }
+        let status = |(name, _): (&Name, _)| {
+            let (port, node) = site.node(name)?;
+            Some(NodeStatus {
+                name: name.to_string(),
+                uplink: node.uplink.as_deref().map(str::to_owned),
+                reachable: node.reachable,
+                next_hop: self.neighbour_at(port).map(str::to_owned),
+                sensors: sensors.get(&**name).copied().unwrap_or(0),
+            })
+        };
+        site.routes().filter_map(status).collect()
+    }
+
+    /// The link to each neighbour, by name.
+    pub fn links(&self) -> Vec<LinkStatus> {
+        let links = self.neighbours.iter().map(|(name, neighbour)| (name, &neighbour.link));
+        let statuses = links.map(|(name, link)| LinkStatus {
+            neighbour: name.to_string(),
+            uplink: self.parent.as_ref() == Some(name),
+            up: link.is_up(),
+            sent: link.sent,
+            received: link.received,
+            retransmitted: link.retransmitted,
+            spooled_readings: link.spool.readings(),
+            spooled_bytes: link.spool.bytes() as u64,
+        });
+        statuses.collect()
+    }
+
+    /// The gateway, perhaps this one, that has the sensor with this id.
+    pub fn owner(&self, sensor: &str) -> Option<&str> {
+        self.router.site.owner(sensor).map(|(node, ..)| &**node)
+    }
+
+    /// What has been done and dropped.
+    pub fn counters(&self) -> Counters {
+        let forwarder = &self.router.forwarder;
+        Counters {
+            retained: forwarder.retained() as u64,
+            term_tests: forwarder.term_tests,
+            shed: forwarder.shed,
+            unjoined: forwarder.unjoined,
+            ..self.counters
+        }
+    }
+
+    /// The other gateways and their sensors that `query` depends on and is not hearing from.
+    pub fn outages(&self, query: &str, directory: &Directory) -> Vec<Outage> {
+        let site = &self.router.site;
+        let terms = self.terms(query).unwrap_or_default();
+        let mut outages = BTreeSet::new();
+        for sensor in terms.iter().flat_map(|term| self.router.sources_of(term, directory)) {
+            let sensor = directory.name(sensor);
+            for (node, port, advert) in site.owners(sensor) {
+                if port == Port::LOCAL || advert.health.is_withdrawn() {
+                    continue;
+                }
+                if !site.node(node).is_some_and(|(_, node)| node.reachable) {
+                    outages.insert(Outage::Node(node.to_string()));
+                } else if advert.health == Health::Silent {
+                    outages.insert(Outage::Sensor(sensor.to_owned()));
+                }
+            }
+        }
+        outages.into_iter().collect()
+    }
+
+    /// How the query with this name was spread over the site at the last poll.
+    pub fn plan(&self, query: &str, directory: &Directory) -> Option<Plan> {
+        let terms = self.terms(query)?;
+        let term_plan = |term: &Term| {
+            let sensors = self.router.sources_of(term, directory);
+            let nodes = self
+                .owners(&sensors, None, directory)
+                .map(Name::to_string)
+                .collect::<BTreeSet<_>>();
+            TermPlan {
+                term: term.name().to_owned(),
+                sensors: sensors.len(),
+                nodes: nodes.into_iter().collect(),
+            }
+        };
+        let parts = self.router.query(query)?.parts.iter();
+        Some(Plan {
+            terms: terms.iter().map(term_plan).collect(),
+            fragments: parts
+                .filter_map(|(id, part)| self.fragment_plan(*id, part, terms, directory))
+                .collect(),
+        })
+    }
+
+    fn fragment_plan(
+        &self,
+        id: FragmentId,
+        part: &Part,
+        terms: &[Term],
+        directory: &Directory,
+    ) -> Option<FragmentPlan> {
+        let neighbour = self.neighbour_at(part.port)?;
+        let owners: BTreeSet<_> = (part.fragment.terms.iter())
+            .flat_map(|term| self.owners(&term.sensors, Some(part.port), directory))
+            .collect();
+        let paths = owners.into_iter().map(|owner| self.router.site.path(&self.name, owner));
+        let common = paths.reduce(|a, b| {
+            a.into_iter().zip(b).map_while(|(a, b)| (a == b).then_some(a)).collect()
+        });
+        let farthest = common.as_ref().and_then(|path| path.get(1..)?.last());
+        let askers = self.router.covered_by(part.port, id).filter_map(|want| match want {
+            Want::Query { name, .. } => Some(Asker::Query(name.clone())),
+            Want::Fragment { port, .. } => {
+                Some(Asker::Neighbour(self.neighbour_at(*port)?.to_owned()))
+            }
+        });
+        Some(FragmentPlan {
+            neighbour: neighbour.to_owned(),
+            terms: part.terms.iter().map(|&index| terms[index].name().to_owned()).collect(),
+            runs_at: farthest.map_or(neighbour, |name| name).to_owned(),
+            covered_by: askers.collect::<BTreeSet<_>>().into_iter().collect(),
+        })
+    }
+
+    /// The gateways that have `sensors`, or only those `behind` one port.
+    fn owners(
+        &self,
+        sensors: &[SensorId],
+        behind: Option<Port>,
+        directory: &Directory,
+    ) -> impl Iterator<Item = &Name> {
+        let owners =
+            sensors.iter().flat_map(|&sensor| self.router.site.owners(directory.name(sensor)));
+        owners
+            .filter(move |&(_, port, _)| behind.is_none_or(|behind| behind == port))
+            .map(|(node, ..)| node)
+    }
+
+    fn terms(&self, query: &str) -> Option<&[Term]> {
+        match &self.router.query(query)?.want {
+            Want::Query { subscription, .. } => Some(&subscription.terms),
+            Want::Fragment { .. } => None,
+        }
+    }
+
+    fn neighbour_at(&self, port: Port) -> Option<&str> {
+        self.neighbours
+            .iter()
+            .find(|(_, neighbour)| neighbour.port == port)
+            .map(|(name, _)| &**name)
+    }
+
+    /// What is wrong now, and what went wrong in the last five minutes.
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = self.router.site.problems(&self.name);
+        for (name, neighbour) in &self.neighbours {
+            let Some(lead) = neighbour.link.clock_lead() else { continue };
+            let by = Span::from_secs(lead.secs_f64().abs().round() as i64);
+            if by > self.config.max_skew {
+                problems.push(Problem::Clock {
+                    node: name.to_string(),
+                    by,
+                    ahead: lead > Span::ZERO,
+                });
+            }
+        }
+        for (problem, time) in &self.incidents {
+            if self.now < *time + INCIDENT_LIFE && !problems.contains(problem) {
+                problems.push(problem.clone());
+            }
+        }
+        problems
+    }
+
+    pub(super) fn report(&mut self, problem: Problem) {
+        self.incidents.retain(|(earlier, _)| *earlier != problem);
+        if self.incidents.len() == MAX_INCIDENTS {
+            self.incidents.pop_front();
+        }
+        self.incidents.push_back((problem, self.now));
+    }
+
+    pub(super) fn report_full(&mut self, node: &str, (what, limit): Limit) {
+        self.report(Problem::Full { node: node.to_owned(), what: what.to_owned(), limit });
+    }
+
+    pub(super) fn report_malformed(&mut self, node: &str, malformed: Malformed) {
+        self.counters.malformed += 1;
+        let node = node[..node.floor_char_boundary(Directory::MAX_NAME)].to_owned();
+        self.report(match malformed {
+            Malformed::Version(version) => Problem::Version { node, version },
+            cause => Problem::Malformed { node, cause: cause.to_string() },
+        });
+    }
+}

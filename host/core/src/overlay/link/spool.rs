@@ -1,0 +1,113 @@
+//! The batches of readings that a neighbour has yet to commit.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::{BatchId, Session};
+
+/// One batch, as it is held and stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::overlay) struct Spooled {
+    pub(super) id: BatchId,
+    readings: u32,
+    pub(super) bytes: Arc<[u8]>,
+}
+
+impl Spooled {
+    /// With an allowance for its key and bookkeeping, so that tiny batches are bounded too.
+    fn size(&self) -> usize {
+        self.bytes.len() + 96
+    }
+}
+
+#[derive(Debug)]
+pub(in crate::overlay) struct Spool {
+    origin: Session,
+    next_number: u64,
+    batches: VecDeque<Spooled>,
+    /// How many of the oldest batches are in the store.
+    stored: usize,
+    /// The numbers of batches that are in the store and no longer here.
+    released: Vec<u64>,
+    bytes: usize,
+    readings: u64,
+}
+
+impl Spool {
+    pub(super) fn new(origin: Session) -> Self {
+        Self {
+            origin,
+            next_number: 0,
+            batches: VecDeque::new(),
+            stored: 0,
+            released: Vec::new(),
+            bytes: 0,
+            readings: 0,
+        }
+    }
+
+    /// Takes back stored batches, in any order, before any is pushed.
+    pub(in crate::overlay) fn restore(&mut self, mut batches: Vec<Spooled>) {
+        batches.sort_by_key(|batch| batch.id.number);
+        self.stored = batches.len();
+        batches.into_iter().for_each(|batch| self.append(batch));
+    }
+
+    pub(super) fn push(&mut self, bytes: Arc<[u8]>, readings: u32) -> BatchId {
+        let id = BatchId { origin: self.origin, number: self.next_number };
+        self.append(Spooled { id, readings, bytes });
+        id
+    }
+
+    fn append(&mut self, batch: Spooled) {
+        self.next_number = batch.id.number.saturating_add(1);
+        self.bytes += batch.size();
+        self.readings += u64::from(batch.readings);
+        self.batches.push_back(batch);
+    }
+
+    /// How many of the oldest batches a neighbour has if it has `last`.
+    pub(super) fn count_through(&self, last: BatchId) -> usize {
+        let candidates = self.batches.partition_point(|batch| batch.id.number <= last.number);
+        let newest = self.batches.range(..candidates).rposition(|batch| batch.id.is_up_to(last));
+        newest.map_or(0, |index| index + 1)
+    }
+
+    pub(super) fn pop(&mut self) -> Option<BatchId> {
+        let batch = self.batches.pop_front()?;
+        self.bytes -= batch.size();
+        self.readings -= u64::from(batch.readings);
+        if self.stored > 0 {
+            self.stored -= 1;
+            self.released.push(batch.id.number);
+        }
+        Some(batch.id)
+    }
+
+    pub(super) fn batches(&self) -> impl Iterator<Item = &Spooled> {
+        self.batches.iter()
+    }
+
+    pub(in crate::overlay) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(in crate::overlay) fn readings(&self) -> u64 {
+        self.readings
+    }
+
+    /// What to delete from the store and add to it, by number, to make it match.
+    pub(in crate::overlay) fn save(&mut self) -> impl Iterator<Item = (u64, Option<&Spooled>)> {
+        let stored = std::mem::replace(&mut self.stored, self.batches.len());
+        let added = self.batches.range(stored..).map(|batch| (batch.id.number, Some(batch)));
+        self.released.drain(..).map(|number| (number, None)).chain(added)
+    }
+
+    /// The numbers of all that is in the store, which the caller is to delete.
+    pub(in crate::overlay) fn unstore(&mut self) -> impl Iterator<Item = u64> {
+        let stored = self.batches.range(..std::mem::take(&mut self.stored));
+        self.released.drain(..).chain(stored.map(|batch| batch.id.number))
+    }
+}

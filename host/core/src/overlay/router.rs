@@ -1,0 +1,358 @@
+//! Keeps each subscription and each neighbour's fragment split, filtered and forwarded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::forwarder::{DemandId, Forwarder};
+use super::fragment::{Fragment, FragmentId, FragmentTerm, Port};
+use super::message::{Malformed, NamedFragment, Update};
+use super::requests::Requests;
+use super::site::{Limit, Site};
+use super::split::{Part, split};
+use super::{Config, Cover};
+use crate::query::{Subscription, Term};
+use crate::{Directory, QuantityId, SensorId, Span, Time};
+
+const MAX_FRAGMENTS: Limit = ("fragments", 100_000);
+
+/// What someone wants of this gateway.
+#[derive(Debug)]
+pub(super) enum Want {
+    Query { name: String, subscription: Subscription, start: Time },
+    Fragment { port: Port, fragment: Arc<Fragment> },
+}
+
+#[derive(Debug)]
+pub(super) struct Demand {
+    pub(super) want: Want,
+    /// What is wanted of the neighbours in turn.
+    pub(super) parts: Vec<(FragmentId, Part)>,
+}
+
+impl Want {
+    fn window(&self) -> Span {
+        match self {
+            Self::Query { subscription, .. } => subscription.window.unwrap_or(Span::ZERO),
+            Self::Fragment { fragment, .. } => fragment.window,
+        }
+    }
+
+    fn reads_any(&self, quantities: &BTreeSet<QuantityId>, directory: &Directory) -> bool {
+        match self {
+            Self::Query { subscription, .. } => (subscription.terms.iter())
+                .flat_map(|term| directory.find_quantity(&term.quantity))
+                .any(|quantity| quantities.contains(&quantity)),
+            Self::Fragment { fragment, .. } => {
+                fragment.quantities().any(|quantity| quantities.contains(&quantity))
+            }
+        }
+    }
+}
+
+/// The fragments that have crossed one link, each way.
+#[derive(Debug, Default)]
+struct Exchange {
+    received: BTreeMap<FragmentId, DemandId>,
+    requests: Requests,
+}
+
+#[derive(Debug)]
+pub(super) struct Router {
+    pub(super) site: Site,
+    pub(super) forwarder: Forwarder,
+    demands: BTreeMap<DemandId, Demand>,
+    queries: BTreeMap<String, DemandId>,
+    exchanges: BTreeMap<Port, Exchange>,
+    /// The demand that each part is for.
+    askers: BTreeMap<FragmentId, DemandId>,
+    /// The demands to split anew.
+    stale: BTreeSet<DemandId>,
+    /// No demand has a longer window.
+    longest_window: Span,
+    directory_revision: u64,
+    last_id: u64,
+    cover: Cover,
+    rng: Rng,
+}
+
+impl Router {
+    pub(super) fn new(config: &Config, now: Time) -> Self {
+        let mut site = Site::default();
+        site.add_port(Port::LOCAL);
+        Self {
+            site,
+            forwarder: Forwarder::new(config, now),
+            demands: BTreeMap::new(),
+            queries: BTreeMap::new(),
+            exchanges: BTreeMap::new(),
+            askers: BTreeMap::new(),
+            stale: BTreeSet::new(),
+            longest_window: Span::ZERO,
+            directory_revision: 0,
+            last_id: 0,
+            cover: config.cover,
+            rng: Rng::with_seed(now.micros().cast_unsigned()),
+        }
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub(super) fn add_port(&mut self) -> Port {
+        let port = Port(self.next_id());
+        self.site.add_port(port);
+        self.exchanges.insert(port, Exchange::default());
+        port
+    }
+
+    pub(super) fn remove_port(&mut self, port: Port) {
+        for id in self.exchanges.remove(&port).unwrap_or_default().received.into_values() {
+            self.remove(id);
+        }
+        self.site.remove_port(port);
+        self.forwarder.remove_port(port);
+    }
+
+    pub(super) fn subscribe(&mut self, name: &str, subscription: Subscription, start: Time) {
+        self.unsubscribe(name);
+        let id = self.add(Want::Query { name: name.to_owned(), subscription, start });
+        self.queries.insert(name.to_owned(), id);
+    }
+
+    pub(super) fn unsubscribe(&mut self, name: &str) {
+        if let Some(id) = self.queries.remove(name) {
+            self.remove(id);
+        }
+    }
+
+    fn add(&mut self, want: Want) -> DemandId {
+        let id = self.next_id();
+        self.longest_window = self.longest_window.max(want.window());
+        self.demands.insert(id, Demand { want, parts: Vec::new() });
+        self.stale.insert(id);
+        id
+    }
+
+    fn remove(&mut self, id: DemandId) {
+        self.set_parts(id, Vec::new());
+        self.demands.remove(&id);
+        self.stale.remove(&id);
+        self.forwarder.remove(id);
+    }
+
+    pub(super) fn longest_window(&self) -> Span {
+        self.longest_window
+    }
+
+    /// Lets [`Self::longest_window`] fall again after a demand has gone.
+    pub(super) fn measure_windows(&mut self) {
+        let windows = self.demands.values().map(|demand| demand.want.window());
+        self.longest_window = windows.max().unwrap_or(Span::ZERO);
+    }
+
+    /// Takes in all of an update or none of it, and returns a limit that it went past.
+    pub(super) fn hear(
+        &mut self,
+        port: Port,
+        update: Update,
+        directory: &mut Directory,
+    ) -> Result<Option<Limit>, Malformed> {
+        update.check()?;
+        let mut fragments = BTreeMap::new();
+        for (id, named) in &update.fragments {
+            fragments
+                .insert(*id, named.as_ref().map(|named| named.numbered(directory)).transpose()?);
+        }
+        let whole = update.whole;
+        let site_limit = self.site.hear(port, update);
+        Ok(self.hear_fragments(port, fragments, whole).or(site_limit))
+    }
+
+    fn hear_fragments(
+        &mut self,
+        port: Port,
+        fragments: BTreeMap<FragmentId, Option<Fragment>>,
+        whole: bool,
+    ) -> Option<Limit> {
+        let mut received = std::mem::take(&mut self.exchanges.get_mut(&port)?.received);
+        let mut ended: Vec<_> = if whole {
+            std::mem::take(&mut received).into_values().rev().collect()
+        } else {
+            fragments.keys().filter_map(|id| received.remove(id)).collect()
+        };
+        let mut limit = None;
+        for (id, fragment) in fragments {
+            let Some(fragment) = fragment else { continue };
+            if received.len() >= MAX_FRAGMENTS.1 {
+                limit = Some(MAX_FRAGMENTS);
+                break;
+            }
+            // A neighbour that restarts asks for the same again, which need disturb nobody else.
+            let same = ended.iter().rposition(|&old| self.fragment(old) == Some(&fragment));
+            let demand = match same {
+                Some(index) => ended.remove(index),
+                None => self.add(Want::Fragment { port, fragment: Arc::new(fragment) }),
+            };
+            received.insert(id, demand);
+        }
+        ended.into_iter().for_each(|id| self.remove(id));
+        self.exchanges.get_mut(&port)?.received = received;
+        limit
+    }
+
+    fn fragment(&self, id: DemandId) -> Option<&Fragment> {
+        match &self.demands.get(&id)?.want {
+            Want::Fragment { fragment, .. } => Some(fragment),
+            Want::Query { .. } => None,
+        }
+    }
+
+    /// All that was heard through `port`, as an update that would restore it.
+    pub(super) fn heard(&self, port: Port, directory: &Directory) -> Update {
+        let received =
+            self.exchanges.get(&port).into_iter().flat_map(|exchange| &exchange.received);
+        let named =
+            |demand| self.fragment(demand).map(|fragment| NamedFragment::new(fragment, directory));
+        Update {
+            fragments: received.map(|(&id, &demand)| (id, named(demand))).collect(),
+            ..self.site.heard(port)
+        }
+    }
+
+    /// What `port` has not been told, or if `whole` all that it is to know.
+    pub(super) fn tell(&mut self, port: Port, whole: bool, directory: &Directory) -> Update {
+        let mut update = self.site.tell(port, whole);
+        for (id, fragment) in self
+            .exchanges
+            .get_mut(&port)
+            .into_iter()
+            .flat_map(|exchange| exchange.requests.tell(whole))
+        {
+            update
+                .fragments
+                .push((id, fragment.map(|fragment| NamedFragment::new(&fragment, directory))));
+        }
+        update
+    }
+
+    /// Splits and filters again whatever the changes since the last call have touched.
+    pub(super) fn settle(&mut self, directory: &mut Directory) {
+        self.site.settle(directory);
+        if self.exchanges.is_empty() {
+            return;
+        }
+        if std::mem::replace(&mut self.directory_revision, directory.revision())
+            != directory.revision()
+        {
+            self.stale.extend(self.queries.values());
+        }
+        let changed = self.site.sources.take_changed();
+        if !changed.is_empty() {
+            let touched = self
+                .demands
+                .iter()
+                .filter(|(_, demand)| demand.want.reads_any(&changed, directory));
+            self.stale.extend(touched.map(|(id, _)| id));
+        }
+        for id in std::mem::take(&mut self.stale) {
+            self.place(id, directory);
+        }
+        for exchange in self.exchanges.values_mut() {
+            exchange.requests.decide(self.cover, &mut self.rng);
+        }
+    }
+
+    fn place(&mut self, id: DemandId, directory: &Directory) {
+        let (port, whole, to_run) = match &self.demands[&id].want {
+            Want::Fragment { port, fragment } => (*port, fragment.clone(), fragment.clone()),
+            Want::Query { subscription, start, .. } => {
+                let Some(whole) = self.reduce(subscription, *start, directory) else {
+                    self.forwarder.remove(id);
+                    return self.set_parts(id, Vec::new());
+                };
+                let remote = self.remote_only(&whole);
+                (Port::LOCAL, Arc::new(whole), Arc::new(remote))
+            }
+        };
+        self.forwarder.install(id, port, to_run);
+        self.set_parts(id, split(&whole, port, &self.site.sources));
+    }
+
+    /// The advertised sensors that measure a term's quantity and pass its conditions.
+    pub(super) fn sources_of(&self, term: &Term, directory: &Directory) -> Vec<SensorId> {
+        let quantity = directory.find_quantity(&term.quantity);
+        let sensors = quantity.into_iter().flat_map(|quantity| self.site.sources.sensors(quantity));
+        sensors.filter(|&sensor| term.covers(directory.sensor(sensor))).collect()
+    }
+
+    /// A subscription as a box, unless some term can have no readings.
+    fn reduce(
+        &self,
+        subscription: &Subscription,
+        start: Time,
+        directory: &Directory,
+    ) -> Option<Fragment> {
+        let reduced = |term: &Term| {
+            let quantity = directory.find_quantity(&term.quantity)?;
+            let (values, times) = (term.values(), term.times());
+            let times = start.max(*times.start())..=*times.end();
+            let possible = !values.is_empty() && !times.is_empty();
+            possible.then(|| FragmentTerm {
+                quantity,
+                values,
+                times,
+                sensors: self.sources_of(term, directory),
+            })
+        };
+        let terms = subscription.terms.iter().map(reduced).collect::<Option<_>>()?;
+        Some(Fragment { terms, window: subscription.window.unwrap_or(Span::ZERO) })
+    }
+
+    /// Local queries get local readings directly, so those need not be tested here.
+    fn remote_only(&self, fragment: &Fragment) -> Fragment {
+        let remote = |term: &FragmentTerm| {
+            let is_remote = |&sensor: &SensorId| {
+                self.site.sources.ports(sensor, term.quantity) != [Port::LOCAL]
+            };
+            term.over(term.sensors.iter().copied().filter(is_remote).collect())
+        };
+        Fragment { terms: fragment.terms.iter().map(remote).collect(), window: fragment.window }
+    }
+
+    /// Makes `parts` what a demand wants of the neighbours, leaving alone those that it had.
+    fn set_parts(&mut self, id: DemandId, mut parts: Vec<Part>) {
+        let Some(demand) = self.demands.get_mut(&id) else { return };
+        for (part_id, part) in demand.parts.extract_if(.., |(_, part)| !parts.contains(part)) {
+            self.askers.remove(&part_id);
+            if let Some(exchange) = self.exchanges.get_mut(&part.port) {
+                exchange.requests.remove(part_id);
+            }
+        }
+        parts.retain(|part| demand.parts.iter().all(|(_, kept)| kept != part));
+        for part in parts {
+            let Some(exchange) = self.exchanges.get_mut(&part.port) else { continue };
+            self.last_id += 1;
+            exchange.requests.add(self.last_id, Arc::new(part.fragment.clone()));
+            self.askers.insert(self.last_id, id);
+            demand.parts.push((self.last_id, part));
+        }
+    }
+
+    pub(super) fn query(&self, name: &str) -> Option<&Demand> {
+        self.demands.get(self.queries.get(name)?)
+    }
+
+    /// Who wants the fragments that cover the part `id` on the link at `port`.
+    pub(super) fn covered_by(&self, port: Port, id: FragmentId) -> impl Iterator<Item = &Want> {
+        let covering = self
+            .exchanges
+            .get(&port)
+            .into_iter()
+            .flat_map(move |exchange| exchange.requests.covered_by(id));
+        covering.filter_map(|other| Some(&self.demands.get(self.askers.get(other)?)?.want))
+    }
+}
