@@ -70,9 +70,12 @@ impl ManifestError {
         let syntax = serde_yaml::from_str::<serde::de::IgnoredAny>(text).err();
         let location = syntax.as_ref().unwrap_or(error).location();
         let start = text.floor_char_boundary(location.map_or(0, |place| place.index()));
-        let (message, help) = match syntax {
-            Some(syntax) => explain_syntax(&syntax.to_string(), &text[start..]),
-            None => explain(without_place(&error.to_string())),
+        let said = error.to_string();
+        let (start, (message, help)) = match syntax {
+            Some(syntax) => (start, explain_syntax(&syntax.to_string(), &text[start..])),
+            None => {
+                (repeated_key(text, start, &said).unwrap_or(start), explain(without_place(&said)))
+            }
         };
         Self::new(text, locate::token(text, start), &message, help.as_deref())
     }
@@ -88,6 +91,14 @@ fn without_place(said: &str) -> &str {
     let said = said.rsplit_once(" at line ").map_or(said, |(message, _)| message);
     let is_path = |path: &str| !path.contains(['`', '"']) && !path.starts_with("invalid ");
     said.split_once(": ").filter(|(path, _)| is_path(path)).map_or(said, |(_, message)| message)
+}
+
+/// serde blames a repeated key on its map. In a block map, the repeat is in the first key's column.
+fn repeated_key(text: &str, map: usize, said: &str) -> Option<usize> {
+    let (key, _) = said.split_once("duplicate field `")?.1.split_once('`')?;
+    let column = |at: usize| text[..at].rsplit('\n').next().map(str::len);
+    let starts = text[map..].match_indices(key).map(|(index, _)| map + index);
+    starts.filter(|&at| column(at) == column(map) && text[at + key.len()..].starts_with(':')).nth(1)
 }
 
 fn explain_syntax(said: &str, rest: &str) -> (String, Option<String>) {
@@ -113,6 +124,9 @@ fn explain(said: &str) -> (String, Option<String>) {
         (format!("unknown {kind} `{name}`"), Some(help))
     };
     match (said.split(" `").next(), quoted.as_slice()) {
+        (Some("unknown field"), ["<<", ..]) => {
+            split_advice("maps cannot be merged with `<<`; give each key its own `*alias`")
+        }
         (Some("unknown field"), [name, known @ ..]) => choices("key", name, known),
         (Some("unknown variant"), [name, known @ ..]) => choices("value", name, known),
         (Some("missing field"), [name]) => {

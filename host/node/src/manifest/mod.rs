@@ -16,6 +16,8 @@ mod query;
 mod secret;
 mod sensor;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod written;
 
 use std::collections::BTreeMap;

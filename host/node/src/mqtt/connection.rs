@@ -50,7 +50,6 @@ pub struct Connection {
     retired: BTreeSet<String>,
     /// Whether all that the broker's session holds is among `filters` and `retired`.
     session_known: bool,
-    online: bool,
     reported: Option<Outage>,
     retry: Duration,
 }
@@ -66,7 +65,6 @@ impl Connection {
             filters: BTreeSet::new(),
             retired: resumed.unwrap_or_default(),
             session_known,
-            online: false,
             reported: None,
             retry: FIRST_RETRY,
         }
@@ -88,12 +86,12 @@ impl Connection {
 
     /// Whether [`Event::Online`] has come, and no [`Event::Offline`] since.
     pub fn is_online(&self) -> bool {
-        self.online
+        matches!(&self.phase, Phase::Open(session) if session.is_online())
     }
 
     /// Whether [`Self::publish`] would take a valid message now.
     pub fn has_room(&self) -> bool {
-        self.online && matches!(&self.phase, Phase::Open(session) if session.has_room())
+        matches!(&self.phase, Phase::Open(session) if session.is_online() && session.has_room())
     }
 
     /// Queues a message for the next turn of [`Self::next`]. A token comes back in
@@ -103,14 +101,16 @@ impl Connection {
         if message.payload.len() > MAX_PAYLOAD {
             return Err(PublishError::TooLarge(message.payload.len()));
         }
-        let (true, Phase::Open(session)) = (self.online, &mut self.phase) else {
-            return Err(PublishError::Offline);
-        };
-        if !session.has_room() {
-            return Err(PublishError::Full);
+        match &mut self.phase {
+            Phase::Open(session) if session.is_online() => {
+                if !session.has_room() {
+                    return Err(PublishError::Full);
+                }
+                session.publish(message, token);
+                Ok(())
+            }
+            _ => Err(PublishError::Offline),
         }
-        session.publish(message, token);
-        Ok(())
     }
 
     /// Waits for the next event. Nothing is lost if this is cancelled.
@@ -122,19 +122,17 @@ impl Connection {
     /// the size of one read.
     pub fn buffered(&mut self) -> Option<Event> {
         let Phase::Open(session) = &mut self.phase else { return None };
-        let event = match self.online || !session.is_subscribed() {
-            true => session.buffered(),
-            false => Ok(None),
-        };
-        match event {
-            Ok(None) if session.is_subscribed() => {
-                self.retired.clear();
-                self.reported = None;
-                (!std::mem::replace(&mut self.online, true)).then_some(Event::Online)
-            }
+        let event = match session.buffered() {
             Ok(event) => event,
-            Err(outage) => self.lose(outage),
+            Err(outage) => return self.lose(outage),
+        };
+        if session.is_online() {
+            self.reported = None;
         }
+        if session.is_subscribed() {
+            self.retired.clear();
+        }
+        event
     }
 
     fn poll_next(&mut self, cx: &mut Context) -> Poll<Event> {
@@ -174,7 +172,6 @@ impl Connection {
             attempt.await
         }));
         self.retry = (self.retry * 2).min(LONGEST_RETRY);
-        self.online = false;
         let is_news = self.reported.replace(outage.clone()).as_ref() != Some(&outage);
         is_news.then_some(Event::Offline(outage))
     }

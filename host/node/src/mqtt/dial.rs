@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rumqttc::tokio_rustls::TlsConnector;
 use rumqttc::{Connect, ConnectReturnCode, LastWill, Packet, QoS};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -73,7 +74,12 @@ async fn open(broker: &Broker) -> Result<Box<dyn Stream>, Outage> {
     Ok(Box::new(TlsConnector::from(Arc::new(config)).connect(name, tcp).await?))
 }
 
+/// The cryptography of every TLS connection that a node makes.
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but cross-builds with ease")]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 fn client_config(tls: &Tls) -> Result<ClientConfig, rustls::Error> {
     let mut roots = RootCertStore::empty();
     if tls.authorities.is_empty() {
@@ -82,10 +88,9 @@ fn client_config(tls: &Tls) -> Result<ClientConfig, rustls::Error> {
     for authority in &tls.authorities {
         roots.add(authority.clone())?;
     }
-    let builder =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots);
+    let builder = ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots);
     let Some(identity) = &tls.identity else { return Ok(builder.with_no_client_auth()) };
     let key = PrivateKeyDer::from_pem_slice(identity.key.expose().as_bytes())
         .map_err(|error| rustls::Error::General(error.to_string()))?;

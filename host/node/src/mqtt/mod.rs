@@ -14,14 +14,19 @@
 mod connection;
 mod dial;
 mod embedded;
+#[cfg(test)]
+mod mosquitto;
 mod outage;
 mod session;
 mod socket;
+#[cfg(test)]
+mod tests;
 pub mod topic;
 
 use bytes::Bytes;
 
 pub use connection::{Connection, Options};
+pub(crate) use dial::crypto;
 pub use embedded::{EmbeddedBroker, StartError};
 pub use outage::Outage;
 

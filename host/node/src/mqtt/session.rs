@@ -26,6 +26,8 @@ const FILTERS_PER_PACKET: usize = 8;
 pub(super) struct Session {
     socket: Socket,
     opened: Instant,
+    /// Whether [`Event::Online`] has been given.
+    online: bool,
     last_id: u16,
     /// Packet ids and the caller's tokens, oldest first.
     unconfirmed: VecDeque<(u16, Option<u64>)>,
@@ -41,8 +43,21 @@ impl Session {
         let opened = Instant::now();
         let mut pings = tokio::time::interval_at(opened + PING_EVERY, PING_EVERY);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (unconfirmed, requests, refused) = Default::default();
-        Self { socket, opened, last_id: 0, unconfirmed, requests, refused, pings, heard: true }
+        Self {
+            socket,
+            opened,
+            online: false,
+            last_id: 0,
+            unconfirmed: VecDeque::new(),
+            requests: VecDeque::new(),
+            refused: Vec::new(),
+            pings,
+            heard: true,
+        }
+    }
+
+    pub(super) fn is_online(&self) -> bool {
+        self.online
     }
 
     pub(super) fn age(&self) -> Duration {
@@ -50,7 +65,7 @@ impl Session {
     }
 
     pub(super) fn is_subscribed(&self) -> bool {
-        self.requests.is_empty() && self.refused.is_empty()
+        self.requests.is_empty()
     }
 
     pub(super) fn is_confirmed(&self) -> bool {
@@ -91,7 +106,14 @@ impl Session {
 
     /// The next event among the bytes already read.
     pub(super) fn buffered(&mut self) -> Result<Option<Event>, Outage> {
-        while self.refused.is_empty() {
+        loop {
+            if let Some(filter) = self.refused.pop() {
+                return Ok(Some(Event::Refused(filter)));
+            }
+            if !self.online && self.is_subscribed() {
+                self.online = true;
+                return Ok(Some(Event::Online));
+            }
             let event = match self.socket.receive()? {
                 Some(Incoming::Packet(packet)) => self.handle(packet)?,
                 Some(Incoming::Oversize { topic, packet_id, bytes }) => {
@@ -104,7 +126,6 @@ impl Session {
                 return Ok(event);
             }
         }
-        Ok(self.refused.pop().map(Event::Refused))
     }
 
     fn handle(&mut self, packet: Packet) -> Result<Option<Event>, Outage> {

@@ -13,7 +13,7 @@ use super::{Cause, Sample};
 use crate::manifest::Hold;
 
 /// Ids can come from messages, so the number of held values needs a bound.
-const MAX_HELD: usize = 100_000;
+pub(super) const MAX_HELD: usize = 100_000;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Held {

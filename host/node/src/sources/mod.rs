@@ -11,6 +11,8 @@ mod json;
 mod reader;
 mod record;
 mod senml;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use std::time::Instant;
