@@ -1,7 +1,179 @@
 //! Queries' states, and the pins, webhooks and messages that follow them.
+//!
+//! [`Outputs::configure`] takes the manifest and [`Outputs::follow`] each state; both hand back the
+//! messages to publish. [`Outputs::tick`] switches pins that had to wait, when
+//! [`Outputs::deadline`] comes. None of these blocks. Outputs see states and never results, so a
+//! late result switches nothing.
 
+mod follower;
+mod gpio;
 mod home_assistant;
 mod state;
+#[cfg(test)]
+mod tests;
+mod webhook;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use isotherm_hardware::Buses;
+use serde::{Deserialize, Serialize};
 
 pub use home_assistant::HomeAssistant;
 pub use state::{Report, State};
+
+use crate::manifest::Manifest;
+use crate::mqtt::Message;
+use follower::Follower;
+use state::Change;
+
+/// How long a stopping node waits for its webhooks.
+const CLOSE_WITHIN: Duration = Duration::from_secs(2);
+
+/// What an output has done since it was configured.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Switchings, posts that were accepted, or messages.
+    pub done: u64,
+    /// Attempts that failed.
+    pub failures: u64,
+    /// Changes that were given up, or pushed out of a full queue.
+    pub dropped: u64,
+    /// Why the latest attempt failed; none if it worked.
+    pub problem: Option<String>,
+}
+
+impl Counts {
+    fn fail(&mut self, problem: String) {
+        if self.problem.as_ref() != Some(&problem) {
+            tracing::warn!("an output failed: {problem}");
+        }
+        self.failures += 1;
+        self.problem = Some(problem);
+    }
+}
+
+/// How one output is doing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputStatus {
+    /// The query that it follows.
+    pub query: String,
+    /// Its place among that query's outputs, from 0.
+    pub index: usize,
+    /// `gpio`, `webhook` or `mqtt`.
+    pub kind: String,
+    /// The pin, the URL's host, or the topic.
+    pub target: String,
+    /// Whether a pin is on; none for other kinds, and for a pin that cannot be opened.
+    pub on: Option<bool>,
+    /// What it has done.
+    pub counts: Counts,
+}
+
+#[derive(Default)]
+struct Group {
+    followers: Vec<Follower>,
+    report: Option<Report>,
+}
+
+/// Every output of a node. Dropping it turns every pin off.
+pub struct Outputs {
+    buses: Buses,
+    node: String,
+    /// By query.
+    groups: BTreeMap<String, Group>,
+}
+
+impl Outputs {
+    /// No outputs yet.
+    pub fn new(buses: Buses) -> Self {
+        Self { buses, node: String::new(), groups: BTreeMap::new() }
+    }
+
+    /// Drives the outputs of `manifest` from now on. Those that stay are not disturbed, and new
+    /// ones take up their query's last state.
+    pub fn configure(&mut self, manifest: &Manifest, now: Instant) -> Vec<Message> {
+        self.node.clone_from(&manifest.node);
+        // All that goes, goes first, so that a pin can move from one query to another.
+        self.groups.retain(|name, group| {
+            let Some(query) = manifest.queries.iter().find(|query| query.name == *name) else {
+                return false;
+            };
+            group.followers.retain(|old| query.outputs.iter().any(|new| old.can_become(new)));
+            true
+        });
+        let mut messages = Vec::new();
+        for query in &manifest.queries {
+            let group = self.groups.entry(query.name.clone()).or_default();
+            let mut old = std::mem::take(&mut group.followers);
+            for output in &query.outputs {
+                group.followers.push(match old.iter().position(|old| old.can_become(output)) {
+                    Some(index) => old.swap_remove(index).retuned(output),
+                    None => Follower::new(output, &self.buses, now),
+                });
+            }
+            if let Some(report) = group.report {
+                messages.extend(self.follow(&query.name, report, now));
+            }
+        }
+        messages
+    }
+
+    /// Says that `query` was active when the node last stopped, so that its webhooks tell of the
+    /// first state now, even a quiet one.
+    pub fn was_active(&mut self, query: &str) {
+        let followers = self.groups.get_mut(query).into_iter().flat_map(|g| &mut g.followers);
+        followers.for_each(Follower::owe_news);
+    }
+
+    /// Takes a query's state. It may be given as often as is handy: only a change has any effect.
+    pub fn follow(&mut self, query: &str, report: Report, now: Instant) -> Vec<Message> {
+        let Some(group) = self.groups.get_mut(query) else { return Vec::new() };
+        group.report = Some(report);
+        let change = Change { node: &self.node, query, report };
+        group.followers.iter_mut().filter_map(|f| f.follow(change, &self.buses, now)).collect()
+    }
+
+    /// The messages for the present states, to publish whenever the broker is back.
+    pub fn restate(&self) -> Vec<Message> {
+        let reported = self.groups.iter().filter_map(|(query, group)| {
+            Some((Change { node: &self.node, query, report: group.report? }, &group.followers))
+        });
+        reported
+            .flat_map(|(change, all)| all.iter().filter_map(move |f| f.message(change)))
+            .collect()
+    }
+
+    fn followers(&self) -> impl Iterator<Item = &Follower> {
+        self.groups.values().flat_map(|group| &group.followers)
+    }
+
+    /// When [`Self::tick`] next has something to do.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.followers().filter_map(Follower::deadline).min()
+    }
+
+    /// Switches the pins whose minimum times are over, and tries again those that did not open.
+    pub fn tick(&mut self, now: Instant) {
+        for follower in self.groups.values_mut().flat_map(|group| &mut group.followers) {
+            follower.tick(&self.buses, now);
+        }
+    }
+
+    /// How each output is doing.
+    pub fn status(&self) -> Vec<OutputStatus> {
+        let of_group = |(query, group): (&String, &Group)| {
+            Vec::from_iter(group.followers.iter().zip(0..).map(|(f, index)| f.status(query, index)))
+        };
+        self.groups.iter().flat_map(of_group).collect()
+    }
+
+    /// Turns every pin off, and blocks for up to two seconds while webhooks make a last attempt.
+    pub fn close(self) {
+        let followers = self.groups.into_values().flat_map(|group| group.followers);
+        let posters = Vec::from_iter(followers.filter_map(Follower::into_poster));
+        let deadline = Instant::now() + CLOSE_WITHIN;
+        posters.iter().for_each(|poster| poster.stop_retrying());
+        posters.iter().for_each(|poster| poster.wait_until_idle(deadline));
+    }
+}
