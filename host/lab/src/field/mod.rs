@@ -1,1 +1,14 @@
-//! A simulated field of sensors with drifting hot spots.
+//! A simulated field of thermometers with drifting hot spots, and the scoring of what queries
+//! find there.
+
+mod comparison;
+mod sampler;
+mod score;
+mod sensors;
+mod spots;
+
+pub use comparison::{Comparison, EntryError, Outcome};
+pub use sampler::Sampling;
+pub use score::{Score, Scorer};
+pub use sensors::Field;
+pub use spots::{HotSpots, Spot};
