@@ -1,0 +1,205 @@
+//! The other end of the routes: a [`Request`] in, and its [`Reply`] out.
+
+use std::io::{BufRead, BufReader, Read};
+use std::time::Duration;
+
+use axum::http::{self, Method, header};
+use bytes::Bytes;
+use isotherm_bundles::Capability;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use url::Url;
+
+use super::limits::Limits;
+use super::{PREFIX, word};
+use crate::api::{Packed, Problem, ProblemKind, Reply, Request, Stream};
+
+const CONNECT: Duration = Duration::from_secs(10);
+/// Of one reply, or one line of a stream.
+const MAX_BYTES: u64 = 256 << 20;
+/// Past this, a body waits to be asked for, so that a refusal is not lost to a broken pipe.
+const EAGER_BYTES: usize = 16 << 10;
+const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// A blocking client of one gateway.
+pub struct Client {
+    agent: ureq::Agent,
+    /// Without a final slash.
+    url: String,
+    token: String,
+}
+
+/// A request as HTTP has it.
+pub(super) struct Call {
+    pub(super) method: Method,
+    /// What follows the prefix.
+    pub(super) path: String,
+    pub(super) body: Option<(&'static str, Bytes)>,
+}
+
+impl Client {
+    /// A stream that says nothing for this long, not even a blank line, is broken.
+    pub const SILENCE: Duration = Duration::from_secs(30);
+
+    /// For the gateway whose dashboard is at `url`. The token goes nowhere else: neither proxies
+    /// nor redirects are followed.
+    pub fn new(url: &Url, token: &str) -> Self {
+        let config = ureq::Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .tls_config(if url.scheme() == "https" { tls() } else { TlsConfig::default() })
+            .timeout_connect(Some(CONNECT))
+            .timeout_await_100(Some(CONNECT));
+        let url = url[..url::Position::AfterPath].trim_end_matches('/').to_owned();
+        Self { agent: config.build().into(), url, token: token.to_owned() }
+    }
+
+    /// Asks, and waits for the answer.
+    pub fn call(&self, request: &Request) -> Reply {
+        let patience = Limits::default().answer + CONNECT;
+        let body = self.send(Call::of(request), Some(patience))?;
+        let json = self.whole(body)?;
+        serde_json::from_slice(&json).map_err(|_| self.stranger("something other than JSON"))
+    }
+
+    /// Opens a stream, and gives its lines until it ends or breaks. Blank ones show it is alive.
+    pub fn open(
+        &self,
+        stream: &Stream,
+    ) -> Result<impl Iterator<Item = String> + Send + use<>, Problem> {
+        let body = self.send(Call::opening(stream), None)?;
+        if body.mime_type() != Some("application/x-ndjson") {
+            return Err(self.stranger("something other than JSON lines"));
+        }
+        let mut reader = BufReader::new(body.into_reader());
+        Ok(std::iter::from_fn(move || {
+            let mut line = String::new();
+            reader.by_ref().take(MAX_BYTES).read_line(&mut line).ok()?;
+            (line.pop()? == '\n').then_some(line)
+        }))
+    }
+
+    fn send(&self, call: Call, patience: Option<Duration>) -> Result<ureq::Body, Problem> {
+        let mut request = http::Request::builder()
+            .method(call.method)
+            .uri(format!("{}{PREFIX}{}", self.url, call.path))
+            .header(header::AUTHORIZATION, format!("Bearer {}", self.token));
+        let (kind, body) = call.body.unzip();
+        let body = body.unwrap_or_default();
+        if let Some(kind) = kind {
+            request = request.header(header::CONTENT_TYPE, kind);
+        }
+        if body.len() > EAGER_BYTES {
+            request = request.header(header::EXPECT, "100-continue");
+        }
+        let request = request.body(&*body).map_err(|error| {
+            Problem::new(ProblemKind::Invalid, format!("this cannot be sent over HTTP: {error}"))
+        })?;
+        let request = self.agent.configure_request(request).timeout_global(patience).build();
+        let (head, body) = self.agent.run(request).map_err(|e| self.lost(e))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let problem = serde_json::from_slice(&self.whole(body)?);
+        Err(problem.unwrap_or_else(|_| self.stranger(&head.status.to_string())))
+    }
+
+    fn whole(&self, body: ureq::Body) -> Result<Vec<u8>, Problem> {
+        body.into_with_config().limit(MAX_BYTES).read_to_vec().map_err(|error| self.lost(error))
+    }
+
+    fn lost(&self, error: ureq::Error) -> Problem {
+        let cause = match error {
+            ureq::Error::Io(error) => error.to_string(),
+            error => error.to_string(),
+        };
+        Problem::new(ProblemKind::Unavailable, format!("no answer from {}: {cause}", self.url))
+            .with_help("check that the gateway is running, and that its `http` is this address")
+    }
+
+    fn stranger(&self, answer: &str) -> Problem {
+        Problem::new(ProblemKind::Failed, format!("{} answered with {answer}", self.url))
+            .with_help("check that this is the address of a gateway")
+    }
+}
+
+/// Trusts what this machine trusts, so that a gateway behind a site's own proxy can be reached.
+fn tls() -> TlsConfig {
+    let trusted = rustls_native_certs::load_native_certs().certs;
+    let roots = trusted.iter().map(|root| Certificate::from_der(root).to_owned());
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(crate::mqtt::crypto())
+        .root_certs(RootCerts::from(roots))
+        .build()
+}
+
+impl Call {
+    pub(super) fn of(request: &Request) -> Self {
+        let get = |path| Self::bare(Method::GET, path);
+        let post = |path| Self::bare(Method::POST, path);
+        let delete = |path| Self::bare(Method::DELETE, path);
+        match request {
+            Request::Status => get("/status".to_owned()),
+            Request::Site => get("/site".to_owned()),
+            Request::Sensors => get("/sensors".to_owned()),
+            Request::Recent { sensor } => get(within("sensors", sensor, "/readings")),
+            Request::Queries => get("/queries".to_owned()),
+            Request::Explain { name } => get(within("queries", name, "")),
+            Request::Results { name, after } => {
+                let after = after.map(|after| format!("?after={after}")).unwrap_or_default();
+                get(within("queries", name, "/results") + &after)
+            }
+            Request::AddQuery { name, sql } => {
+                post("/queries".to_owned()).json(&json!({"name": name, "sql": sql}))
+            }
+            Request::RemoveQuery { name } => delete(within("queries", name, "")),
+            Request::Swap { name, clauses, shadow } => post(within("queries", name, "/swap"))
+                .json(&json!({"clauses": clauses, "shadow": shadow})),
+            Request::Promote { name } => post(within("queries", name, "/promote")),
+            Request::Cancel { name } => post(within("queries", name, "/cancel")),
+            Request::Bundles => get("/bundles".to_owned()),
+            Request::Install { packed, grants } => Self::upload(Method::POST, packed, grants),
+            Request::Update { packed, grants } => Self::upload(Method::PUT, packed, grants),
+            Request::Start { bundle } => post(within("bundles", bundle, "/start")),
+            Request::Stop { bundle } => post(within("bundles", bundle, "/stop")),
+            Request::Rollback { bundle } => post(within("bundles", bundle, "/rollback")),
+            Request::Uninstall { bundle } => delete(within("bundles", bundle, "")),
+            Request::Apply { manifest } => Self::bare(Method::PUT, "/manifest".to_owned())
+                .with("application/yaml", manifest.clone()),
+        }
+    }
+
+    pub(super) fn opening(stream: &Stream) -> Self {
+        let path = match stream {
+            Stream::Results { name, restate } => {
+                within("queries", name, &format!("/stream?restate={restate}"))
+            }
+            Stream::Readings => "/readings/stream".to_owned(),
+        };
+        Self::bare(Method::GET, path)
+    }
+
+    fn bare(method: Method, path: String) -> Self {
+        Self { method, path, body: None }
+    }
+
+    fn with(self, kind: &'static str, body: impl Into<Bytes>) -> Self {
+        Self { body: Some((kind, body.into())), ..self }
+    }
+
+    fn json(self, body: &serde_json::Value) -> Self {
+        self.with("application/json", body.to_string())
+    }
+
+    fn upload(method: Method, packed: &Packed, grants: &[Capability]) -> Self {
+        let grants: Vec<_> = grants.iter().map(word).collect();
+        let path = format!("/bundles?grant={}", grants.join(","));
+        Self::bare(method, path).with("application/octet-stream", packed.0.clone())
+    }
+}
+
+fn within(collection: &str, name: &str, rest: &str) -> String {
+    format!("/{collection}/{}{rest}", utf8_percent_encode(name, SEGMENT))
+}

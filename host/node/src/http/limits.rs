@@ -1,0 +1,36 @@
+//! How much of a gateway its HTTP clients can hold, and for how long.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) connections: usize,
+    /// Fewer than the connections, so that followers cannot keep requests out.
+    pub(super) streams: usize,
+    /// For a request's headers, which makes it also the life of an idle connection.
+    pub(super) head: Duration,
+    /// For a client that neither sends the body it promised nor takes its answer.
+    pub(super) stall: Duration,
+    /// From the headers to the answer. It allows for a Pi compiling a large bundle.
+    pub(super) answer: Duration,
+    /// The longest that a stream says nothing.
+    pub(super) quiet: Duration,
+}
+
+impl Limits {
+    pub(super) const HEAD_BYTES: usize = 64 << 10;
+    pub(super) const JSON_BYTES: usize = 1 << 20;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 128,
+            streams: 32,
+            head: Duration::from_secs(10),
+            stall: Duration::from_secs(30),
+            answer: Duration::from_secs(300),
+            quiet: Duration::from_secs(5),
+        }
+    }
+}

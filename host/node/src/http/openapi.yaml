@@ -1,0 +1,435 @@
+openapi: 3.1.0
+info:
+  title: Isotherm gateway
+  version: "1"
+  description: >-
+    Manages one gateway. A change is on disk by the time it is answered. Counts run from the start
+    of the process. Later releases may add fields and routes.
+security: [{token: []}]
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the gateway is subscribed and running
+      security: []
+      responses:
+        "200": {description: It is., content: {text/plain: {schema: {type: string}}}}
+        default: &problem {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Counters and gauges for Prometheus
+      security: []
+      responses:
+        "200": {description: Prometheus text., content: {text/plain: {schema: {type: string}}}}
+        default: *problem
+  /api/v1/openapi.json:
+    get:
+      operationId: description
+      summary: This description
+      responses:
+        "200": {description: OpenAPI., content: {application/json: {schema: {type: object}}}}
+        default: *problem
+  /api/v1/status:
+    get:
+      operationId: status
+      summary: The gateway as a whole
+      responses:
+        "200":
+          description: Its status.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: *problem
+  /api/v1/site:
+    get:
+      operationId: site
+      summary: The tree of gateways, as this one knows it
+      responses:
+        "200":
+          description: The site.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Site"}}}
+        default: *problem
+  /api/v1/manifest:
+    put:
+      operationId: apply
+      summary: Replace the manifest
+      description: Its paths are relative to the gateway's own manifest.
+      requestBody: {required: true, content: {application/yaml: {schema: {type: string}}}}
+      responses: &done
+        "200": {$ref: "#/components/responses/Done"}
+        default: *problem
+
+  /api/v1/sensors:
+    get:
+      operationId: sensors
+      summary: Every sensor, of this gateway or advertised
+      responses:
+        "200":
+          description: The sensors.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Sensor"}}}
+        default: *problem
+  /api/v1/sensors/{sensor}/readings:
+    parameters: [{name: sensor, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: recent
+      summary: A sensor's latest readings
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Sample"}}}
+        default: *problem
+  /api/v1/readings/stream:
+    get:
+      operationId: follow_readings
+      summary: Every reading that reaches the queries, as it does
+      responses: &lines
+        "200": {$ref: "#/components/responses/Lines"}
+        default: *problem
+
+  /api/v1/queries:
+    get:
+      operationId: queries
+      summary: Every query
+      responses:
+        "200":
+          description: The queries.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Query"}}}
+        default: *problem
+    post:
+      operationId: add_query
+      summary: Register a query
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, sql]
+              additionalProperties: false
+              properties:
+                name: {type: string, examples: [frost]}
+                sql: {type: string, examples: [SELECT * FROM temperature WHERE value < 2]}
+      responses: &created
+        "201": {$ref: "#/components/responses/Done"}
+        default: *problem
+  /api/v1/queries/{name}:
+    parameters: &query [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: explain
+      summary: One query, with its shadow's agreement
+      responses:
+        "200":
+          description: The query.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}
+        default: *problem
+    delete: {operationId: remove_query, summary: Remove a query, responses: *done}
+  /api/v1/queries/{name}/results:
+    parameters: *query
+    get:
+      operationId: results
+      summary: A query's latest results
+      parameters:
+        - {name: after, in: query, description: Only those with a greater `seq`., schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Result"}}}
+        default: *problem
+  /api/v1/queries/{name}/stream:
+    parameters: *query
+    get:
+      operationId: follow_results
+      summary: A query's results, as they are published
+      parameters:
+        - name: restate
+          in: query
+          description: Begin with its live pairs or phenomena, as if they had just formed. These have no `seq`.
+          schema: {type: boolean, default: false}
+      responses: *lines
+  /api/v1/queries/{name}/swap:
+    parameters: *query
+    post:
+      operationId: swap
+      summary: Change a query's similarity or strategy while it runs
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [clauses]
+              additionalProperties: false
+              properties:
+                clauses: {type: string, examples: [STRATEGY probe]}
+                shadow: {type: boolean, default: false, description: Only run them alongside.}
+      responses: *done
+  /api/v1/queries/{name}/promote:
+    parameters: *query
+    post: {operationId: promote, summary: Put a query's shadow in charge, responses: *done}
+  /api/v1/queries/{name}/cancel:
+    parameters: *query
+    post:
+      operationId: cancel
+      summary: End a query's shadow or, if it has none, undo a swap that is on probation
+      responses: *done
+
+  /api/v1/bundles:
+    get:
+      operationId: bundles
+      summary: Every installed version of every bundle
+      responses:
+        "200":
+          description: The bundles.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Bundle"}}}
+        default: *problem
+    post:
+      operationId: install
+      summary: Install a bundle beside any other versions
+      parameters: &grants
+        - name: grant
+          in: query
+          description: The capabilities that it may use.
+          explode: false
+          schema: &capabilities {type: array, items: {$ref: "#/components/schemas/Capability"}}
+      requestBody: &packed
+        required: true
+        description: A file from `isotherm bundle pack`.
+        content: {application/octet-stream: {}}
+      responses: *created
+    put:
+      operationId: update
+      summary: Install a bundle, and swap it in wherever its name is used
+      parameters: *grants
+      requestBody: *packed
+      responses: *done
+  /api/v1/bundles/{bundle}:
+    parameters: &bundle
+      - {name: bundle, in: path, required: true, description: "A name, perhaps with `@VERSION`.", schema: {type: string}}
+    delete: {operationId: uninstall, summary: Remove a bundle that nothing uses, responses: *done}
+  /api/v1/bundles/{bundle}/start:
+    parameters: *bundle
+    post: {operationId: start, summary: Make a version current and usable, responses: *done}
+  /api/v1/bundles/{bundle}/stop:
+    parameters: *bundle
+    post: {operationId: stop, summary: Keep anything from using a bundle, responses: *done}
+  /api/v1/bundles/{bundle}/rollback:
+    parameters: *bundle
+    post: {operationId: rollback, summary: Go back to the version that was current before, responses: *done}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Done:
+      description: The change is made.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}
+    Problem:
+      description: The request failed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    Lines:
+      description: >-
+        One JSON object a line. A blank line comes first, and after each 5 s of quiet. It ends when
+        its source goes, or when the reader falls so far behind that lines would be lost.
+      content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/Result"}}}
+
+  schemas:
+    Time: {type: string, format: date-time, examples: ["2025-01-01T00:00:00Z"]}
+    Digest:
+      type: string
+      examples: ["9f2c41d07be3a8561c0e7d94b25f6a3318d0c7e2f45b9a6071e8c3d52a4f0b97"]
+    Capability: {type: string, enum: [i2c, gpio, w1, thermal]}
+    Health: {type: string, enum: [ok, waiting, silent, unhealthy]}
+    Problem:
+      type: object
+      required: [kind, message]
+      properties:
+        kind: {type: string, enum: [invalid, not_found, conflict, denied, unavailable, failed]}
+        message: &text {type: string}
+        help: *text
+        excerpt:
+          type: object
+          properties:
+            text: *text
+            place:
+              type: object
+              description: The bytes of `text`, in UTF-8, that are at fault.
+              properties: {start: &count {type: integer, minimum: 0}, end: *count}
+    Done:
+      type: object
+      properties:
+        message: *text
+        warnings: &texts {type: array, items: *text}
+        probation: {type: [string, "null"], description: For how long a fault undoes it., examples: [30 s]}
+    Status:
+      type: object
+      properties:
+        node: *text
+        version: *text
+        ready: &flag {type: boolean}
+        now: &time {$ref: "#/components/schemas/Time"}
+        uptime_s: *count
+        broker: {type: object, properties: {url: *text, embedded: *flag, online: *flag}}
+        sensors:
+          type: object
+          propertyNames: {$ref: "#/components/schemas/Health"}
+          additionalProperties: *count
+        queries: *count
+        readings: *count
+        dropped: &counts {type: object, additionalProperties: *count}
+        spool: &depth {type: object, properties: {messages: *count, bytes: *count}}
+        history_bytes: *count
+        sensor_gauges: {type: boolean, description: Whether `/metrics` has sensors' values.}
+        probations: *texts
+        problems: *texts
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+    Incident:
+      type: object
+      description: A bundle's fault, and what was done about it.
+      properties: {time: *time, bundle: *text, user: *text, reason: *text, log: *texts, rolled_back: *flag}
+    Sensor:
+      type: object
+      properties:
+        id: *text
+        node: *text
+        source: {type: string, description: "`mqtt`, its driver as `name@version`, or `remote`."}
+        at:
+          oneOf:
+            - {type: object, required: [x, "y"], properties: {x: &number {type: number}, "y": *number, z: *number}}
+            - {type: object, required: [lat, lon], properties: {lat: *number, lon: *number, z: *number}}
+            - &none {type: "null"}
+        tags: {type: object, additionalProperties: *text}
+        values:
+          type: object
+          description: Its latest reading of each quantity.
+          additionalProperties: {type: object, properties: {value: *number, time: *time, age_s: *number}}
+        health: {$ref: "#/components/schemas/Health"}
+        reason: &maybe_text {type: [string, "null"]}
+        hint: *maybe_text
+        faults: *counts
+        period_s: {type: [number, "null"]}
+    Sample:
+      type: object
+      properties: {time: *time, quantity: *text, value: *number}
+    Query:
+      type: object
+      properties:
+        name: *text
+        sql: {type: string, description: "As it runs now, swaps included."}
+        form: {type: string, enum: [subscription, pairs, phenomena]}
+        quantities: *texts
+        in_manifest: *flag
+        state: {oneOf: [{type: string, enum: [active, clear, unknown]}, *none]}
+        since: {oneOf: [*time, *none]}
+        doubts: *texts
+        count: {type: integer, description: "Its live readings, pairs or phenomena."}
+        results: *count
+        epoch: *count
+        steps:
+          type: array
+          items:
+            type: object
+            properties:
+              stage: {type: string, enum: [scan, filter, window, similarity, join, link, tracker]}
+              clause: *text
+              count: *count
+              unit: *text
+        losses: {type: object, properties: {late: *count, overflow: *count, unplaced: *count}}
+        strategies: &strategies {oneOf: [{$ref: "#/components/schemas/Strategies"}, *none]}
+        shadow: *strategies
+        probation_s: {type: [integer, "null"]}
+        fault: {oneOf: [{$ref: "#/components/schemas/Incident"}, *none]}
+        feedback: {type: [object, "null"], properties: {ranks: *counts, shed: *counts}}
+        fragments:
+          type: array
+          items: {type: object, properties: {terms: *texts, towards: *maybe_text, sources: *texts, covered_by: *texts}}
+        outputs:
+          type: array
+          items:
+            type: object
+            properties: {name: *text, "on": {type: [boolean, "null"]}, failures: *count, dropped: *count, problem: *maybe_text}
+    Strategies:
+      type: object
+      properties:
+        similarity: *text
+        join: *text
+        digests: {type: array, items: {$ref: "#/components/schemas/Digest"}, minItems: 2, maxItems: 2}
+        counts: {type: object, properties: {keyed: *count, probes: *count, pairs: *count, overflow: *count}}
+        busy_s: *number
+        agreement: {type: [object, "null"], properties: {shared: *count, missing: *count, extra: *count}}
+    Bundle:
+      type: object
+      properties:
+        name: *text
+        version: {type: string, examples: [1.0.0]}
+        kind: {type: string, enum: [driver, operator, similarity, join]}
+        state: {type: string, enum: [installed, resolved, active, stopped, failed]}
+        reason: *maybe_text
+        standard: *flag
+        digest: {$ref: "#/components/schemas/Digest"}
+        signer: {type: [string, "null"], examples: [null]}
+        description: *text
+        requires: {type: object, additionalProperties: {type: string, examples: [^1.2]}}
+        capabilities: *capabilities
+        parameters:
+          type: object
+          additionalProperties:
+            type: object
+            examples: [{type: number, description: "", required: false, default: 0.5, min: 0.0, max: null, choices: []}]
+            properties:
+              type: {type: string, enum: [number, integer, flag, text, duration]}
+              description: *text
+              required: *flag
+              default: &value {type: [number, boolean, string, "null"]}
+              min: *value
+              max: *value
+              choices: *texts
+        users: *texts
+        busy_s: *number
+        log: *texts
+    Site:
+      type: object
+      properties:
+        node: *text
+        nodes:
+          type: array
+          items: {type: object, properties: {name: *text, uplink: *maybe_text, reachable: *flag, sensors: *count}}
+        links:
+          type: array
+          items:
+            type: object
+            properties:
+              neighbour: *text
+              online: *flag
+              readings_sent: *count
+              readings_received: *count
+              bytes_sent: *count
+              bytes_received: *count
+              spool: *depth
+    Result:
+      type: object
+      required: [time]
+      properties: {time: *time, seq: *count, epoch: *count}
+      oneOf:
+        - title: Reading
+          required: [sensor, quantity, value]
+          properties: {sensor: *text, quantity: *text, value: *number, late: *flag}
+        - title: Pair
+          required: [sign, i, j, value, ts, j_value, j_ts]
+          properties:
+            {sign: {type: string, enum: ["+", "-"]}, i: *text, j: *text, value: *number, ts: *time, j_value: *number, j_ts: *time}
+        - title: Phenomenon
+          required: [event, id, members, related]
+          properties:
+            event: {type: string, enum: [appear, disappear, grow, shrink, change, merge, split]}
+            id: *count
+            members: *texts
+            related: {type: array, items: *count}
+            mean: &figure {type: [number, "null"]}
+            min: *figure
+            max: *figure
+            centre: {type: [object, "null"], properties: {x: *number, "y": *number, lat: *number, lon: *number}}

@@ -1,0 +1,220 @@
+//! The routes. Each turns an HTTP request into a [`Request`] or a [`Stream`].
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, delete, get, post, put};
+use axum::{Json, Router};
+use isotherm_bundles::{Bundle, Capability};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use tokio::sync::{Mutex, Semaphore};
+
+use super::limits::Limits;
+use super::refusal::{self, Refusal};
+use super::{PREFIX, body, guard, metrics, stream};
+use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
+use crate::manifest::Manifest;
+
+type Answer = Result<Json<Value>, Refusal>;
+type Api = State<Arc<Shared>>;
+
+pub(super) struct Shared {
+    backend: Arc<dyn Backend>,
+    limits: Limits,
+    streams: Arc<Semaphore>,
+    /// Bundles and manifests are large, so one is in memory at a time.
+    upload: Mutex<()>,
+    /// Callers without a token take turns, so that no crowd of them can keep the node busy.
+    anonymous: Mutex<()>,
+}
+
+pub(super) fn all(token: &str, backend: Arc<dyn Backend>, extra: Router, limits: Limits) -> Router {
+    let shared = Arc::new(Shared {
+        backend,
+        limits,
+        streams: Arc::new(Semaphore::new(limits.streams)),
+        upload: Mutex::default(),
+        anonymous: Mutex::default(),
+    });
+    let own = table().into_iter().fold(Router::new(), |own, (path, route)| own.route(&path, route));
+    own.with_state(shared)
+        .nest(PREFIX, extra)
+        .merge(crate::dashboard::routes())
+        .layer(map_response(refusal::as_problem))
+        .layer(from_fn_with_state(limits.answer, guard::time))
+        .layer(from_fn_with_state(Arc::from(token), guard::token))
+        .layer(map_response(guard::headers))
+}
+
+pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
+    let plain = |request: Request| |api| ask(api, request);
+    let named = |request: fn(String) -> Request| move |api, Path(name)| ask(api, request(name));
+    let api = [
+        ("/openapi.json", get(description)),
+        ("/status", get(plain(Request::Status))),
+        ("/site", get(plain(Request::Site))),
+        ("/manifest", put(apply)),
+        ("/sensors", get(plain(Request::Sensors))),
+        ("/sensors/{sensor}/readings", get(named(|sensor| Request::Recent { sensor }))),
+        ("/readings/stream", get(|api| follow(api, Stream::Readings))),
+        ("/queries", get(plain(Request::Queries)).post(add_query)),
+        (
+            "/queries/{name}",
+            get(named(|name| Request::Explain { name }))
+                .delete(named(|name| Request::RemoveQuery { name })),
+        ),
+        ("/queries/{name}/results", get(results)),
+        ("/queries/{name}/stream", get(watch)),
+        ("/queries/{name}/swap", post(swap)),
+        ("/queries/{name}/promote", post(named(|name| Request::Promote { name }))),
+        ("/queries/{name}/cancel", post(named(|name| Request::Cancel { name }))),
+        ("/bundles", get(plain(Request::Bundles)).post(install).put(update)),
+        ("/bundles/{bundle}", delete(named(|bundle| Request::Uninstall { bundle }))),
+        ("/bundles/{bundle}/start", post(named(|bundle| Request::Start { bundle }))),
+        ("/bundles/{bundle}/stop", post(named(|bundle| Request::Stop { bundle }))),
+        ("/bundles/{bundle}/rollback", post(named(|bundle| Request::Rollback { bundle }))),
+    ];
+    let open = [("/healthz".to_owned(), get(health)), ("/metrics".to_owned(), get(measure))];
+    api.into_iter().map(|(path, route)| (format!("{PREFIX}{path}"), route)).chain(open).collect()
+}
+
+async fn ask(api: Api, request: Request) -> Answer {
+    Ok(Json(api.backend.call(request).await?))
+}
+
+async fn view<T: DeserializeOwned>(api: &Api, request: Request) -> Result<T, Problem> {
+    let reply = api.backend.call(request).await?;
+    serde_json::from_value(reply).map_err(|error| Problem::new(ProblemKind::Failed, error))
+}
+
+async fn description() -> Answer {
+    let description = serde_yaml::from_str(include_str!("openapi.yaml"));
+    Ok(Json(description.map_err(|error| Problem::new(ProblemKind::Failed, error))?))
+}
+
+async fn health(api: Api) -> Result<&'static str, Problem> {
+    let _turn = api.anonymous.lock().await;
+    match view(&api, Request::Status).await {
+        Ok(Status { ready: true, .. }) => Ok("ok\n"),
+        _ => Err(Problem::new(ProblemKind::Unavailable, "the gateway is not ready")
+            .with_help("`isotherm status` says why")),
+    }
+}
+
+async fn measure(api: Api) -> Result<impl IntoResponse, Problem> {
+    let _turn = api.anonymous.lock().await;
+    let status: Status = view(&api, Request::Status).await?;
+    let queries: Vec<_> = view(&api, Request::Queries).await?;
+    let site = view(&api, Request::Site).await?;
+    let sensors = match status.sensor_gauges {
+        true => view(&api, Request::Sensors).await?,
+        false => Vec::new(),
+    };
+    let page = metrics::page(&status, &queries, &site, &sensors);
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], page))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `name` and `sql`")]
+struct NewQuery {
+    name: String,
+    sql: String,
+}
+
+async fn add_query(api: Api, body: Body) -> Result<impl IntoResponse, Refusal> {
+    let NewQuery { name, sql } = body::json(body, api.limits.stall).await?;
+    Ok((StatusCode::CREATED, ask(api, Request::AddQuery { name, sql }).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `clauses`")]
+struct Swap {
+    clauses: String,
+    #[serde(default)]
+    shadow: bool,
+}
+
+async fn swap(api: Api, Path(name): Path<String>, body: Body) -> Answer {
+    let Swap { clauses, shadow } = body::json(body, api.limits.stall).await?;
+    ask(api, Request::Swap { name, clauses, shadow }).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Since {
+    after: Option<u64>,
+}
+
+async fn results(api: Api, Path(name): Path<String>, Query(since): Query<Since>) -> Answer {
+    ask(api, Request::Results { name, after: since.after }).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Opening {
+    #[serde(default)]
+    restate: bool,
+}
+
+async fn watch(
+    api: Api,
+    Path(name): Path<String>,
+    Query(Opening { restate }): Query<Opening>,
+) -> Result<Response, Problem> {
+    follow(api, Stream::Results { name, restate }).await
+}
+
+async fn follow(api: Api, stream: Stream) -> Result<Response, Problem> {
+    let seat = api.streams.clone().try_acquire_owned().map_err(|_| {
+        let message = format!("{} streams are open already", api.limits.streams);
+        Problem::new(ProblemKind::Unavailable, message)
+            .with_help("close one, or subscribe to the results over MQTT")
+    })?;
+    Ok(stream::respond(api.backend.open(stream).await?, api.limits.quiet, seat))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grants {
+    #[serde(default, deserialize_with = "between_commas")]
+    grant: Vec<Capability>,
+}
+
+fn between_commas<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Capability>, D::Error> {
+    let one = |name: &str| {
+        let name: value::StrDeserializer<D::Error> = name.into_deserializer();
+        Capability::deserialize(name)
+    };
+    String::deserialize(list)?.split_terminator(',').map(one).collect()
+}
+
+async fn install(
+    api: Api,
+    Query(Grants { grant: grants }): Query<Grants>,
+    body: Body,
+) -> Result<impl IntoResponse, Refusal> {
+    let done = upload(api, body, |packed| Request::Install { packed, grants }).await?;
+    Ok((StatusCode::CREATED, done))
+}
+
+async fn update(api: Api, Query(Grants { grant: grants }): Query<Grants>, body: Body) -> Answer {
+    upload(api, body, |packed| Request::Update { packed, grants }).await
+}
+
+async fn upload(api: Api, body: Body, request: impl FnOnce(Packed) -> Request) -> Answer {
+    let _turn = api.upload.lock().await;
+    let bytes = body::bytes(body, Bundle::MAX_PACKED, api.limits.stall).await?;
+    ask(api.clone(), request(Packed(bytes.into()))).await
+}
+
+async fn apply(api: Api, body: Body) -> Answer {
+    let _turn = api.upload.lock().await;
+    let manifest = body::text(body, Manifest::MAX_BYTES, api.limits.stall).await?;
+    ask(api.clone(), Request::Apply { manifest }).await
+}
