@@ -1,5 +1,7 @@
-//! Tells cargo about the embedded folder, which `include_dir!` cannot.
+//! Tells cargo about the embedded folders, which `include_dir!` cannot.
 
 fn main() {
-    println!("cargo::rerun-if-changed=standard");
+    for folder in ["standard", "templates", "../../sdk/src", "../../sdk/wit"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
 }

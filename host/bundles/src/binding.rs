@@ -124,3 +124,54 @@ impl fmt::Display for Binding {
         write!(f, "({})", arguments.join(", "))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{call, hollow};
+
+    const PARAMETERS: &str = "parameters:
+        reach: {type: number, default: 1, min: 0, max: 2, description: How far}
+        count: {type: integer, required: true, description: How many}
+        over: {type: duration, max: 1min, description: How long}
+        note: {type: text, description: Anything}";
+
+    fn bind(arguments: &str) -> Result<Binding, String> {
+        let binding =
+            Binding::new(&hollow("near@1.0.0", PARAMETERS), &call(&format!("near({arguments})")));
+        binding.map_err(|error| format!("{error}; {}", error.help.clone().unwrap()))
+    }
+
+    #[test]
+    fn bindings_are_equal_when_their_values_are_however_written() {
+        let plain = bind("count = 3, over = 60 s").unwrap();
+        assert_eq!(plain.to_string(), "near@1.0.0(count = 3, over = 1 min, reach = 1)");
+        assert_eq!(bind("over = '1min', REACH = 1.0, count = 3").unwrap(), plain);
+        assert_ne!(bind("count = 4, over = 60 s").unwrap(), plain);
+    }
+
+    #[test]
+    fn wrong_arguments_are_explained() {
+        for (arguments, message) in [
+            ("", "`near` needs a value for `count`; count: How many"),
+            ("count = 1.5", "`count` must be a whole number, such as 3; count: How many"),
+            ("cuont = 1", "`near` has no parameter `cuont`; did you mean `count`?"),
+            ("x = 1", "`near` has no parameter `x`; it takes `count`, `note`, `over`, `reach`"),
+            ("over = 10", "`over` must be a duration with its unit, such as 10s; over: How long"),
+            ("over = 61 s", "`over` must be at most 1 min, not 61 s; over: How long"),
+            ("reach = -0.1", "`reach` must be at least 0, not -0.1; reach: How far"),
+        ] {
+            assert_eq!(bind(arguments).unwrap_err(), message);
+        }
+    }
+
+    #[test]
+    fn bounds_are_inclusive() {
+        let binds = |more: &str| bind(&format!("count = 1, {more}")).is_ok();
+        assert_eq!(["reach = 0", "reach = 2", "reach = 2.001"].map(binds), [true, true, false]);
+        assert_eq!(
+            [4096, 4097].map(|n| binds(&format!("note = '{}'", "x".repeat(n)))),
+            [true, false]
+        );
+    }
+}

@@ -197,3 +197,65 @@ impl fmt::Debug for Bundle {
         write!(f, "{self} ({:?})", self.digest())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{EMPTY, hollow, yaml};
+
+    #[test]
+    fn packing_keeps_the_digest_and_the_signer() {
+        let (plain, key) = (hollow("near@1.0.0", ""), SecretKey::generate().unwrap());
+        let signed = Bundle::unpack(&plain.signed(&key).pack()).unwrap();
+        assert_eq!((signed.digest(), signed.signer()), (plain.digest(), Some(key.public())));
+        assert_eq!(Bundle::unpack(&plain.pack()).unwrap().signer(), None);
+    }
+
+    #[test]
+    fn no_byte_of_a_packed_bundle_can_be_changed_cut_or_added() {
+        let plain = hollow("near@1.0.0", "");
+        for packed in [plain.pack(), plain.signed(&SecretKey::generate().unwrap()).pack()] {
+            for at in 0..packed.len() {
+                let mut changed = packed.clone();
+                changed[at] ^= 1;
+                assert!(Bundle::unpack(&changed).is_err(), "changed at {at}");
+                assert!(Bundle::unpack(&packed[..at]).is_err(), "cut at {at}");
+            }
+            assert!(Bundle::unpack(&[&packed[..], &[0]].concat()).is_err());
+        }
+    }
+
+    #[test]
+    fn a_signature_does_not_carry_over_to_other_contents() {
+        let seal = hollow("near@1.0.0", "").signed(&SecretKey::generate().unwrap()).seal;
+        let altered = Bundle { seal, ..hollow("near@1.0.1", "") };
+        assert!(matches!(Bundle::unpack(&altered.pack()), Err(BundleError::Signature)));
+    }
+
+    #[test]
+    fn the_largest_bundle_opens_and_one_byte_more_does_not() {
+        let mut yaml = yaml("near@1.0.0", "join", "").into_bytes();
+        yaml.resize(Manifest::MAX_BYTES, b'#');
+        let mut component = EMPTY.to_vec();
+        component.resize(Bundle::MAX_COMPONENT, 0);
+        let largest =
+            Bundle::new(&yaml, &component).unwrap().signed(&SecretKey::generate().unwrap());
+        assert_eq!(largest.pack().len(), Bundle::MAX_PACKED);
+        component.push(0);
+        assert!(matches!(Bundle::new(&yaml, &component), Err(BundleError::TooLarge)));
+    }
+
+    #[test]
+    fn a_folder_says_what_it_lacks() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+        let complaint = || Bundle::open(folder.path()).unwrap_err().to_string();
+        assert!(complaint().contains("has no bundle.yaml"));
+        write(Bundle::MANIFEST, yaml("near@1.0.0", "join", "").as_bytes());
+        assert!(complaint().contains("run `isotherm bundle build`"));
+        write(Bundle::COMPONENT, b"\0asm\x01\0\0\0");
+        assert!(complaint().contains("not a WASM component"));
+        write(Bundle::MANIFEST, yaml("near@1.0.0", "joint", "").as_bytes());
+        assert!(complaint().contains("bundle.yaml, line 3"));
+    }
+}

@@ -199,3 +199,46 @@ impl fmt::Display for Signature {
 
 crate::text::serde_as_text!(PublicKey);
 crate::text::serde_as_text!(Signature);
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_signature_holds_for_one_key_one_domain_and_one_message() {
+        let [key, other] = [(); 2].map(|()| SecretKey::generate().unwrap());
+        let signature = key.sign("ab", b"c").to_string().parse().unwrap();
+        assert!(key.public().verifies("ab", b"c", &signature));
+        assert!(!other.public().verifies("ab", b"c", &signature));
+        for (domain, message) in [("ax", "c"), ("ab", "x"), ("a", "bc")] {
+            assert!(!key.public().verifies(domain, message.as_bytes(), &signature));
+        }
+    }
+
+    #[test]
+    fn key_files_read_back_and_are_never_replaced_or_confused() {
+        let folder = tempfile::tempdir().unwrap();
+        let [secret, public, fresh] = ["a.key", "a.pub", "b.key"].map(|it| folder.path().join(it));
+        let key = SecretKey::generate().unwrap();
+        key.write(&secret, &public).unwrap();
+        assert_eq!(fs::metadata(&secret).unwrap().permissions().mode() & 0o777, 0o600);
+
+        let other = SecretKey::generate().unwrap();
+        assert!(matches!(other.write(&secret, &public), Err(KeyError::Exists(_))));
+        assert!(matches!(other.write(&fresh, &public), Err(KeyError::Exists(_))));
+        assert!(!fresh.exists());
+
+        assert_eq!(SecretKey::read(&secret).unwrap().public(), key.public());
+        assert_eq!(PublicKey::read(&public).unwrap(), key.public());
+        assert!(matches!(
+            PublicKey::read(&secret),
+            Err(KeyError::Format(_, KeyFormatError::Secret))
+        ));
+        assert!(matches!(
+            SecretKey::read(&public),
+            Err(KeyError::Format(_, KeyFormatError::Public))
+        ));
+    }
+}

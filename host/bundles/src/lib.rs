@@ -3,10 +3,14 @@
 //! A [`Bundle`] is installed in a [`Registry`]. A query or a sensor binds to it by name, which
 //! gives a [`Binding`], and the [`Sandbox`] starts that as a service for the engine.
 
+pub mod author;
 mod binding;
 mod bundle;
+pub mod conformance;
 mod digest;
 pub mod driver;
+#[cfg(test)]
+mod fixture;
 mod key;
 mod manifest;
 mod packed;

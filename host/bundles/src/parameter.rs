@@ -5,7 +5,8 @@ use std::fmt;
 
 use isotherm_core::Span;
 use isotherm_core::query::Literal;
-use serde::{Deserialize, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// The longest text value, in bytes.
 const MAX_TEXT: usize = 4096;
@@ -41,8 +42,7 @@ pub enum Value {
 }
 
 /// One parameter, as `bundle.yaml` declares it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Declaration")]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Parameter {
     /// What it holds.
     pub r#type: Type,
@@ -141,7 +141,7 @@ impl fmt::Display for Value {
 
 /// A [`Parameter`] as written, before its values have met its type.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a parameter, with its `type` and `description`")]
+#[serde(deny_unknown_fields)]
 struct Declaration {
     r#type: Type,
     description: String,
@@ -169,6 +169,24 @@ impl From<Scalar> for Literal {
             Scalar::Number(number) => Self::Number(number),
             Scalar::Text(text) => Self::Text(text),
         }
+    }
+}
+
+/// Unlike `#[serde(try_from)]`, a visitor lets an error name the parameter and point at it.
+impl<'de> Deserialize<'de> for Parameter {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Checked;
+        impl<'de> de::Visitor<'de> for Checked {
+            type Value = Parameter;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a parameter, with its `type` and `description`")
+            }
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Parameter, A::Error> {
+                let declared = Declaration::deserialize(MapAccessDeserializer::new(map))?;
+                declared.try_into().map_err(de::Error::custom)
+            }
+        }
+        deserializer.deserialize_map(Checked)
     }
 }
 

@@ -18,3 +18,22 @@ pub(crate) static STANDARD: LazyLock<Vec<Bundle>> = LazyLock::new(|| {
     };
     BUILT.dirs().filter_map(load).collect()
 });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::SANDBOX;
+    use crate::{Registry, State, conformance};
+
+    #[test]
+    fn every_standard_bundle_is_active_and_conforms() {
+        let listed = Registry::standard().list();
+        assert_eq!(listed.len(), BUILT.dirs().count(), "one does not load, or two share a name");
+        assert!(listed.iter().all(|listing| listing.state == State::Active));
+        for bundle in &*STANDARD {
+            for check in conformance::check(&SANDBOX, bundle, Vec::new()).unwrap() {
+                assert!(check.outcome.is_ok(), "{bundle}: {check:?}");
+            }
+        }
+    }
+}

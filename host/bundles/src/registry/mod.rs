@@ -262,3 +262,6 @@ impl Registry {
         RegistryError::Unknown { name: name.to_owned(), help }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,7 +13,7 @@ use wasmtime::component::Component;
 use crate::{Bundle, Digest};
 
 /// Past this many bytes, the oldest files go.
-pub(super) const MAX_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 /// Only files that end in this are ever deleted.
 const SUFFIX: &str = ".compiled";
 const WRITABLE_BY_OTHERS: u32 = 0o022;
@@ -94,5 +94,77 @@ impl Cache {
 
     fn path(&self, key: Digest) -> PathBuf {
         self.folder.join(format!("{key}{SUFFIX}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::fixture::hollow;
+
+    /// Compiles a bundle with a cache in `folder`, and gives the name and inode of its file there.
+    fn compile(folder: &Path) -> (PathBuf, u64) {
+        Cache::new(folder).compile(&Engine::default(), &hollow("near@1.0.0", "")).unwrap();
+        let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
+        let file = files.max_by_key(|file| file.file_name().len()).unwrap();
+        (file.path(), file.metadata().unwrap().ino())
+    }
+
+    #[test]
+    fn sound_code_is_reused_and_any_other_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut inode) = compile(folder.path());
+        assert_eq!(compile(folder.path()).1, inode);
+        let mut flipped = fs::read(&path).unwrap();
+        let middle = flipped.len() / 2;
+        flipped[middle] ^= 1;
+        let harms: [&dyn Fn() -> io::Result<()>; 3] =
+            [&|| fs::write(&path, &flipped), &|| fs::write(&path, b""), &|| {
+                fs::set_permissions(&path, fs::Permissions::from_mode(0o666))
+            }];
+        for harm in harms {
+            harm().unwrap();
+            let (_, replaced) = compile(folder.path());
+            assert_ne!(replaced, inode);
+            inode = replaced;
+        }
+    }
+
+    #[test]
+    fn writers_that_race_leave_one_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, bundle) = (Cache::new(folder.path()), hollow("near@1.0.0", ""));
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| cache.compile(&Engine::default(), &bundle).unwrap());
+            }
+        });
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_folder_that_cannot_be_made_does_no_harm() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let cache = Cache::new(&file.path().join("below"));
+        assert!(cache.compile(&Engine::default(), &hollow("near@1.0.0", "")).is_ok());
+    }
+
+    #[test]
+    fn past_the_limit_the_oldest_compiled_file_goes_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let room = MAX_BYTES - fs::metadata(compile(folder.path()).0).unwrap().len();
+        for (bytes, stays) in [(room, true), (room + 1, false)] {
+            let paths = ["old.compiled", "notes.txt"].map(|name| folder.path().join(name));
+            for file in paths.iter().map(|path| File::create(path).unwrap()) {
+                file.set_len(bytes)
+                    .and_then(|()| file.set_modified(SystemTime::UNIX_EPOCH))
+                    .unwrap();
+            }
+            Cache::new(folder.path()).trim().unwrap();
+            assert_eq!(paths.map(|path| path.exists()), [stays, true]);
+        }
     }
 }

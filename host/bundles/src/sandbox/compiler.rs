@@ -1,24 +1,23 @@
 //! Compiles each bundle when it is first needed, and at most once for each size of reservation.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock};
 
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
 
 use super::StartError;
 use super::cache::Cache;
+use super::per_bundle::PerBundle;
 use super::ticker::Ticker;
-use crate::bundle::Contents;
 use crate::text::printable;
-use crate::{Bundle, Digest, Kind};
+use crate::{Bundle, Kind};
 
 /// The address space that a small reservation starts with. A memory that outgrows it moves.
 const SMALL_RESERVATION: u64 = 16 << 20;
 const SMALL_GUARD: u64 = 64 << 10;
 
 /// How much address space an instance's memory takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reservation {
     /// Little more than it uses, at the price of a bounds check on each access.
     Small,
@@ -54,22 +53,18 @@ pub(super) struct Runtime {
     pub(super) ticker: Arc<Ticker>,
 }
 
-struct Slot {
-    /// The code is let go once nobody holds its bundle.
-    bundle: Weak<Contents>,
-    code: Arc<OnceLock<Result<Component, String>>>,
-}
+/// Something that is made at most once for each [`Reservation`].
+type Twice<T> = [OnceLock<Result<T, String>>; 2];
 
 pub(super) struct Compiler {
     cache: Option<Cache>,
-    small: OnceLock<Result<Runtime, String>>,
-    large: OnceLock<Result<Runtime, String>>,
-    slots: Mutex<HashMap<(Digest, Reservation), Slot>>,
+    runtimes: Twice<Runtime>,
+    code: PerBundle<Twice<Component>>,
 }
 
 impl Compiler {
     pub(super) fn new(cache: Option<Cache>) -> Self {
-        Self { cache, small: OnceLock::new(), large: OnceLock::new(), slots: Mutex::default() }
+        Self { cache, runtimes: Twice::default(), code: PerBundle::default() }
     }
 
     pub(super) fn runtime(
@@ -77,8 +72,7 @@ impl Compiler {
         bundle: &Bundle,
         reservation: Reservation,
     ) -> Result<&Runtime, StartError> {
-        let cell = if reservation == Reservation::Small { &self.small } else { &self.large };
-        let runtime = cell.get_or_init(|| {
+        let runtime = self.runtimes[reservation as usize].get_or_init(|| {
             let engine =
                 Engine::new(&reservation.config()).map_err(|error| format!("{error:#}"))?;
             let ticker = Ticker::spawn(engine.clone()).map_err(|error| error.to_string())?;
@@ -97,14 +91,9 @@ impl Compiler {
         reservation: Reservation,
     ) -> Result<Component, StartError> {
         let engine = &self.runtime(bundle, reservation)?.engine;
-        let code = {
-            let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
-            slots.retain(|_, slot| slot.bundle.strong_count() > 0);
-            let empty = || Slot { bundle: bundle.downgrade(), code: Arc::default() };
-            slots.entry((bundle.digest(), reservation)).or_insert_with(empty).code.clone()
-        };
-        // The map is unlocked by now, so only those who want this very bundle wait for it.
-        let code = code.get_or_init(|| {
+        let slots = self.code.of(bundle);
+        // Only those who want this very bundle wait for it here.
+        let code = slots[reservation as usize].get_or_init(|| {
             let component = match &self.cache {
                 Some(cache) => cache.compile(engine, bundle),
                 None => Component::from_binary(engine, bundle.component()),
@@ -112,5 +101,23 @@ impl Compiler {
             component.map_err(|error| printable(&format!("{error:#}")))
         });
         code.clone().map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::hollow;
+
+    #[test]
+    fn code_is_compiled_once_and_kept_only_while_its_bundle_is() {
+        let (compiler, bundle) = (Compiler::new(None), hollow("near@1.0.0", ""));
+        let [first, second] =
+            [(); 2].map(|()| compiler.compile(&bundle, Reservation::Small).unwrap());
+        assert_eq!(first.image_range(), second.image_range());
+        let digest = bundle.digest();
+        drop(bundle);
+        compiler.compile(&hollow("near@2.0.0", ""), Reservation::Small).unwrap();
+        assert!(compiler.code.get(digest).is_none());
     }
 }

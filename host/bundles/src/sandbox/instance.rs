@@ -1,30 +1,18 @@
 //! One instance of a bundle of any kind: its limits, its calls and its faults.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use isotherm_core::Span;
 use isotherm_core::service::{Cause, Fault};
 use wasmtime::component::{self, InstancePre, Linker};
-use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
+use wasmtime::{Store, Trap};
 
 use super::compiler::Reservation;
+use super::limits::{LargeReservation, Limits, MAX_OUTPUT};
 use super::log::Log;
-use super::ticker::{TICK, Ticker};
+use super::ticker::Ticker;
 use super::{Sandbox, StartError, v1};
 use crate::Binding;
 use crate::text::printable;
-
-/// The most bytes that one call may hand to the host.
-pub(super) const MAX_OUTPUT: usize = 64 << 20;
-/// Half of a Pi's address space.
-pub(super) const MAX_LARGE_RESERVATIONS: usize = 64;
-const MAX_TABLE_ELEMENTS: usize = 100_000;
-const MAX_TABLES: usize = 8;
-const MAX_CORE_INSTANCES: usize = 32;
-
-/// Address space belongs to the process, so the count does too.
-static LARGE_RESERVATIONS: AtomicUsize = AtomicUsize::new(0);
 
 /// What the host keeps for an instance. `T` is the state behind the imports of its kind.
 pub(crate) struct Host<T> {
@@ -75,7 +63,9 @@ impl Sandbox {
         v1::link_log(&mut linker).and_then(|()| link(&mut linker)).map_err(mismatch)?;
         let linked = linker.instantiate_pre(&component).map_err(mismatch)?;
 
-        let store = Host::store(&runtime.engine, binding, devices);
+        let log = Log::new(bundle.to_string(), self.logs.of(bundle));
+        let host = Host { devices, log, limits: Limits::of(bundle.manifest()) };
+        let store = host.into_store(&runtime.engine);
         let ticker = runtime.ticker.clone();
         let mut cell = Cell { binding: binding.clone(), store, ticker, _large: large };
         let instance = cell.guarded(|store| linked.instantiate(store)).map_err(|error| {
@@ -125,6 +115,11 @@ impl<G, T> Instance<G, T> {
         &mut self.cell.store.data_mut().devices
     }
 
+    /// Its latest log lines, oldest first.
+    pub(crate) fn log_lines(&self) -> Vec<String> {
+        self.cell.store.data().log.lines()
+    }
+
     pub(super) fn log(&mut self) -> &mut Log {
         &mut self.cell.store.data_mut().log
     }
@@ -133,7 +128,7 @@ impl<G, T> Instance<G, T> {
 impl<T> Cell<T> {
     fn guarded<R>(&mut self, call: impl FnOnce(&mut Store<Host<T>>) -> R) -> R {
         let host = self.store.data_mut();
-        host.limits.spent = Span::ZERO;
+        host.limits.begin_call();
         host.log.last_error = None;
         self.store.set_epoch_deadline(1);
         let _ticking = self.ticker.during_call();
@@ -164,79 +159,11 @@ impl<T> Cell<T> {
 }
 
 impl<T: Send> Host<T> {
-    fn store(engine: &wasmtime::Engine, binding: &Binding, devices: T) -> Store<Self> {
-        let manifest = binding.bundle().manifest();
-        let (memory, deadline) = (manifest.memory(), manifest.deadline());
-        let limits = Limits { memory, deadline, spent: Span::ZERO };
-        let log = Log::new(binding.bundle().to_string());
-        let mut store = Store::new(engine, Self { devices, log, limits });
+    fn into_store(self, engine: &wasmtime::Engine) -> Store<Self> {
+        let mut store = Store::new(engine, self);
         store.limiter(|host| &mut host.limits);
         store.epoch_deadline_callback(|mut store| store.data_mut().limits.tick());
         store.set_hostcall_fuel(MAX_OUTPUT);
         store
-    }
-}
-
-struct Limits {
-    memory: u64,
-    deadline: Span,
-    spent: Span,
-}
-
-impl Limits {
-    /// A guest that is kept off the processor for many ticks sees only one of them, so a stalled
-    /// machine does not make a sound bundle overrun.
-    fn tick(&mut self) -> wasmtime::Result<UpdateDeadline> {
-        if self.spent >= self.deadline {
-            return Err(Cause::Deadline(self.deadline).into());
-        }
-        self.spent = self.spent + TICK;
-        Ok(UpdateDeadline::Continue(1))
-    }
-}
-
-impl ResourceLimiter for Limits {
-    /// Trapping here names the cause; a refusal would come out as the allocator's abort.
-    fn memory_growing(
-        &mut self,
-        _: usize,
-        bytes: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
-        if bytes as u64 > self.memory { Err(Cause::Memory(self.memory).into()) } else { Ok(true) }
-    }
-
-    fn table_growing(&mut self, _: usize, size: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(size <= MAX_TABLE_ELEMENTS)
-    }
-
-    fn instances(&self) -> usize {
-        MAX_CORE_INSTANCES
-    }
-
-    fn tables(&self) -> usize {
-        MAX_TABLES
-    }
-
-    fn memories(&self) -> usize {
-        1
-    }
-}
-
-/// The right to one large reservation.
-struct LargeReservation;
-
-impl LargeReservation {
-    fn take() -> Option<Self> {
-        // Under `ulimit -v`, a single one could take all the room there is.
-        let limited = rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
-        let one_more = |taken| (!limited && taken < MAX_LARGE_RESERVATIONS).then_some(taken + 1);
-        LARGE_RESERVATIONS.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
-    }
-}
-
-impl Drop for LargeReservation {
-    fn drop(&mut self) {
-        LARGE_RESERVATIONS.fetch_sub(1, Relaxed);
     }
 }

@@ -1,6 +1,7 @@
 //! An instance's log: its latest lines are kept for a fault, and a few go to the host's own log.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tracing::Level;
@@ -8,14 +9,37 @@ use tracing::Level;
 use crate::text::printable;
 
 /// How many lines are kept.
-pub(super) const KEPT_LINES: usize = 32;
+const KEPT_LINES: usize = 32;
 /// How many lines an instance may add to the host's log in each [`PERIOD`].
 const FORWARDED_LINES: u64 = 20;
 const PERIOD: Duration = Duration::from_secs(60);
 
+/// The latest lines of one instance, or of all the instances of a bundle.
+#[derive(Default)]
+pub(super) struct Lines(Mutex<VecDeque<String>>);
+
+impl Lines {
+    pub(super) fn to_vec(&self) -> Vec<String> {
+        self.lock().iter().cloned().collect()
+    }
+
+    fn push(&self, line: String) {
+        let mut lines = self.lock();
+        if lines.len() == KEPT_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(line);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub(super) struct Log {
     bundle: String,
-    lines: VecDeque<String>,
+    own: Lines,
+    shared: Arc<Lines>,
     /// The latest error of the running call. If the call traps, this is its panic message.
     pub(super) last_error: Option<String>,
     period_start: Instant,
@@ -23,25 +47,25 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(bundle: String) -> Self {
-        let (lines, period_start) = (VecDeque::new(), Instant::now());
-        Self { bundle, lines, last_error: None, period_start, lines_in_period: 0 }
+    /// `shared` also gets every line, and outlives the instance.
+    pub(super) fn new(bundle: String, shared: Arc<Lines>) -> Self {
+        let (own, period_start) = (Lines::default(), Instant::now());
+        Self { bundle, own, shared, last_error: None, period_start, lines_in_period: 0 }
     }
 
     pub(super) fn write(&mut self, level: Level, message: &str) {
         let message = printable(message);
         self.forward(level, &message);
-        if self.lines.len() == KEPT_LINES {
-            self.lines.pop_front();
-        }
-        self.lines.push_back(format!("{}: {message}", level.as_str().to_lowercase()));
+        let line = format!("{}: {message}", level.as_str().to_lowercase());
+        self.shared.push(line.clone());
+        self.own.push(line);
         if level == Level::ERROR {
             self.last_error = Some(message);
         }
     }
 
     pub(super) fn lines(&self) -> Vec<String> {
-        self.lines.iter().cloned().collect()
+        self.own.to_vec()
     }
 
     fn forward(&mut self, level: Level, message: &str) {
@@ -59,5 +83,28 @@ impl Log {
             Level::INFO => tracing::info!("{bundle}: {message}"),
             _ => tracing::debug!("{bundle}: {message}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::MAX_LINE;
+
+    #[test]
+    fn only_the_latest_lines_are_kept() {
+        let mut log = Log::new("near@1.0.0".into(), Arc::default());
+        (0..KEPT_LINES).for_each(|n| log.write(Level::DEBUG, &n.to_string()));
+        assert_eq!(log.lines()[0], "debug: 0");
+        log.write(Level::WARN, "\x1b[2Jone\nmore");
+        assert_eq!((log.lines().len(), log.lines()[0].as_str()), (KEPT_LINES, "debug: 1"));
+        assert_eq!(log.lines()[KEPT_LINES - 1], "warn:  [2Jone more");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_between_characters() {
+        let longest = "é".repeat(MAX_LINE / 2);
+        assert_eq!(printable(&longest), longest);
+        assert_eq!(printable(&format!("a{longest}")), format!("a{}…", &longest[2..]));
     }
 }

@@ -3,7 +3,9 @@
 mod cache;
 mod compiler;
 mod instance;
+mod limits;
 mod log;
+mod per_bundle;
 mod samples;
 mod ticker;
 pub(crate) mod v1;
@@ -17,9 +19,11 @@ use isotherm_core::query::JoinQuery;
 use isotherm_core::service::{Fault, Join, Operator, Similarity, Strategies};
 
 use self::cache::Cache;
-use self::compiler::Compiler;
+use self::compiler::{Compiler, Reservation};
 pub(crate) use self::instance::{Host, Instance};
-use crate::Binding;
+use self::log::Lines;
+use self::per_bundle::PerBundle;
+use crate::{Binding, Bundle, Digest};
 
 /// The major versions of the WIT package that this host runs. Each has its own module here.
 pub const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
@@ -30,6 +34,7 @@ pub const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
 #[derive(Clone)]
 pub struct Sandbox {
     compiler: Arc<Compiler>,
+    logs: Arc<PerBundle<Lines>>,
 }
 
 /// Why a bundle did not start.
@@ -68,7 +73,7 @@ pub(crate) struct Setting {
 impl Sandbox {
     /// A sandbox that keeps compiled code in the folder `cache`, for as long as that works.
     pub fn new(cache: Option<&Path>) -> Self {
-        Self { compiler: Arc::new(Compiler::new(cache.map(Cache::new))) }
+        Self { compiler: Arc::new(Compiler::new(cache.map(Cache::new))), logs: Arc::default() }
     }
 
     /// The cache for commands that have no state folder: `~/.cache/isotherm/compiled`.
@@ -103,10 +108,15 @@ impl Sandbox {
     /// Compiles a bundle and checks that it exports what its kind must, without starting it.
     ///
     /// What a driver imports is checked when it starts, against what it is wired to.
-    pub fn verify(&self, bundle: &crate::Bundle) -> Result<(), StartError> {
-        let component = self.compiler.compile(bundle, compiler::Reservation::first_for(bundle))?;
+    pub fn verify(&self, bundle: &Bundle) -> Result<(), StartError> {
+        let component = self.compiler.compile(bundle, Reservation::first_for(bundle))?;
         v1::check_shape(&component, bundle.manifest().kind)
             .map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+    }
+
+    /// The latest log lines of all the instances that a bundle has had here, oldest first.
+    pub fn log(&self, bundle: Digest) -> Vec<String> {
+        self.logs.get(bundle).map(|lines| lines.to_vec()).unwrap_or_default()
     }
 
     /// Also tells whether each of the similarity's ranges holds a single key.
@@ -132,3 +142,6 @@ impl std::fmt::Debug for Sandbox {
         f.debug_struct("Sandbox").finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -8,10 +8,10 @@ use isotherm_core::{Directory, Time};
 use crate::text::printable;
 
 /// How many readings a call may return beyond [`MAX_GROWTH`] for each that it was given.
-pub(super) const MAX_EXTRA: usize = 10_000;
+const MAX_EXTRA: usize = 10_000;
 const MAX_GROWTH: usize = 16;
 /// How many quantities of its own an instance may name. The host never forgets a name.
-pub(super) const MAX_NEW_QUANTITIES: usize = 64;
+const MAX_NEW_QUANTITIES: usize = 64;
 
 /// An operator whose answers are known to make sense.
 pub(super) struct Checked<O> {
@@ -112,5 +112,86 @@ impl Known {
         self.invented += 1;
         self.quantities.insert(quantity.to_owned());
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{SANDBOX, bind, faulty};
+
+    fn readings(rows: usize, quantity: &str) -> Samples {
+        let (names, time, value) =
+            (vec!["a".into(), quantity.into()], vec![0; rows], vec![1.0; rows]);
+        Samples { names, sensor: vec![0; rows], quantity: vec![1; rows], time, value }
+    }
+
+    fn known() -> Known {
+        let mut known = Known::default();
+        known.learn(&readings(1, "temperature"));
+        known
+    }
+
+    #[test]
+    fn malformed_answers_are_named() {
+        let sound = || readings(1, "temperature");
+        for (answer, problem) in [
+            (Samples { time: vec![], ..sound() }, "columns of different lengths"),
+            (Samples { quantity: vec![2], ..sound() }, "name number 2, of 2 names"),
+            (Samples { value: vec![f64::NAN], ..sound() }, "the value NaN"),
+            (
+                Samples { sensor: vec![1], ..sound() },
+                "a reading of `temperature`, a sensor that it was never given",
+            ),
+            (readings(1, ""), "a quantity whose name has 0 bytes"),
+        ] {
+            assert_eq!(known().check(&answer, 1).unwrap_err(), problem);
+        }
+    }
+
+    #[test]
+    fn an_answer_may_have_just_so_many_readings() {
+        let most = 2 * MAX_GROWTH + MAX_EXTRA;
+        let accepted = |rows| known().check(&readings(rows, "temperature"), 2).is_ok();
+        assert_eq!([most, most + 1].map(accepted), [true, false]);
+    }
+
+    #[test]
+    fn an_instance_may_name_just_so_many_quantities_of_just_such_a_length() {
+        let mut known = known();
+        let mut accepted = |quantity: &str| known.check(&readings(1, quantity), 1).is_ok();
+        assert!(!accepted(&"q".repeat(Directory::MAX_NAME + 1)));
+        assert!(accepted(&"q".repeat(Directory::MAX_NAME)));
+        assert!((1..MAX_NEW_QUANTITIES).all(|n| accepted(&format!("q{n}"))));
+        assert!(!accepted("one more") && accepted("q1") && accepted("temperature"));
+    }
+
+    #[test]
+    fn a_woken_operator_must_move_its_timer_on() {
+        /// Asks to be woken at one fixed time, for ever.
+        struct Alarm(Box<dyn Operator>);
+
+        impl Service for Alarm {
+            fn fault(&self, cause: Cause) -> Fault {
+                self.0.fault(cause)
+            }
+            fn snapshot(&mut self) -> Result<Vec<u8>, Fault> {
+                self.0.snapshot()
+            }
+            fn restore(&mut self, snapshot: &[u8]) -> Result<(), Fault> {
+                self.0.restore(snapshot)
+            }
+        }
+
+        impl Operator for Alarm {
+            fn process(&mut self, _: Time, _: &Samples) -> Result<(Samples, Option<Time>), Fault> {
+                Ok((Samples::default(), Some(Time::from_micros(5))))
+            }
+        }
+
+        let mut alarm =
+            Checked::new(Alarm(SANDBOX.operator(&bind(&faulty("operator"), "")).unwrap()));
+        let sound = |now| alarm.process(Time::from_micros(now), &Samples::default()).is_ok();
+        assert_eq!([4, 5].map(sound), [true, false]);
     }
 }

@@ -10,7 +10,8 @@ use wasmtime::Store;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use self::bindings::exports::isotherm::bundle as exports;
-pub(crate) use self::bindings::isotherm::bundle::{log, types};
+#[expect(unreachable_pub, reason = "the bindings for drivers re-export these")]
+pub use self::bindings::isotherm::bundle::{log, types};
 use super::{Host, Instance};
 use crate::text::printable;
 use crate::{Binding, Kind, Value};
@@ -34,7 +35,7 @@ mod bindings {
 }
 
 /// The largest snapshot, in bytes.
-pub(super) const MAX_SNAPSHOT: usize = 16 << 20;
+const MAX_SNAPSHOT: usize = 16 << 20;
 
 /// The two exports that joins, similarities and operators have alike.
 trait Stateful: Send {
@@ -138,5 +139,46 @@ impl From<Pass> for types::Pass {
             Pass::Live => Self::Live,
             Pass::Replay => Self::Replay,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{SANDBOX, bind, faulty};
+
+    /// Has a snapshot of this many bytes, and declines any.
+    struct Hoarder(usize);
+
+    impl Stateful for Hoarder {
+        fn snapshot(&self, _: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>> {
+            Ok(vec![0; self.0])
+        }
+
+        fn restore(
+            &self,
+            _: &mut Store<Host<()>>,
+            _: &[u8],
+        ) -> wasmtime::Result<Result<(), String>> {
+            Ok(Err("not mine".into()))
+        }
+    }
+
+    fn hoarder(bytes: usize) -> Instance<Hoarder> {
+        let binding = bind(&faulty("operator"), "");
+        SANDBOX.instantiate(&binding, (), no_imports, |_, _, _| Ok(Hoarder(bytes))).unwrap()
+    }
+
+    #[test]
+    fn a_snapshot_may_fill_its_limit_and_not_a_byte_more() {
+        assert!(hoarder(MAX_SNAPSHOT).snapshot().is_ok());
+        assert!(hoarder(MAX_SNAPSHOT + 1).snapshot().is_err());
+    }
+
+    #[test]
+    fn a_declined_snapshot_is_logged_and_is_no_fault() {
+        let mut hoarder = hoarder(0);
+        assert_eq!(hoarder.restore(b"old"), Ok(()));
+        assert_eq!(hoarder.log_lines(), ["warn: declined a snapshot, so starts afresh: not mine"]);
     }
 }

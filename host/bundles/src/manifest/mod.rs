@@ -162,7 +162,8 @@ impl ManifestError {
             message = message.replacen(&suffix, "", 1);
             start = text.floor_char_boundary(skipped + at.index());
         }
-        let length = text[start..].find([':', '\r', '\n']).unwrap_or(text.len() - start);
+        let length =
+            text[start..].find([':', ',', ']', '}', '\r', '\n']).unwrap_or(text.len() - start);
         Self { message: printable(&message), place: start..start + length }
     }
 }
@@ -211,11 +212,12 @@ fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Version, D::Err
 
 fn abi<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     scalar(deserializer, |text| {
-        let (oldest, newest) = SUPPORTED_ABI.into_inner();
         text.parse().ok().filter(|abi| SUPPORTED_ABI.contains(abi)).ok_or_else(|| {
+            let supported: Vec<_> = SUPPORTED_ABI.map(|abi| abi.to_string()).collect();
             format!(
-                "this Isotherm runs ABI {oldest} to {newest}, not `{text}`; upgrade it, or build \
-                 the bundle with its SDK"
+                "this Isotherm runs ABI {}, not `{text}`; upgrade it, or build the bundle with \
+                 its SDK",
+                supported.join(" or ")
             )
         })
     })
@@ -261,3 +263,6 @@ macro_rules! spelt_as_in_yaml {
 
 spelt_as_in_yaml!(Kind);
 spelt_as_in_yaml!(Capability);
+
+#[cfg(test)]
+mod tests;
