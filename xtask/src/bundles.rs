@@ -24,9 +24,13 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     build(&plugins, Plugin::committed)
 }
 
-/// Builds every plugin into a folder of its name under `out`, and leaves the checkout alone.
-pub(crate) fn build_afresh(out: &Path) -> Result<()> {
-    build(&Plugin::all()?, |plugin| out.join(&plugin.name))
+/// Builds the standard bundles under `out`, leaving the checkout alone, and gives their folders.
+pub(crate) fn build_afresh(out: &Path) -> Result<Vec<PathBuf>> {
+    let mut plugins = Plugin::all()?;
+    plugins.retain(|plugin| plugin.fixtures().is_none());
+    let destination = |plugin: &Plugin| out.join(&plugin.name);
+    build(&plugins, destination)?;
+    Ok(plugins.iter().map(destination).collect())
 }
 
 fn build(plugins: &[Plugin], destination: impl Fn(&Plugin) -> PathBuf) -> Result<()> {

@@ -1,0 +1,67 @@
+//! The programs that the tests need, and their installation on a machine that lacks them.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::root;
+
+/// Programs that come together, and the packages that hold them.
+struct Need {
+    programs: &'static [&'static str],
+    debian: &'static [&'static str],
+    conda: &'static [&'static str],
+}
+
+const NEEDS: &[Need] = &[Need {
+    programs: &["mosquitto", "mosquitto_passwd", "mosquitto_pub"],
+    debian: &["mosquitto", "mosquitto-clients"],
+    conda: &["mosquitto"],
+}];
+
+/// Installs whatever is missing, and gives a `PATH` that has it all.
+pub(crate) fn set_up() -> Result<OsString> {
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    // Debian puts servers where only root's PATH looks.
+    folders.push("/usr/sbin".into());
+    for need in NEEDS {
+        folders.extend(["bin", "sbin"].map(|folder| need.conda_prefix().join(folder)));
+        let found = |program| folders.iter().any(|folder| folder.join(program).is_file());
+        let met = || need.programs.iter().all(found);
+        ensure!(
+            met() || (need.install_from_debian() && met()) || (need.install_from_conda() && met()),
+            "the tests need {}; on Debian, run `sudo apt-get install {}`",
+            need.programs.join(", "),
+            need.debian.join(" ")
+        );
+    }
+    Ok(env::join_paths(folders)?)
+}
+
+impl Need {
+    /// This works only for root, as in CI. It never asks for a password.
+    fn install_from_debian(&self) -> bool {
+        let apt = |arguments: &[&str]| {
+            let mut apt = Command::new("apt-get");
+            succeeds(apt.env("DEBIAN_FRONTEND", "noninteractive").arg("-qq").args(arguments))
+        };
+        apt(&["update"]) && apt(&[&["install", "--no-install-recommends"], self.debian].concat())
+    }
+
+    fn install_from_conda(&self) -> bool {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
+        succeeds(micromamba.arg(self.conda_prefix()).args(self.conda))
+    }
+
+    fn conda_prefix(&self) -> PathBuf {
+        root().join("target/programs").join(self.programs[0])
+    }
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.status().is_ok_and(|status| status.success())
+}
