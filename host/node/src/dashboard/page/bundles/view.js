@@ -1,0 +1,70 @@
+// The Bundles view: every installed version, by kind.
+
+import { poll } from "../api/poll.js";
+import { h } from "../ui/dom.js";
+import { counted } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { card, loading, note } from "../ui/parts.js";
+import { renderEntry } from "./entry.js";
+import { Upload } from "./upload.js";
+
+const KINDS = [
+  ["join", "Joins", "Find the pairs that readings form"],
+  ["similarity", "Similarities", "Decide which readings are alike"],
+  ["operator", "Operators", "Treat readings before queries see them"],
+  ["driver", "Drivers", "Talk to chips"],
+];
+
+export class BundlesView {
+  /** @type {Api.Bundle[] | null} */
+  #bundles = null;
+  /** @type {Set<string>} Digests. */
+  #opened = new Set();
+  /** @type {Upload | null} */
+  #upload = null;
+  #connection;
+
+  /** @param {import("../shell/connection.js").Connection} connection */
+  constructor(connection) {
+    this.#connection = connection;
+  }
+
+  /** @param {AbortSignal} signal */
+  open(signal) {
+    this.#upload = null;
+    poll("bundles", { every: 2000, signal }, (/** @type {Api.Bundle[]} */ bundles) => {
+      this.#bundles = bundles;
+    });
+  }
+
+  render() {
+    const bundles = this.#bundles;
+    if (!bundles) return loading();
+    const inUse = bundles.filter(({ users }) => users.length > 0).length;
+    const upload = () => (this.#upload ??= new Upload(() => (this.#upload = null)));
+    const groups = KINDS.map(([kind, title, job]) => {
+      const entries = bundles.filter((bundle) => bundle.kind === kind).map((bundle) => this.#renderEntry(bundle, bundles));
+      return entries.length > 0 && card(title, job, h("ul.rows", {}, entries));
+    });
+    return h("div.stack.bundles", {},
+      h("div.toolbar", {},
+        note(`${counted(bundles.length, "bundle")} installed, ${inUse} in use`),
+        !this.#connection.isReadOnly && h("button", { onclick: upload }, icon("upload"), "Upload a bundle")),
+      this.#upload?.render(),
+      groups);
+  }
+
+  /**
+   * @param {Api.Bundle} bundle
+   * @param {Api.Bundle[]} all
+   */
+  #renderEntry(bundle, all) {
+    const { name, digest } = bundle;
+    return renderEntry(bundle, {
+      isOpen: this.#opened.has(digest),
+      toggle: () => this.#opened.delete(digest) || this.#opened.add(digest),
+      hasSiblings: all.some((other) => other.name === name && other !== bundle),
+      isReadOnly: this.#connection.isReadOnly,
+    });
+  }
+}

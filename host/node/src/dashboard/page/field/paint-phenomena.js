@@ -1,0 +1,90 @@
+// Paints phenomena: detected ones as outlines with ids and trails, and true ones as dashed circles.
+
+import { around, hull } from "./outline.js";
+import { addCircle, stroke } from "./pen.js";
+
+/** @import { Sighting } from "./chronicle.js" */
+/** @import { Layout, Point } from "./layout.js" */
+/** @import { Pen } from "./pen.js" */
+
+const TRAIL_CHANGES = 60;
+/** A centre jumps as members come and go, so a trail follows the mean of this many. */
+const TRAIL_SMOOTHING = 5;
+const MOST_LABELS = 60;
+
+/**
+ * @param {Pen} pen
+ * @param {Layout} layout
+ * @param {Sighting[]} sightings
+ */
+export function paintPhenomena(pen, layout, sightings) {
+  const margin = pen.radius + 4;
+  const shapes = sightings.flatMap(({ state, trail }) => {
+    const members = state.members.flatMap((id) => layout.pointOf(id) ?? []);
+    const corners = hull(members.map((point) => pen.camera.toScreen(point)));
+    return corners.length > 0 ? [{ id: state.id, corners, trail }] : [];
+  });
+  for (const { corners, trail } of shapes) {
+    const centres = trail.slice(-TRAIL_CHANGES).flatMap(({ centre }) => layout.project(centre) ?? []);
+    paintTrail(pen, centres.map((centre) => pen.camera.toScreen(centre)));
+    stroke(pen, around(corners, margin), { colour: "ink", width: 1.75 });
+  }
+  for (const { id, corners } of shapes.slice(0, MOST_LABELS)) {
+    const top = corners.reduce((highest, corner) => (corner.y < highest.y ? corner : highest));
+    paintLabel(pen, `#${id}`, { x: top.x, y: top.y - margin });
+  }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Point[]} centres Oldest first.
+ */
+function paintTrail(pen, centres) {
+  const points = centres.map((_, index) => mean(centres.slice(Math.max(index + 1 - TRAIL_SMOOTHING, 0), index + 1)));
+  const head = points.at(-1);
+  if (!head || points.length < 2) return;
+  points.slice(1).forEach((to, index) => {
+    const segment = new Path2D(`M${points[index].x} ${points[index].y}L${to.x} ${to.y}`);
+    pen.context.globalAlpha = 0.1 + (0.7 * (index + 1)) / points.length;
+    stroke(pen, segment, { colour: "ink", width: 2 });
+  });
+  pen.context.globalAlpha = 1;
+  const dot = addCircle(new Path2D(), head, 3);
+  stroke(pen, dot, { colour: "surface", width: 3 });
+  pen.context.fillStyle = pen.colour("ink");
+  pen.context.fill(dot);
+}
+
+/** @param {Point[]} points */
+function mean(points) {
+  const sum = points.reduce((total, { x, y }) => ({ x: total.x + x, y: total.y + y }));
+  return { x: sum.x / points.length, y: sum.y / points.length };
+}
+
+/**
+ * @param {Pen} pen
+ * @param {string} text
+ * @param {Point} centre
+ */
+function paintLabel({ context, colour, font }, text, { x, y }) {
+  context.font = font(600, 12);
+  context.textAlign = "center";
+  context.textBaseline = "middle";
+  const width = context.measureText(text).width + 14;
+  context.fillStyle = colour("ink");
+  context.beginPath();
+  context.roundRect(x - width / 2, y - 10, width, 20, 10);
+  context.fill();
+  context.fillStyle = colour("surface");
+  context.fillText(text, x, y + 0.5);
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Api.Spot[]} spots
+ */
+export function paintTruth(pen, spots) {
+  const circles = new Path2D();
+  for (const spot of spots) addCircle(circles, pen.camera.toScreen(spot), spot.radius * pen.camera.scale);
+  stroke(pen, circles, { colour: "accent", width: 1.75, dash: [6, 5] });
+}

@@ -1,0 +1,95 @@
+// The timeline: a bar for each phenomenon's life, and a slider that goes back through them.
+
+import { h, withValue } from "../ui/dom.js";
+import { moment } from "../ui/format.js";
+
+/** @import { Chronicle, Life } from "./chronicle.js" */
+
+const LANES = 5;
+const LANE_PX = 13;
+const MOST_LIVES = 150;
+const STOPS = 500;
+const MARKS = {
+  appear: "M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
+  merge: "M0-5 5 0 0 5-5 0z",
+  split: "M-4.5 0 4-4.5v9z",
+  disappear: "M-1.25-5h2.5v10h-2.5z",
+};
+
+/** @typedef {{ start: number, end: number, viewed: number | null }} Period `viewed` is null when live. */
+
+/**
+ * @param {Chronicle} chronicle
+ * @param {Period} period
+ * @param {(time: number | null) => void} view
+ */
+export function renderTimeline(chronicle, period, view) {
+  const { start, end, viewed } = period;
+  const length = Math.max(end - start, 1);
+  const shareOf = (/** @type {number} */ time) => Math.min(Math.max((time - start) / length, 0), 1);
+  const slide = withValue((stop) => view(Number(stop) === STOPS ? null : start + (length * Number(stop)) / STOPS));
+  const keys = Object.keys(MARKS).map((event) =>
+    h("li", {}, h("svg.mark", { viewBox: "-6 -6 12 12" }, mark(event)), event));
+  return h("section.timeline", { "aria-label": "Timeline" },
+    h("header", {},
+      h("h2", {}, "Timeline"),
+      h("ul.legend", { "aria-hidden": "true" }, keys),
+      viewed === null
+        ? h("span.now", {}, moment(end))
+        : h("button.primary.small", { onclick: () => view(null) }, `${moment(viewed)} · Back to now`)),
+    h("div.track", {},
+      renderLives(chronicle, (time) => `${100 * shareOf(time)}%`),
+      h("input", {
+        type: "range",
+        max: STOPS,
+        value: viewed === null ? STOPS : Math.round(STOPS * shareOf(viewed)),
+        "aria-label": "Time shown",
+        "aria-valuetext": viewed === null ? "now" : moment(viewed),
+        oninput: slide,
+      })),
+    h("footer.note", {}, h("span", {}, moment(start)), h("span", {}, "Drag to look back")));
+}
+
+/** @param {string} event */
+function mark(event) {
+  return h("path", { class: event, d: MARKS[/** @type {keyof typeof MARKS} */ (event)] });
+}
+
+/**
+ * @param {Chronicle} chronicle
+ * @param {(time: number) => string} xOf
+ */
+function renderLives(chronicle, xOf) {
+  const lives = [...chronicle.lives.values()].slice(-MOST_LIVES);
+  const heights = laneHeights(lives);
+  const bars = lives.map((life) => {
+    const y = heights.get(life.id);
+    return h("line.life", { x1: xOf(life.changes[0].at), x2: xOf(endOf(life)), y1: y, y2: y });
+  });
+  const milestones = chronicle.milestones.slice(-2 * MOST_LIVES).filter(({ id }) => heights.has(id));
+  const ties = milestones.filter(({ related }) => heights.has(related[0])).map(({ id, at, related }) =>
+    h("line.tie", { x1: xOf(at), x2: xOf(at), y1: heights.get(id), y2: heights.get(related[0]) }));
+  const marks = milestones.map(({ id, at, event }) => h("svg", { x: xOf(at), y: heights.get(id) }, mark(event)));
+  return h("svg.lives", { height: (LANES + 1) * LANE_PX, "aria-hidden": "true" },
+    h("g", {}, bars), h("g", {}, ties), h("g.mark", {}, marks));
+}
+
+/** @param {Life} life */
+function endOf({ changes }) {
+  const last = changes[changes.length - 1];
+  return last.members.length > 0 ? Infinity : last.at;
+}
+
+/**
+ * Gives each life the lane that has been free the longest.
+ * @param {Life[]} lives
+ */
+function laneHeights(lives) {
+  const freeFrom = Array.from({ length: LANES }, () => -Infinity);
+  return new Map(lives.map((life) => {
+    const earliest = Math.min(...freeFrom);
+    const lane = earliest === Infinity ? life.id % LANES : freeFrom.indexOf(earliest);
+    freeFrom[lane] = Math.max(freeFrom[lane], endOf(life));
+    return [life.id, (lane + 1) * LANE_PX];
+  }));
+}

@@ -1,0 +1,96 @@
+// Chooses a bundle and its parameters for one clause of a query.
+
+import { h, withValue } from "../ui/dom.js";
+import { labelled, menu } from "../ui/parts.js";
+
+const ARGUMENT = /(\w+) = ('(?:[^']|'')*'|[^,)]+)/g;
+
+export class CallPicker {
+  #inForce = "";
+  #name = "";
+  /** @type {Map<string, string>} As the user writes them: text has no quotes. */
+  #values = new Map();
+  #untouched = "";
+  #kind;
+  #label;
+
+  /**
+   * @param {"similarity" | "join"} kind
+   * @param {string} label The clause's keyword.
+   */
+  constructor(kind, label) {
+    this.#kind = kind;
+    this.#label = label;
+  }
+
+  /**
+   * Starts again from the call in force, if that has changed.
+   * @param {string} call Such as `distance@1.0.0(epsilon = 0.5)`.
+   */
+  follow(call) {
+    if (call === this.#inForce) return;
+    this.#inForce = call;
+    this.#pick(call.split("@")[0]);
+    this.#untouched = this.#choice();
+  }
+
+  /** @param {string} name */
+  #pick(name) {
+    const given = this.#inForce.startsWith(`${name}@`) ? [...this.#inForce.matchAll(ARGUMENT)] : [];
+    this.#name = name;
+    this.#values = new Map(given.map(([, key, value]) => [key, value.replace(/^'|'$/g, "").replaceAll("''", "'")]));
+  }
+
+  #choice() {
+    return JSON.stringify([this.#name, ...this.#values]);
+  }
+
+  /** @param {Api.Bundle[]} bundles */
+  #offered(bundles) {
+    return bundles.filter(({ kind, state }) => kind === this.#kind && state === "active");
+  }
+
+  /** @param {Api.Bundle[]} bundles */
+  #bundle(bundles) {
+    return this.#offered(bundles).find(({ name }) => name === this.#name);
+  }
+
+  /**
+   * The clause that the choice amounts to; empty if it is what is in force.
+   * @param {Api.Bundle[]} bundles
+   */
+  clause(bundles) {
+    if (this.#choice() === this.#untouched) return "";
+    const given = Object.entries(this.#bundle(bundles)?.parameters ?? {}).flatMap(([name, { type }]) => {
+      const value = this.#values.get(name)?.trim();
+      if (!value) return [];
+      return `"${name}" = ${type === "text" ? `'${value.replaceAll("'", "''")}'` : value}`;
+    });
+    return `${this.#label.toUpperCase()} "${this.#name}"${given.length > 0 ? `(${given.join(", ")})` : ""}`;
+  }
+
+  /** @param {Api.Bundle[]} bundles */
+  render(bundles) {
+    const names = new Set([...this.#offered(bundles).map(({ name }) => name), this.#name]);
+    const bundle = this.#bundle(bundles);
+    const fields = Object.entries(bundle?.parameters ?? {}).map((entry) => this.#renderParameter(...entry));
+    return h("div.call", {},
+      labelled(this.#label, menu(this.#label, [...names].map((name) => [name, name]), this.#name, (name) => this.#pick(name))),
+      fields,
+      h("p.note", {}, bundle?.description));
+  }
+
+  /**
+   * @param {string} name
+   * @param {Api.Parameter} parameter
+   */
+  #renderParameter(name, { type, description, required, default: preset, choices }) {
+    const value = this.#values.get(name);
+    const set = (/** @type {string} */ text) => this.#values.set(name, text);
+    const options = type === "flag" ? ["true", "false"] : choices;
+    if (options.length > 0) {
+      return labelled(name, menu(name, options.map((option) => [option, option]), value ?? String(preset), set));
+    }
+    return labelled(name, h("input", { name, value, required, title: description, placeholder: preset, oninput: withValue(set) }));
+  }
+}

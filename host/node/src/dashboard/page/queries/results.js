@@ -1,0 +1,70 @@
+// A query's latest results, as they come.
+
+import { follow } from "../api/results.js";
+import { h } from "../ui/dom.js";
+import { amount, counted, measure, moment } from "../ui/format.js";
+import { icon } from "../ui/icons.js";
+import { card, note, pill, table } from "../ui/parts.js";
+
+const SHOWN = 50;
+const HEADINGS = {
+  subscription: ["Time", "Sensor", "Quantity", "#Value"],
+  pairs: ["Time", "Pair", "Sensors", "#Values"],
+  phenomena: ["Time", "Phenomenon", "#Sensors", "#Mean"],
+};
+
+export class ResultsPanel {
+  /** @type {Api.Result[]} */
+  #latest = [];
+  /** @type {Api.Result[] | null} What stays on show while the reader has paused. */
+  #held = null;
+
+  /**
+   * @param {string} name
+   * @param {AbortSignal} signal
+   */
+  constructor(name, signal) {
+    follow(name, signal, {
+      begin: (/** @type {Api.Result[]} */ past) => (this.#latest = past.slice(-SHOWN)),
+      add: (results) => {
+        this.#latest = this.#latest.concat(results.filter(({ seq }) => seq !== undefined)).slice(-SHOWN);
+      },
+    });
+  }
+
+  /** @param {Api.Query} query */
+  render(query) {
+    const rows = (this.#held ?? this.#latest).toReversed().map((result) => [moment(result.time), ...cells(result, query)]);
+    const hold = h("button.small", { onclick: () => (this.#held = this.#held ? null : this.#latest) },
+      icon(this.#held ? "play" : "pause"), this.#held ? "Follow" : "Hold");
+    return card("Results", rows.length > 0 && [note(`${amount(query.results)} so far`), hold],
+      rows.length > 0 ? h("div.results", {}, table(HEADINGS[query.form], rows)) : note(whyNothing(query)));
+  }
+}
+
+/**
+ * @param {Api.Result} result
+ * @param {Api.Query} query
+ */
+function cells(result, { quantities: [quantity] }) {
+  if ("event" in result) {
+    const { id, event, members, mean } = result;
+    return [[h("span.id", {}, `#${id}`), ` ${event}`], amount(members.length), measure(mean, quantity)];
+  }
+  if ("sign" in result) {
+    const { sign, i, j, value, j_value } = result;
+    return [sign === "+" ? "formed" : "ended", `${i}, ${j}`, `${measure(value)}, ${measure(j_value, quantity)}`];
+  }
+  const late = result.late && pill("late", "warn");
+  return [result.sensor, [`${result.quantity} `, late], measure(result.value, result.quantity)];
+}
+
+/** @param {Api.Query} query */
+function whyNothing({ steps }) {
+  const index = steps.findIndex(({ count }) => count === 0);
+  if (index < 0) return "None yet.";
+  const { stage, clause, unit } = steps[index];
+  if (stage === "scan" || index === 0) return `None yet: “${clause}” has had no readings.`;
+  if (stage !== "filter") return `None yet: “${clause}” has given no ${unit}.`;
+  return `None yet: “${clause}” has let none of ${counted(steps[index - 1].count, "reading")} through.`;
+}

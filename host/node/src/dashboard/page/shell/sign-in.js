@@ -1,0 +1,35 @@
+// Asks for the gateway's token.
+
+import { h, submitting, withValue } from "../ui/dom.js";
+import { labelled, note, notice } from "../ui/parts.js";
+
+let typed = "";
+
+/**
+ * @param {boolean} refused Whether the last token was wrong.
+ * @param {(token: string) => void} signIn
+ */
+export function renderSignIn(refused, signIn) {
+  const onsubmit = submitting(() => {
+    signIn(typed.trim());
+    typed = "";
+  });
+  return h("main.sign-in", {},
+    h("form.card", { onsubmit },
+      h("img", { src: "assets/icon.svg", alt: "", width: 44, height: 44 }),
+      h("h1", {}, "Sign in to Isotherm"),
+      refused && notice("bad", "The gateway did not accept that token."),
+      labelled("Token", h("input", {
+        type: "password",
+        name: "token",
+        required: true,
+        autofocus: true,
+        autocomplete: "current-password",
+        pattern: "[ -~]+",
+        value: typed,
+        oninput: withValue((value) => (typed = value)),
+      })),
+      h("button.primary", {}, "Sign in"),
+      note("The link that ", h("code", {}, "isotherm run"), " prints signs you in. The token is also in the file ",
+        h("code", {}, "token"), " in the gateway's state folder, unless ", h("code", {}, "ISOTHERM_TOKEN"), " sets it.")));
+}

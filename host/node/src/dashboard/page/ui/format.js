@@ -1,0 +1,115 @@
+// Writes numbers, times and sizes for people.
+
+const NONE = "–";
+const DAY_MS = 86_400_000;
+/** Drivers report these units. Any other quantity has whatever unit its sensor gave it. */
+const UNITS = new Map([["temperature", "°C"], ["humidity", "%RH"], ["pressure", "hPa"]]);
+/** @type {[number, string][]} */
+const SPANS = [[86_400, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
+/** @type {[number, string][]} */
+const SIZES = [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]];
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const utcDate = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+const utcTime = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+
+/**
+ * A count or a rate, with no more digits than help.
+ * @param {number | null | undefined} number
+ */
+export function amount(number) {
+  if (typeof number !== "number" || !Number.isFinite(number)) return NONE;
+  return (Math.abs(number) >= 10 ? whole : short).format(number);
+}
+
+/**
+ * Such as `1 sensor` or `1,200 sensors`.
+ * @param {number} count
+ * @param {string} one
+ */
+export function counted(count, one, many = `${one}s`) {
+  return `${amount(count)} ${count === 1 ? one : many}`;
+}
+
+/**
+ * A reading's value, with the unit of `quantity` if that is known.
+ * @param {number | null} number
+ */
+export function measure(number, quantity = "") {
+  if (number === null || Number.isNaN(number)) return NONE;
+  const digits = (Math.abs(number) >= 100 ? tenths : precise).format(number);
+  return UNITS.has(quantity) ? `${digits} ${UNITS.get(quantity)}` : digits;
+}
+
+/** @param {number | null} share */
+export function percent(share) {
+  return share === null || Number.isNaN(share) ? NONE : `${amount(share * 100)}%`;
+}
+
+/** @param {number | null} seconds */
+export function span(seconds) {
+  return seconds === 0 ? "0 s" : inUnits(seconds, SPANS);
+}
+
+/** @param {number | null} count */
+export function bytes(count) {
+  return inUnits(count, SIZES);
+}
+
+/**
+ * @param {number | null} number
+ * @param {[number, string][]} units Largest first.
+ */
+function inUnits(number, units) {
+  if (number === null || !Number.isFinite(number)) return NONE;
+  const [size, name] = units.find(([least]) => number >= least) ?? units[units.length - 1];
+  return `${amount(number / size)} ${name}`;
+}
+
+/**
+ * A recent time on the reader's own clock, and any other in UTC, as files and results have it.
+ * @param {number | string} time
+ */
+export function moment(time) {
+  const ms = new Date(time).getTime();
+  if (Number.isNaN(ms)) return NONE;
+  if (Math.abs(Date.now() - ms) < DAY_MS / 2) return timeOfDay.format(ms);
+  return ms % DAY_MS === 0 ? utcDate.format(ms) : `${utcDate.format(ms)} ${utcTime.format(ms)}`;
+}
+
+/** @param {Api.Place} at */
+export function place(at) {
+  if ("x" in at) return `x ${measure(at.x)} m, y ${measure(at.y)} m`;
+  return `${at.lat.toFixed(4)}°, ${at.lon.toFixed(4)}°`;
+}
+
+/**
+ * The gateway's messages begin in lower case and have no full stop.
+ * @param {string} text
+ */
+export function sentence(text) {
+  const stop = /[.?!]$/.test(text) || text.includes("\n") ? "" : ".";
+  return text.charAt(0).toUpperCase() + text.slice(1) + stop;
+}
+
+/**
+ * The first few of `names`, and how many more there are.
+ * @param {string[]} names
+ */
+export function some(names, most = 3) {
+  const more = names.length > most ? ` and ${amount(names.length - most)} more` : "";
+  return names.slice(0, most).join(", ") + more;
+}
+
+/**
+ * The least of 1, 2 or 5 times a power of ten that is at least `rough`.
+ * @param {number} rough
+ */
+export function roundStep(rough) {
+  const power = 10 ** Math.floor(Math.log10(rough));
+  return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+}
