@@ -19,23 +19,12 @@ use crate::sandbox::Instance;
 use crate::{Binding, Sandbox, StartError};
 
 mod wit {
-    // The macro re-exports what it is given, so it needs modules that are public.
-    #[expect(unreachable_pub)]
-    pub mod shared {
-        pub mod log {
-            pub use crate::sandbox::v1::log::*;
-        }
-        pub mod types {
-            pub use crate::sandbox::v1::types::*;
-        }
-    }
-
     wasmtime::component::bindgen!({
         path: "../../sdk/wit",
         world: "driver-bundle",
         with: {
-            "isotherm:bundle/log": shared::log,
-            "isotherm:bundle/types": shared::types,
+            "isotherm:bundle/log": crate::sandbox::v1::log,
+            "isotherm:bundle/types": crate::sandbox::v1::types,
         },
         imports: { default: trappable },
         ownership: Borrowing { duplicate_if_necessary: true },
@@ -122,7 +111,7 @@ impl Driver {
 
     /// Its latest log lines, oldest first.
     pub fn log(&self) -> Vec<String> {
-        self.instance.fault(Nonsense(String::new())).log
+        self.instance.log_lines()
     }
 
     /// Makes it set up its chip again, as it must after another driver has had it.

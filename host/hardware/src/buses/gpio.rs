@@ -66,3 +66,22 @@ fn unavailable(pin: u8, error: &io::Error) -> Fault {
         _ => fault(Cause::NoBus, &format!("cannot be opened ({error})")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::simulation::Simulation;
+
+    #[test]
+    fn an_output_is_safe_from_its_opening_and_again_when_dropped() {
+        for safe in [false, true] {
+            let simulation = Simulation::new();
+            let mut pin = simulation.buses().output(17, safe).unwrap();
+            assert_eq!(simulation.pin(17), Some(safe));
+            pin.set(!safe);
+            assert!(simulation.buses().output(17, safe).is_err(), "a pin has one user");
+            assert_eq!(simulation.pin(17), Some(!safe));
+            drop(pin);
+            assert_eq!(simulation.pin(17), Some(safe));
+        }
+    }
+}

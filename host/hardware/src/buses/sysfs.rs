@@ -22,19 +22,18 @@ pub(super) type Conversion = Mutex<Option<(Time, BTreeSet<W1Wiring>)>>;
 
 pub(super) fn w1_device(buses: Buses, probe: W1Wiring) -> Device {
     Device::W1(Arc::new(move || {
-        let masters =
-            buses.w1_names()?.into_iter().filter(|name| name.starts_with("w1_bus_master"));
-        let folder = format!("{W1_DEVICES}/{}", probe.id());
-        buses.convert_for(&probe, masters);
-        buses.board().read(&format!("{folder}/w1_slave")).map_err(|error| {
-            let reason = match error.kind() {
-                ErrorKind::NotFound => format!("{} is not on the 1-Wire bus", probe.id()),
-                _ => format!("{} cannot be read ({error})", probe.id()),
-            };
-            Fault::new(Cause::Absent, reason).with_hint(
-                "check its wires and the 4.7 kΩ pull-up; `isotherm sensor scan` lists ids",
-            )
-        })
+        let absent = |reason: &str| {
+            let hint = "check its wires and the 4.7 kΩ pull-up; `isotherm sensor scan` lists ids";
+            Fault::new(Cause::Absent, format!("{} {reason}", probe.id())).with_hint(hint)
+        };
+        let names = buses.w1_names()?;
+        // Retries for a missing probe must not keep the others waiting for conversions.
+        if !names.iter().any(|name| name == probe.id()) {
+            return Err(absent("is not on the 1-Wire bus"));
+        }
+        buses.convert_for(&probe, &names);
+        let file = buses.board().read(&format!("{W1_DEVICES}/{}/w1_slave", probe.id()));
+        file.map_err(|error| absent(&format!("cannot be read ({error})")))
     }))
 }
 
@@ -63,7 +62,7 @@ impl Buses {
     }
 
     /// Has all probes convert at once, unless they just have and this one's result is still unread.
-    fn convert_for(&self, probe: &W1Wiring, masters: impl Iterator<Item = String>) {
+    fn convert_for(&self, probe: &W1Wiring, names: &[String]) {
         let mut conversion = lock(&self.0.conversion);
         if let Some((ended, served)) = &mut *conversion
             && self.clock().now() < *ended + FRESH
@@ -71,11 +70,12 @@ impl Buses {
         {
             return;
         }
-        for master in masters {
-            // If this is not allowed, the kernel converts for each probe as it is read.
+        for master in names.iter().filter(|name| name.starts_with("w1_bus_master")) {
             let trigger = format!("{W1_DEVICES}/{master}/{W1_BULK_READ}");
-            if let Err(error) = self.board().write(&trigger, "trigger\n") {
-                tracing::debug!("no bulk conversion on {master}: {error}");
+            if let Err(error) = self.board().write(&trigger, "trigger\n")
+                && conversion.is_none()
+            {
+                tracing::warn!("cannot write /sys/{trigger} ({error}), so probes convert in turn");
             }
         }
         *conversion = Some((self.clock().now(), BTreeSet::from([probe.clone()])));

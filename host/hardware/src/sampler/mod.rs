@@ -5,6 +5,8 @@ mod mailbox;
 mod pace;
 mod report;
 mod station;
+#[cfg(test)]
+mod tests;
 
 use std::collections::btree_map::{self, BTreeMap};
 use std::sync::Arc;
