@@ -51,10 +51,11 @@ fn tutorial(language: &str) -> String {
 }
 
 #[test]
-fn a_new_bundle_of_each_kind_builds_and_conforms() {
+fn a_new_bundle_of_each_kind_passes_its_own_test_and_conforms() {
     for kind in ["similarity", "join", "operator", "driver"] {
         let desk = Desk::new();
         desk.isotherm(&format!("bundle new --kind {kind}")).ok();
+        assert!(desk.run(Command::new(env!("CARGO")), "test --lib").ok().contains("1 passed"));
         let report = desk.isotherm("bundle test").ok();
         assert!(report.lines().count() >= 4 && !report.contains("FAIL"), "{report}");
         let component = String::from_utf8_lossy(&desk.read("bundle.wasm")).into_owned();

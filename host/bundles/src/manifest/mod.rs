@@ -17,6 +17,12 @@ const MAX_NAME: usize = 64;
 const MIB: u64 = 1 << 20;
 const MEMORY: RangeInclusive<u64> = 2 * MIB..=2048 * MIB;
 const DEADLINE: RangeInclusive<Span> = Span::from_millis(10)..=Span::from_secs(10);
+/// What copying and pasting leaves in a line, about which YAML's own errors are obscure.
+const SLIPS: [(&str, &str); 3] = [
+    ("\t", "indent with spaces, not tabs"),
+    ("\u{a0}", "replace the no-break space with a plain one"),
+    ("```", "remove the Markdown fence"),
+];
 
 /// The job that a bundle does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -161,6 +167,11 @@ impl ManifestError {
             let suffix = format!(" at line {} column {}", at.line(), at.column());
             message = message.replacen(&suffix, "", 1);
             start = text.floor_char_boundary(skipped + at.index());
+        }
+        let line = text[..start].rfind('\n').map_or(0, |end| end + 1);
+        let line = text[line..].lines().next().unwrap_or_default();
+        if let Some((_, fix)) = SLIPS.iter().find(|(slip, _)| line.contains(slip)) {
+            message = format!("{message}; {fix}");
         }
         let length =
             text[start..].find([':', ',', ']', '}', '\r', '\n']).unwrap_or(text.len() - start);

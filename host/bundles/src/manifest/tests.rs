@@ -28,6 +28,7 @@ fn mistakes_are_explained_where_they_stand() {
     ];
     let tails = [
         "name: twice",
+        "limits:\n\tmemory: 4MiB",
         "capabilities: [i2c]",
         "capabilities: [network]",
         "requires: {near: '1'}",

@@ -2,12 +2,11 @@
 
 use isotherm_core::service::{Arrivals, Fault, Join, Note, Pairs, Pass, Places};
 use isotherm_core::{SensorId, Time};
-use wasmtime::Store;
 
 use super::exports::join as wit;
-use super::{Stateful, no_imports};
+use super::no_imports;
 use crate::Binding;
-use crate::sandbox::{Host, Instance, Sandbox, Setting, StartError};
+use crate::sandbox::{Instance, Sandbox, Setting, StartError};
 
 struct Api {
     guest: wit::Guest,
@@ -64,16 +63,4 @@ impl Join for Instance<Api> {
     }
 }
 
-impl Stateful for Api {
-    fn snapshot(&self, store: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>> {
-        self.guest.call_snapshot(store)
-    }
-
-    fn restore(
-        &self,
-        store: &mut Store<Host<()>>,
-        snapshot: &[u8],
-    ) -> wasmtime::Result<Result<(), String>> {
-        self.guest.call_restore(store, snapshot)
-    }
-}
+super::stateful!(Api, guest);

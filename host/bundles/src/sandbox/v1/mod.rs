@@ -37,16 +37,39 @@ mod bindings {
 /// The largest snapshot, in bytes.
 const MAX_SNAPSHOT: usize = 16 << 20;
 
+/// The store of an instance that has no devices.
+type PlainStore = Store<Host<()>>;
+
 /// The two exports that joins, similarities and operators have alike.
 trait Stateful: Send {
-    fn snapshot(&self, store: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>>;
+    fn snapshot(&self, store: &mut PlainStore) -> wasmtime::Result<Vec<u8>>;
 
     fn restore(
         &self,
-        store: &mut Store<Host<()>>,
+        store: &mut PlainStore,
         snapshot: &[u8],
     ) -> wasmtime::Result<Result<(), String>>;
 }
+
+/// Each interface has its own generated type for them. `$field` says where that is, if wrapped.
+macro_rules! stateful {
+    ($exports:ty $(, $field:ident)?) => {
+        impl super::Stateful for $exports {
+            fn snapshot(&self, store: &mut super::PlainStore) -> wasmtime::Result<Vec<u8>> {
+                self$(.$field)?.call_snapshot(store)
+            }
+
+            fn restore(
+                &self,
+                store: &mut super::PlainStore,
+                snapshot: &[u8],
+            ) -> wasmtime::Result<Result<(), String>> {
+                self$(.$field)?.call_restore(store, snapshot)
+            }
+        }
+    };
+}
+use stateful;
 
 /// For the kinds that import nothing but `log`.
 fn no_imports(_: &mut Linker<Host<()>>) -> wasmtime::Result<()> {
@@ -151,15 +174,11 @@ mod tests {
     struct Hoarder(usize);
 
     impl Stateful for Hoarder {
-        fn snapshot(&self, _: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>> {
+        fn snapshot(&self, _: &mut PlainStore) -> wasmtime::Result<Vec<u8>> {
             Ok(vec![0; self.0])
         }
 
-        fn restore(
-            &self,
-            _: &mut Store<Host<()>>,
-            _: &[u8],
-        ) -> wasmtime::Result<Result<(), String>> {
+        fn restore(&self, _: &mut PlainStore, _: &[u8]) -> wasmtime::Result<Result<(), String>> {
             Ok(Err("not mine".into()))
         }
     }

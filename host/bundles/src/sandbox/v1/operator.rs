@@ -2,12 +2,11 @@
 
 use isotherm_core::Time;
 use isotherm_core::service::{Fault, Operator, Samples};
-use wasmtime::Store;
 
 use super::exports::operator as wit;
-use super::{Stateful, no_imports};
+use super::no_imports;
 use crate::Binding;
-use crate::sandbox::{Host, Instance, Sandbox, StartError};
+use crate::sandbox::{Instance, Sandbox, StartError};
 
 pub(in crate::sandbox) fn start(
     sandbox: &Sandbox,
@@ -32,16 +31,4 @@ impl Operator for Instance<wit::Guest> {
     }
 }
 
-impl Stateful for wit::Guest {
-    fn snapshot(&self, store: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>> {
-        self.call_snapshot(store)
-    }
-
-    fn restore(
-        &self,
-        store: &mut Store<Host<()>>,
-        snapshot: &[u8],
-    ) -> wasmtime::Result<Result<(), String>> {
-        self.call_restore(store, snapshot)
-    }
-}
+super::stateful!(wit::Guest);

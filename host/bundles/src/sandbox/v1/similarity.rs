@@ -2,12 +2,11 @@
 
 use isotherm_core::Span;
 use isotherm_core::service::{Fault, Keys, Pass, Places, Readings, Similarity};
-use wasmtime::Store;
 
 use super::exports::similarity as wit;
-use super::{Stateful, no_imports};
+use super::no_imports;
 use crate::Binding;
-use crate::sandbox::{Host, Instance, Sandbox, StartError};
+use crate::sandbox::{Instance, Sandbox, StartError};
 
 struct Api {
     guest: wit::Guest,
@@ -56,16 +55,4 @@ impl<'a> From<&'a Readings> for wit::Readings<'a> {
     }
 }
 
-impl Stateful for Api {
-    fn snapshot(&self, store: &mut Store<Host<()>>) -> wasmtime::Result<Vec<u8>> {
-        self.guest.call_snapshot(store)
-    }
-
-    fn restore(
-        &self,
-        store: &mut Store<Host<()>>,
-        snapshot: &[u8],
-    ) -> wasmtime::Result<Result<(), String>> {
-        self.guest.call_restore(store, snapshot)
-    }
-}
+super::stateful!(Api, guest);
