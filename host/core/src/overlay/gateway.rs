@@ -214,7 +214,7 @@ impl Overlay {
         self.own.forget(horizon);
     }
 
-    pub(super) fn settle(&mut self, directory: &mut Directory) {
+    pub(super) fn settle_site(&mut self, directory: &mut Directory) {
         let claim =
             |sensor| Claim { sensor: directory.name(sensor).into(), node: self.name.clone() };
         let changed = self.own.take_changed(directory).into_iter();
@@ -227,6 +227,11 @@ impl Overlay {
                 self.report_full(&self.name.clone(), limit);
             }
         }
+        self.router.site.settle(directory);
+    }
+
+    pub(super) fn settle(&mut self, directory: &mut Directory) {
+        self.settle_site(directory);
         let retention = self.retention();
         if std::mem::replace(&mut self.last_retention, retention) < retention {
             self.router.forwarder.reach_back(self.now - retention);

@@ -11,7 +11,8 @@
 //!
 //! 1. To start: [`Overlay::restore`], [`Overlay::set_uplink`], [`Overlay::subscribe`] for each
 //!    query, and [`Overlay::publish`] for the stored readings of local sensors. Do all that before
-//!    the first `receive` or `poll`.
+//!    the first `receive` or `poll`. Store positions and tags beside the readings, since a reading
+//!    can outlast its sensor's advertisement.
 //! 2. Tell it what happens: [`Overlay::publish`] local readings and [`Overlay::receive`] frames.
 //! 3. After anything has happened, and at [`Overlay::deadline`], call [`Overlay::poll`] and pass
 //!    its [`Output`] on.
@@ -46,6 +47,8 @@ mod sources;
 mod split;
 mod status;
 mod store;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod tree;
 

@@ -51,13 +51,13 @@ impl OwnSensors {
         advert: &Advert,
         directory: &mut Directory,
     ) -> Result<(), DirectoryError> {
+        // What the manifest says now counts for more than what was stored.
+        let in_manifest = directory.find_sensor(name).is_some();
         let sensor = directory.add_sensor(name)?;
         for quantity in &advert.quantities {
             self.note(sensor, directory.add_quantity(quantity)?, Time::MIN);
         }
-        // What the manifest says now counts for more than what was stored.
-        let known = directory.sensor(sensor);
-        if known.position.is_none() && known.tags.is_empty() && advert.health.is_withdrawn() {
+        if !in_manifest {
             directory.describe(sensor, advert.position, advert.tags.clone());
         }
         self.set_health(sensor, advert.health);

@@ -240,8 +240,7 @@ impl Router {
     }
 
     /// Splits and filters again whatever the changes since the last call have touched.
-    pub(super) fn settle(&mut self, directory: &mut Directory) {
-        self.site.settle(directory);
+    pub(super) fn settle(&mut self, directory: &Directory) {
         if self.exchanges.is_empty() {
             return;
         }

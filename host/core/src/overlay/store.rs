@@ -56,7 +56,7 @@ fn spool_key(neighbour: &str, number: u64) -> String {
 
 impl Overlay {
     /// A gateway as it was when `records`, in any order, were committed. Remote sensors enter the
-    /// directory at the first poll. A record that cannot be read is dropped, and is a [`Problem`].
+    /// directory again. A record that cannot be read is dropped, and is a [`Problem`].
     pub fn restore(
         config: Config,
         records: impl IntoIterator<Item = (String, Vec<u8>)>,
@@ -65,7 +65,8 @@ impl Overlay {
     ) -> Self {
         let mut overlay = Self::new(config, now);
         let mut spools = BTreeMap::new();
-        for (key, value) in records {
+        let (own, others): (Vec<_>, Vec<_>) = records.into_iter().partition(|(key, _)| key == OWN);
+        for (key, value) in own.into_iter().chain(others) {
             if overlay.restore_record(&key, &value, &mut spools, directory).is_err() {
                 overlay.report(Problem::Record { key: key.clone() });
                 overlay.obsolete.push(key);
@@ -74,6 +75,7 @@ impl Overlay {
         for (name, batches) in spools {
             overlay.add_neighbour(&name).link.spool.restore(batches);
         }
+        overlay.settle_site(directory);
         overlay
     }
 

@@ -7,6 +7,7 @@ use crate::{Sensor, Span, Time};
 
 /// One of the three forms of query.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "queries are few, and a box would hinder matching")]
 pub enum Query {
     /// `SELECT * FROM ...`
     Subscription(Subscription),

@@ -9,6 +9,8 @@ mod lexer;
 mod parser;
 mod print;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 pub use ast::{Argument, Call, Detect, JoinQuery, Literal, Query, Subscription, Term};
 pub use condition::{Axis, Choice, Comparison, Condition};

@@ -3,6 +3,8 @@
 mod liveness;
 mod matcher;
 mod meeting;
+#[cfg(test)]
+mod tests;
 
 pub use matcher::Matcher;
 pub(crate) use meeting::{Meeting, TermSet};

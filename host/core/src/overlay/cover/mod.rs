@@ -4,6 +4,8 @@
 //! a random point lies in none. Only then is the cover proved, within a budget.
 
 mod cells;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
