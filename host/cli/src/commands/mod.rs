@@ -1,10 +1,14 @@
 //! One module for each command.
 
 mod author;
+mod gateway;
 mod key;
 mod replay;
 mod scan;
+mod showing;
 mod simulate;
+
+use isotherm_node::api::Request;
 
 use crate::failure::Outcome;
 
@@ -12,9 +16,18 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     /// Run a query over recorded readings
     Replay(replay::Args),
+    /// Show how a gateway is doing
+    Status(gateway::Asking),
+    /// Add, watch, explain and swap a gateway's queries
+    #[command(subcommand)]
+    Query(gateway::query::Command),
+    /// Give a running gateway a new manifest
+    Apply(gateway::Apply),
+    /// Write a gateway's live readings as a CSV file that replay reads
+    Record(gateway::record::Args),
     /// Write bundles, and manage those of a gateway
     #[command(subcommand)]
-    Bundle(author::Command),
+    Bundle(BundleCommand),
     /// See a gateway's sensors, and find new ones
     #[command(subcommand)]
     Sensor(SensorCommand),
@@ -27,7 +40,17 @@ pub(crate) enum Command {
 }
 
 #[derive(clap::Subcommand)]
+pub(crate) enum BundleCommand {
+    #[command(flatten)]
+    Author(author::Command),
+    #[command(flatten)]
+    Gateway(gateway::bundle::Command),
+}
+
+#[derive(clap::Subcommand)]
 pub(crate) enum SensorCommand {
+    /// List a gateway's sensors, with their latest values and health
+    List(gateway::Asking),
     /// Find chips on this machine's buses, and print manifest entries for them
     Scan(scan::Args),
 }
@@ -36,7 +59,13 @@ impl Command {
     pub(crate) fn run(self) -> Outcome {
         match self {
             Self::Replay(args) => args.run(),
-            Self::Bundle(command) => command.run(),
+            Self::Status(asking) => asking.ask(&Request::Status),
+            Self::Query(command) => command.run(),
+            Self::Apply(args) => args.run(),
+            Self::Record(args) => args.run(),
+            Self::Bundle(BundleCommand::Author(command)) => command.run(),
+            Self::Bundle(BundleCommand::Gateway(command)) => command.run(),
+            Self::Sensor(SensorCommand::List(asking)) => asking.ask(&Request::Sensors),
             Self::Sensor(SensorCommand::Scan(args)) => args.run(),
             Self::Key(command) => command.run(),
             Self::Simulate(command) => command.run(),

@@ -346,7 +346,7 @@ components:
         feedback: {type: [object, "null"], properties: {ranks: *counts, shed: *counts}}
         fragments:
           type: array
-          items: {type: object, properties: {terms: *texts, towards: *maybe_text, sources: *texts, covered_by: *texts}}
+          items: {type: object, properties: {terms: *texts, towards: *maybe_text, runs_at: *maybe_text, sources: *texts, covered_by: *texts}}
         outputs:
           type: array
           items:

@@ -59,7 +59,6 @@ impl<W: Write> Printer<W> {
     }
 
     /// Prints a row that a node sent as one line of JSON, and flushes it.
-    #[cfg_attr(not(test), allow(dead_code, reason = "for `query watch`"))]
     pub(crate) fn json(&mut self, json: &str) -> io::Result<()> {
         if self.format == Format::Jsonl {
             self.buffer.extend(json.trim_end().as_bytes());

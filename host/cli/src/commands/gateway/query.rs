@@ -1,0 +1,122 @@
+//! `isotherm query`: a gateway's queries.
+
+use std::io;
+use std::path::PathBuf;
+
+use isotherm_lab::files::read_text;
+use isotherm_node::api::{Request, Stream};
+
+use super::Asking;
+use super::follow::Follower;
+use super::target::Target;
+use crate::commands::replay::print::{Format, Printer};
+use crate::failure::Outcome;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Register a query
+    Add(Add),
+    /// List the queries, with their states
+    List(Asking),
+    /// Remove a query
+    Remove(Named),
+    /// Print a query's results as they come, until Ctrl-C
+    Watch(Watch),
+    /// Show a query's plan, with live counts at each step
+    Explain(Named),
+    /// Change a query's SIMILARITY or STRATEGY while it runs
+    Swap(Swap),
+    /// Put a query's shadow in charge
+    Promote(Named),
+    /// End a query's shadow or, if it has none, undo a swap that is on probation
+    Cancel(Named),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Named {
+    /// The query's name
+    name: String,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Add {
+    /// A name for it, which goes into its topics
+    name: String,
+    /// The query
+    #[arg(required_unless_present = "query_file", allow_hyphen_values = true)]
+    sql: Option<String>,
+    /// A file that holds the query
+    #[arg(long, value_name = "FILE", conflicts_with = "sql")]
+    query_file: Option<PathBuf>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Swap {
+    /// The query's name
+    name: String,
+    /// Such as 'STRATEGY probe' or 'SIMILARITY distance(epsilon = 1)'
+    #[arg(required = true)]
+    clauses: Vec<String>,
+    /// Only run them alongside; `query explain` compares, and `query promote` completes the swap
+    #[arg(long)]
+    shadow: bool,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Watch {
+    /// The query's name
+    name: String,
+    /// Begin with its live pairs or phenomena, as if they had just formed
+    #[arg(long)]
+    restate: bool,
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Outcome {
+        match self {
+            Self::Add(add) => add.run(),
+            Self::List(asking) => asking.ask(&Request::Queries),
+            Self::Remove(Named { name, asking }) => asking.ask(&Request::RemoveQuery { name }),
+            Self::Watch(watch) => watch.run(),
+            Self::Explain(Named { name, asking }) => asking.ask(&Request::Explain { name }),
+            Self::Swap(Swap { name, clauses, shadow, asking }) => asking
+                .ask_about("clauses", &Request::Swap { name, clauses: clauses.join(" "), shadow }),
+            Self::Promote(Named { name, asking }) => asking.ask(&Request::Promote { name }),
+            Self::Cancel(Named { name, asking }) => asking.ask(&Request::Cancel { name }),
+        }
+    }
+}
+
+impl Add {
+    fn run(self) -> Outcome {
+        let (source, sql) = match &self.query_file {
+            Some(path) => (path.display().to_string(), read_text(path)?),
+            None => ("query".to_owned(), self.sql.unwrap_or_default()),
+        };
+        self.asking.ask_about(&source, &Request::AddQuery { name: self.name, sql })
+    }
+}
+
+impl Watch {
+    fn run(self) -> Outcome {
+        let stream = Stream::Results { name: self.name.clone(), restate: self.restate };
+        let mut follower = Follower::open(&self.target.client()?, &stream, None)?;
+        super::note(&format!("Watching `{}`; Ctrl-C ends it", self.name));
+        let mut printer = Printer::new(self.format, io::stdout().lock());
+        while let Some(line) = follower.next(|| Ok(()))? {
+            printer.json(&line)?;
+        }
+        Ok(())
+    }
+}

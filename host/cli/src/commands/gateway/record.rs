@@ -1,0 +1,119 @@
+//! `isotherm record`: writes live readings, and where their sensors are, as files for `replay`.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use isotherm_core::{Span, Time};
+use isotherm_lab::files::{ReadingsWriter, text_cell};
+use isotherm_node::api::{Place, Request, SensorView, Stream};
+use isotherm_node::http::Client;
+
+use super::follow::Follower;
+use super::render::view;
+use super::target::Target;
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The CSV file to write, or - for standard output
+    file: PathBuf,
+    /// Also write the sensors' positions and tags, for replay's --sensors
+    #[arg(long, value_name = "FILE")]
+    sensors: Option<PathBuf>,
+    /// Stop after this long, such as 10min, and not only at Ctrl-C
+    #[arg(long = "for", value_name = "DURATION")]
+    duration: Option<Span>,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(serde::Deserialize)]
+struct Reading {
+    time: Time,
+    sensor: String,
+    quantity: String,
+    value: f64,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> Outcome {
+        self.spare_existing_files()?;
+        let client = self.target.client()?;
+        let follower = Follower::open(&client, &Stream::Readings, self.duration.map(Into::into))?;
+        // Now, since the gateway may be gone by the end; and again then, for sensors new by then.
+        self.write_sensors(&client)?;
+        let count = self.write_readings(follower)?;
+        super::note(&format!("Recorded {count} readings"));
+        self.write_sensors(&client)
+    }
+
+    fn spare_existing_files(&self) -> Outcome {
+        if self.sensors.as_ref() == Some(&self.file) {
+            return Err(Failure::input("the readings and the sensors need a file each"));
+        }
+        let has_data =
+            |path: &&PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        match [&self.file].into_iter().chain(&self.sensors).find(has_data) {
+            Some(path) if !self.force => Err(Failure::input(format!("{} exists", path.display()))
+                .with_help("choose another name, or replace it with --force")),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_readings(&self, mut follower: Follower) -> Outcome<u64> {
+        let failed = |error| unwritable(&self.file, error);
+        let out: Box<dyn Write> = match self.file == Path::new("-") {
+            true => Box::new(io::stdout().lock()),
+            false => Box::new(File::create(&self.file).map_err(failed)?),
+        };
+        let mut writer = ReadingsWriter::new(BufWriter::new(out)).map_err(failed)?;
+        super::note("Recording; Ctrl-C ends it");
+        let mut count = 0;
+        while let Some(line) = follower.next(|| writer.flush().map_err(failed))? {
+            let Reading { time, sensor, quantity, value } = serde_json::from_str(&line)
+                .map_err(|error| Failure::other(format!("the gateway sent no reading: {error}")))?;
+            writer.write(time, &sensor, &quantity, value).map_err(failed)?;
+            count += 1;
+        }
+        writer.flush().map_err(failed)?;
+        Ok(count)
+    }
+
+    fn write_sensors(&self, client: &Client) -> Outcome {
+        let Some(path) = &self.sensors else { return Ok(()) };
+        let sensors: Vec<_> = view(client.call(&Request::Sensors)?)?;
+        fs::write(path, sensors_file(&sensors)).map_err(|error| unwritable(path, error))
+    }
+}
+
+fn sensors_file(sensors: &[SensorView]) -> String {
+    let on_globe = sensors.iter().any(|sensor| matches!(sensor.at, Some(Place::Globe { .. })));
+    let tags: BTreeSet<_> = sensors.iter().flat_map(|sensor| sensor.tags.keys()).collect();
+    let mut file = String::from(if on_globe { "id,lat,lon,z" } else { "id,x,y,z" });
+    file.extend(tags.iter().map(|tag| format!(",{}", text_cell(tag))));
+    for sensor in sensors {
+        let place = match sensor.at {
+            Some(Place::Globe { lat, lon, z }) => format!("{lat},{lon},{z}"),
+            Some(Place::Plane { x, y, z }) if !on_globe => format!("{x},{y},{z}"),
+            _ => ",,".to_owned(),
+        };
+        file += &format!("\n{},{place}", text_cell(&sensor.id));
+        let value = |tag| sensor.tags.get(tag).map_or("", String::as_str);
+        file.extend(tags.iter().map(|&tag| format!(",{}", text_cell(value(tag)))));
+    }
+    file + "\n"
+}
+
+fn unwritable(path: &Path, error: io::Error) -> Failure {
+    let message = format!("cannot write {}: {error}", path.display());
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        io::ErrorKind::NotFound | io::ErrorKind::IsADirectory => Failure::input(message),
+        _ => Failure::other(message),
+    }
+}

@@ -1,0 +1,51 @@
+//! Text in aligned columns.
+
+use std::fmt::{self, Display};
+
+use crate::terminal;
+
+/// A longer cell pushes its own row out of line, and leaves the others narrow.
+const MAX_WIDTH: usize = 56;
+
+#[derive(Default)]
+pub(super) struct Table<const COLUMNS: usize> {
+    rows: Vec<[String; COLUMNS]>,
+}
+
+impl<const COLUMNS: usize> Table<COLUMNS> {
+    pub(super) fn headed(headings: [&str; COLUMNS]) -> Self {
+        Self { rows: vec![headings.map(str::to_owned)] }
+    }
+
+    pub(super) fn row(&mut self, cells: [&dyn Display; COLUMNS]) {
+        self.rows.push(cells.map(|cell| terminal::line(&cell.to_string())));
+    }
+}
+
+impl Table<2> {
+    /// A label and a value.
+    pub(super) fn field(&mut self, label: &str, value: impl Display) {
+        self.row([&label, &value]);
+    }
+
+    /// A row for each value, with the label on the first.
+    pub(super) fn fields(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+        for (index, value) in values.into_iter().enumerate() {
+            self.field(if index == 0 { label } else { "" }, value);
+        }
+    }
+}
+
+impl<const COLUMNS: usize> Display for Table<COLUMNS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+            let widths = self.rows.iter().map(|row| row[column].chars().count());
+            widths.max().unwrap_or(0).min(MAX_WIDTH)
+        });
+        for row in &self.rows {
+            let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+            writeln!(f, "{}", padded.collect::<String>().trim_end())?;
+        }
+        Ok(())
+    }
+}
