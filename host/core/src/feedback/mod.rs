@@ -16,6 +16,8 @@ mod neighbours;
 mod pace;
 mod ranking;
 mod shedder;
+#[cfg(test)]
+mod tests;
 
 pub use demands::{Demands, Reader};
 pub use governor::{Governor, Load};
@@ -25,15 +27,10 @@ pub use ranking::{Rank, Ranking, ScanNote};
 pub use shedder::{Shed, Shedder};
 
 use crate::SensorId;
+use crate::join::slot;
 
 /// A number from 0 to 1, well spread over sensors, so that thinned ones do not all report at once.
 fn stagger(sensor: SensorId) -> f64 {
     const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
     (f64::from(sensor.0) * GOLDEN_RATIO).fract()
-}
-
-/// A sensor's place in a table that grows to fit it.
-fn slot<T: Default>(table: &mut Vec<T>, sensor: SensorId) -> &mut T {
-    table.resize_with(table.len().max(sensor.index() + 1), T::default);
-    &mut table[sensor.index()]
 }

@@ -1,9 +1,9 @@
 //! Holds a query to a share of its readings, and sheds the least relevant first.
 //!
 //! Every reading earns its share of a reading. Part of that goes straight to its own sensor's
-//! credit, so that no sensor starves. The rest goes into a pool, on which high ranks draw while
-//! anything is left and low ranks only when it is nearly full. A reading is kept when its sensor
-//! has a whole credit, so what a sensor keeps is evenly spaced, and the total is within the share.
+//! credit, so that no sensor starves. The rest goes into a pool, which after each round of
+//! readings is promised to the ranks from the top down. A reading is kept when its sensor has a
+//! whole credit, so what a sensor keeps is evenly spaced, and the total is within the share.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,9 @@ use crate::{Arrival, Directory, SensorId, Time};
 
 /// The part of the share that every sensor gets, whatever its rank.
 const FLOOR: f64 = 1.0 / 3.0;
+
+/// A round has as many readings as there are sensors, but at least this many.
+const SHORTEST_ROUND: usize = 32;
 
 /// How many readings were shed, by the rank of their sensor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,10 @@ pub struct Shedder {
     scan: Scan,
     share: f64,
     pool: f64,
+    /// By rank, what a reading may draw from the pool in this round.
+    draws: [f64; Rank::ALL.len()],
+    /// By rank, the readings of this round so far.
+    round: [usize; Rank::ALL.len()],
     credits: Vec<Option<f64>>,
     sensors: usize,
     shed: Shed,
@@ -61,6 +68,8 @@ impl Shedder {
             scan: Scan::new(&term, Time::MIN),
             share: 1.0,
             pool: 0.0,
+            draws: Rank::ALL.map(|rank| if rank >= Rank::Suspect { 1.0 } else { 0.0 }),
+            round: Default::default(),
             credits: Vec::new(),
             sensors: 0,
             shed: Shed::default(),
@@ -103,17 +112,17 @@ impl Shedder {
     }
 
     fn keeps(&mut self, sensor: SensorId, rank: Rank) -> bool {
+        if self.round.iter().sum::<usize>() >= self.sensors.max(SHORTEST_ROUND) {
+            self.plan();
+        }
+        self.round[rank as usize] += 1;
         let credit = slot(&mut self.credits, sensor).get_or_insert_with(|| {
             self.sensors += 1;
             -stagger(sensor)
         });
         let floor = self.share * FLOOR;
-        // Each rank has a band of the pool, as deep as one round of readings fills it. Were it
-        // shallower, a sensor's place in the round would count for more than its rank.
-        let band = (self.sensors as f64 * self.share).max(1.0);
-        self.pool = (self.pool + self.share - floor).min(band * Rank::ALL.len() as f64);
-        let reserved = band * f64::from(Rank::Member as u8 - rank as u8);
-        let drawn = ((self.pool - reserved) / band).clamp(0.0, 1.0) * (1.0 - floor);
+        self.pool += self.share - floor;
+        let drawn = self.draws[rank as usize].min(1.0 - floor).min(self.pool);
         self.pool -= drawn;
         *credit += floor + drawn;
         let keeps = *credit >= 1.0;
@@ -123,5 +132,14 @@ impl Shedder {
             self.shed.count(rank);
         }
         keeps
+    }
+
+    /// Divides the pool for the next round, on the guess that it will be like the last.
+    fn plan(&mut self) {
+        let (mut left, whole) = (self.pool, 1.0 - self.share * FLOOR);
+        for (draw, count) in self.draws.iter_mut().zip(std::mem::take(&mut self.round)).rev() {
+            *draw = (left / count.max(1) as f64).clamp(0.0, whole);
+            left -= *draw * count as f64;
+        }
     }
 }
