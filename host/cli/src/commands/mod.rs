@@ -1,6 +1,8 @@
 //! One module for each command.
 
 mod author;
+mod check;
+mod demo;
 mod gateway;
 mod key;
 mod replay;
@@ -14,6 +16,12 @@ use crate::failure::Outcome;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Show a simulated site of three gateways, with its dashboard
+    Demo(demo::Args),
+    /// Run a gateway
+    Run(gateway::run::Args),
+    /// Validate a node manifest, a bundle or a query file
+    Check(check::Args),
     /// Run a query over recorded readings
     Replay(replay::Args),
     /// Show how a gateway is doing
@@ -58,6 +66,9 @@ pub(crate) enum SensorCommand {
 impl Command {
     pub(crate) fn run(self) -> Outcome {
         match self {
+            Self::Demo(args) => args.run(),
+            Self::Run(args) => args.run(),
+            Self::Check(args) => args.run(),
             Self::Replay(args) => args.run(),
             Self::Status(asking) => asking.ask(&Request::Status),
             Self::Query(command) => command.run(),

@@ -6,7 +6,9 @@ mod follow;
 pub(crate) mod query;
 pub(crate) mod record;
 mod render;
+pub(crate) mod run;
 pub(crate) mod signals;
+mod systemd;
 mod target;
 
 use std::io::{self, Write};

@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Outcome {
-        log_to_stderr()?;
+        log_to_stderr("info")?;
         let mut signals = Signals::for_daemon()?;
         let source = self.manifest.display().to_string();
         let in_manifest = |problem| Failure::of_problem(&source, problem);
@@ -157,9 +157,9 @@ fn announce(Access { url, token, .. }: &Access, folder: &Path) {
 }
 
 /// `ISOTHERM_LOG` is a level for Isotherm's own messages, or a list like `warn,mqtt5=debug`.
-pub(crate) fn log_to_stderr() -> Outcome {
+pub(crate) fn log_to_stderr(usual_level: &str) -> Outcome {
     let wanted = std::env::var("ISOTHERM_LOG").ok().filter(|wanted| !wanted.is_empty());
-    let filter = match wanted.as_deref().unwrap_or("info") {
+    let filter = match wanted.as_deref().unwrap_or(usual_level) {
         list if list.contains('=') => list.parse::<Targets>(),
         level => format!("error,isotherm={level}").parse(),
     };

@@ -48,7 +48,10 @@ pub(super) fn feed_watchdog(backend: Arc<dyn Backend>) -> Outcome {
 fn address(name: &OsStr) -> io::Result<SocketAddr> {
     match name.as_bytes() {
         #[cfg(target_os = "linux")]
-        [b'@', name @ ..] => std::os::linux::net::SocketAddrExt::from_abstract_name(name),
+        [b'@', name @ ..] => {
+            use std::os::linux::net::SocketAddrExt;
+            SocketAddr::from_abstract_name(name)
+        }
         _ => SocketAddr::from_pathname(name),
     }
 }
