@@ -327,7 +327,7 @@ impl Joiner {
 }
 
 /// A sensor's place in a table that grows to fit it.
-fn slot<T: Default>(table: &mut Vec<T>, sensor: SensorId) -> &mut T {
+pub(crate) fn slot<T: Default>(table: &mut Vec<T>, sensor: SensorId) -> &mut T {
     if table.len() <= sensor.index() {
         table.resize_with(sensor.index() + 1, T::default);
     }

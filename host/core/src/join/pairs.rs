@@ -1,5 +1,6 @@
 //! The live pairs of a pair query, kept so that each positive tuple gets its negative one.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::book::Observer;
@@ -11,10 +12,26 @@ use crate::row::Sign;
 /// The most live pairs.
 const MAX_PAIRS: usize = if cfg!(test) { 50_000 } else { 20_000_000 };
 
+/// The partners that outlive one reading.
+#[derive(Debug, Default)]
+struct List {
+    /// Ascending.
+    others: Vec<Id>,
+    /// Lets a swap pass over lists that agree without reading them.
+    digest: u64,
+}
+
+impl List {
+    fn push(&mut self, other: Id) {
+        self.others.push(other);
+        self.digest = (self.digest.rotate_left(29) ^ !other).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Pairs {
-    /// A pair is filed under whichever reading expires first. Each list ascends.
-    by_expiry: BTreeMap<(Time, Id), Vec<Id>>,
+    /// A pair is filed under whichever reading expires first.
+    by_expiry: BTreeMap<(Time, Id), List>,
     len: usize,
     sorted: Vec<Id>,
 }
@@ -54,7 +71,7 @@ impl Pairs {
 
     pub(super) fn expire(&mut self, now: Time, window: &Window, observer: &mut impl Observer) {
         while let Some(due) = self.by_expiry.first_entry().filter(|first| first.key().0 <= now) {
-            let ((expiry, id), others) = due.remove_entry();
+            let ((expiry, id), List { others, .. }) = due.remove_entry();
             self.len -= others.len();
             for other in others {
                 observer.pair(expiry, Sign::Minus, &window[id], &window[other]);
@@ -70,18 +87,36 @@ impl Pairs {
         window: &Window,
         observer: &mut impl Observer,
     ) {
-        for (sign, these, those) in [(Sign::Minus, self, next), (Sign::Plus, next, self)] {
-            let mut their_lists = those.by_expiry.iter().peekable();
-            for (key, ours) in &these.by_expiry {
-                while their_lists.next_if(|(theirs, _)| *theirs < key).is_some() {}
-                let theirs = their_lists.next_if(|(theirs, _)| *theirs == key);
-                let theirs = theirs.map_or(&[][..], |(_, list)| list);
-                if ours != theirs {
-                    for other in ours.iter().filter(|other| theirs.binary_search(other).is_err()) {
-                        observer.pair(now, sign, &window[key.1], &window[*other]);
-                    }
-                }
+        let (mut olds, mut news) =
+            (self.by_expiry.iter().peekable(), next.by_expiry.iter().peekable());
+        let none = List::default();
+        while let Some(&key) = [olds.peek(), news.peek()].into_iter().flatten().map(|it| it.0).min()
+        {
+            let [old, new] = [&mut olds, &mut news]
+                .map(|lists| lists.next_if(|it| *it.0 == key).map_or(&none, |it| it.1));
+            if (old.digest, old.others.len()) != (new.digest, new.others.len()) {
+                let report = |sign, other| observer.pair(now, sign, &window[key.1], &window[other]);
+                compare(&old.others, &new.others, report);
             }
         }
     }
+}
+
+/// Reports what only one of two ascending lists has.
+fn compare(mut old: &[Id], mut new: &[Id], mut report: impl FnMut(Sign, Id)) {
+    while let ([a, old_rest @ ..], [b, new_rest @ ..]) = (old, new) {
+        match a.cmp(b) {
+            Ordering::Equal => (old, new) = (old_rest, new_rest),
+            Ordering::Less => {
+                report(Sign::Minus, *a);
+                old = old_rest;
+            }
+            Ordering::Greater => {
+                report(Sign::Plus, *b);
+                new = new_rest;
+            }
+        }
+    }
+    old.iter().for_each(|&a| report(Sign::Minus, a));
+    new.iter().for_each(|&b| report(Sign::Plus, b));
 }

@@ -185,17 +185,14 @@ impl Joiner {
         todo.len()
     }
 
-    /// Brings `candidate` level, and compares it with the strategies in force.
-    pub fn shadow(
-        &self,
-        candidate: &mut Candidate,
-        directory: &Directory,
-    ) -> Result<Agreement, Fault> {
-        self.brief(candidate, directory);
-        candidate.warm()?;
-        let mut agreement = Agreement::default();
-        self.book.difference(&candidate.book, &mut agreement);
-        Ok(Agreement { shared: self.book.live() - agreement.missing, ..agreement })
+    /// Compares `candidate` with the strategies in force; none unless it is briefed and warm.
+    pub fn agreement(&self, candidate: &Candidate) -> Option<Agreement> {
+        let progress = |book: &Book| (book.clock, book.window.entered());
+        (progress(&candidate.book) == progress(&self.book)).then(|| {
+            let mut agreement = Agreement::default();
+            self.book.difference(&candidate.book, &mut agreement);
+            Agreement { shared: self.book.live() - agreement.missing, ..agreement }
+        })
     }
 
     /// Puts `candidate` in charge from the instant `at` on, and reports only the difference.
