@@ -6,16 +6,16 @@ mod summary;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use isotherm_bundles::{Sandbox, StartError};
+use isotherm_bundles::{Binding, Sandbox, StartError};
 use isotherm_core::query::{Condition, Query};
 use isotherm_core::row::{Row, Sign};
 use isotherm_core::service::Fault;
 use isotherm_core::{Arrival, Directory, Execution, Span, Time};
 
-use self::plan::Swap;
+use self::plan::{Bound, Swap};
 pub use self::plan::{Plan, SwapError};
 pub use self::summary::Summary;
-use crate::files::{FileError, Recording};
+use crate::files::{Counts, FileError, Recording};
 
 /// Why a replay stopped early.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +38,8 @@ pub struct Replay {
     directory: Directory,
     sandbox: Sandbox,
     execution: Execution,
+    /// The bundles in force; none for a subscription.
+    bound: Option<Bound>,
     swaps: VecDeque<Swap>,
     arrivals: Vec<Arrival>,
     now: Time,
@@ -89,6 +91,7 @@ impl Replay {
             directory,
             sandbox,
             execution,
+            bound: plan.bound,
             swaps: plan.swaps.into(),
             arrivals: Vec::new(),
             now: start,
@@ -103,6 +106,7 @@ impl Replay {
         until: Time,
         sink: &mut dyn FnMut(Row, &Directory),
     ) -> Result<bool, ReplayError> {
+        self.arrivals.clear();
         let Some(until) = self.period().map(|period| until.min(*period.end())) else {
             return Ok(false);
         };
@@ -113,7 +117,6 @@ impl Replay {
         };
         let before_swap = self.swaps.front().map_or(until, |swap| until.min(swap.at - Span::TICK));
         if let Some(batch) = self.recording.next_batch_until(before_swap)? {
-            self.arrivals.clear();
             self.arrivals.extend(batch.iter().copied().map(Arrival::from));
             for reading in batch {
                 self.reported[reading.sensor.index()] = true;
@@ -126,12 +129,40 @@ impl Replay {
         } else if let Some(Swap { at, to }) = self.swaps.pop_front_if(|swap| swap.at <= until) {
             self.now = at;
             execution.swap(at, &to.query, to.start(&self.sandbox)?, directory, sink)?;
+            self.bound = Some(to);
         } else {
             self.now = self.now.max(until);
             execution.settle(until, directory, sink)?;
             return Ok(false);
         }
         Ok(true)
+    }
+
+    /// Gives every live pair or phenomenon as if it had just formed.
+    pub fn restate(&mut self, sink: &mut dyn FnMut(Row, &Directory)) {
+        if let Execution::Join(joiner) = &mut self.execution {
+            joiner.restate(&self.directory, &mut |row| sink(row, &self.directory));
+        }
+    }
+
+    /// The readings that the last [`Self::step`] played.
+    pub fn fed(&self) -> &[Arrival] {
+        &self.arrivals
+    }
+
+    /// The query as it runs now.
+    pub fn execution(&self) -> &Execution {
+        &self.execution
+    }
+
+    /// The similarity and the join in force; none for a subscription.
+    pub fn bindings(&self) -> Option<[&Binding; 2]> {
+        self.bound.as_ref().map(|bound| [&bound.similarity, &bound.join])
+    }
+
+    /// What has become of the file's cells.
+    pub fn counts(&self) -> Counts {
+        self.recording.counts()
     }
 
     /// The query, before any swap.

@@ -11,7 +11,7 @@ use crate::files::{self, Options};
 pub struct Plan {
     pub(super) query: Query,
     /// None for a subscription, which uses no bundles.
-    bound: Option<Bound>,
+    pub(super) bound: Option<Bound>,
     /// In order of time, one to an instant.
     pub(super) swaps: Vec<Swap>,
 }
@@ -20,8 +20,8 @@ pub struct Plan {
 #[derive(Clone)]
 pub(super) struct Bound {
     pub(super) query: JoinQuery,
-    similarity: Binding,
-    join: Binding,
+    pub(super) similarity: Binding,
+    pub(super) join: Binding,
 }
 
 pub(super) struct Swap {

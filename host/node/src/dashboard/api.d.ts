@@ -63,8 +63,10 @@ declare namespace Api {
   interface Truth {
     query: string;
     spots: Spot[];
-    captured: number | null;
-    delay_s: number | null;
+    true_phenomena?: number;
+    captured?: number | null;
+    delay_s?: number | null;
+    overlap?: number | null;
   }
 
   interface Latest {
@@ -111,6 +113,7 @@ declare namespace Api {
   interface Fragment {
     terms: string[];
     towards: string | null;
+    runs_at: string | null;
     sources: string[];
     covered_by: string[];
   }

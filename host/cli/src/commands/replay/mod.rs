@@ -5,9 +5,11 @@ mod line;
 pub(crate) mod print;
 mod progress;
 pub(crate) mod reading;
+mod serve;
 mod table;
 
 use std::io::{self, BufWriter, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Registry, Sandbox};
@@ -19,6 +21,7 @@ use isotherm_lab::replay::{Plan, Replay, ReplayError, SwapError};
 use self::print::{Format, Printer};
 use self::progress::Progress;
 use self::reading::ReadingFlags;
+use super::showing;
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -44,12 +47,21 @@ pub(crate) struct Args {
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Play it in the dashboard, in place of printing the results
+    #[arg(long, conflicts_with = "format")]
+    serve: bool,
+    /// Where --serve listens [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = showing::address)]
+    http: Option<SocketAddr>,
     #[command(flatten)]
     reading: ReadingFlags,
 }
 
 impl Args {
     pub(crate) fn run(self) -> Outcome {
+        if self.serve {
+            return serve::serve(&self);
+        }
         let mut progress = Progress::new();
         let out = BufWriter::with_capacity(64 << 10, progress.stdout());
         let mut printer = Printer::new(self.format, out);

@@ -13,11 +13,12 @@ const MOST_EVENTS = 8;
 const MOST_UNPLACED = 200;
 
 /** @param {Api.Truth} truth */
-export function renderScore({ captured, delay_s }) {
+export function renderScore({ true_phenomena = 0, captured = null, delay_s = null, overlap = null }) {
   return card("Against the truth", null,
-    h("dl.figures", {},
-      figure("Captured", percent(captured), "of the hot sensors"),
-      figure("Delay", span(delay_s), "until one is detected")));
+    h("dl.figures.score", {},
+      figure("Captured", percent(captured), `of ${counted(true_phenomena, "spot")}`),
+      figure("Delay", span(delay_s), "median"),
+      figure("Overlap", percent(overlap), "of members")));
 }
 
 /**

@@ -31,5 +31,5 @@ export function renderSignIn(refused, signIn) {
       })),
       h("button.primary", {}, "Sign in"),
       note("The link that ", h("code", {}, "isotherm run"), " prints signs you in. The token is also in the file ",
-        h("code", {}, "token"), " in the gateway's state folder, unless ", h("code", {}, "ISOTHERM_TOKEN"), " sets it.")));
+        h("code", {}, "access.json"), " in the gateway's state folder.")));
 }

@@ -46,10 +46,12 @@ export function renderLinks(links, meter) {
 /** @param {Api.Query[]} queries */
 export function renderFragments(queries) {
   const rows = queries.flatMap(({ name, fragments }) =>
-    fragments.map(({ terms, towards, sources, covered_by }) => [
+    fragments.map(({ terms, towards, runs_at, sources, covered_by }) => [
       h("a", { href: `#/queries/${name}` }, name),
       terms.join(", "),
-      towards === null ? pill("waiting", "warn") : [some(sources), !sources.includes(towards) && note(`through ${towards}`)],
+      towards === null
+        ? pill("waiting", "warn")
+        : [runs_at ?? towards, sources.some((source) => source !== runs_at) && note(`from ${some(sources)}`)],
       towards === null ? "no sensor suits it" : covered_by.length > 0 ? `covered by ${some(covered_by)}` : "forwarded",
     ]));
   return card("Fragments", null, rows.length > 0

@@ -1,0 +1,41 @@
+//! `isotherm replay --serve`: plays the recording in the dashboard.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use isotherm_node::api::{Problem, ProblemKind};
+use isotherm_node::stage::{Player, Reel};
+
+use super::Args;
+use super::progress::Progress;
+use crate::commands::gateway::note;
+use crate::commands::gateway::signals::Signals;
+use crate::commands::showing;
+use crate::failure::Outcome;
+
+pub(super) fn serve(args: &Args) -> Outcome {
+    let mut player = Player::new(load(args)?, || rewind(args));
+    let mut signals = Signals::for_command()?;
+    let (_server, access) = showing::serve(args.http, &player.backend(), &player.routes())?;
+    note("Open this link, and press Play. Ctrl-C stops.");
+    writeln!(io::stdout(), "{}", showing::link(&access))?;
+    while signals.next(Duration::ZERO).is_none() {
+        player.turn();
+    }
+    Ok(())
+}
+
+fn load(args: &Args) -> Outcome<Reel> {
+    let replay = args.start(&mut Progress::new())?;
+    let name = args.readings.file_name().filter(|&name| name != "-");
+    let title = name.map_or("standard input".into(), |name| name.to_string_lossy());
+    Ok(Reel::new(title.into_owned(), replay, args.registry()?.list()))
+}
+
+fn rewind(args: &Args) -> Result<Reel, Problem> {
+    if args.readings.as_os_str() == "-" || !args.readings.is_file() {
+        let problem = Problem::new(ProblemKind::Conflict, "the readings cannot be read again");
+        return Err(problem.with_help("drag the timeline to look back, or replay a plain file"));
+    }
+    load(args).map_err(|failure| Problem::new(ProblemKind::Failed, failure))
+}
