@@ -90,8 +90,9 @@ impl Command {
             Self::Remove(Named { name, asking }) => asking.ask(&Request::RemoveQuery { name }),
             Self::Watch(watch) => watch.run(),
             Self::Explain(Named { name, asking }) => asking.ask(&Request::Explain { name }),
-            Self::Swap(Swap { name, clauses, shadow, asking }) => asking
-                .ask_about("clauses", &Request::Swap { name, clauses: clauses.join(" "), shadow }),
+            Self::Swap(Swap { name, clauses, shadow, asking }) => {
+                asking.ask(&Request::Swap { name, clauses: clauses.join(" "), shadow })
+            }
             Self::Promote(Named { name, asking }) => asking.ask(&Request::Promote { name }),
             Self::Cancel(Named { name, asking }) => asking.ask(&Request::Cancel { name }),
         }

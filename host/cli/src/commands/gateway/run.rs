@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use isotherm_node::api::{Backend, Done};
+use isotherm_node::api::{Backend, Excerpt, Problem};
 use isotherm_node::http::{self, Access, Published, Server};
 use isotherm_node::manifest::{Manifest, Secret};
 use isotherm_node::{Node, Options};
@@ -66,27 +66,30 @@ impl Args {
 
     /// Fails only if the gateway is left with no API at all.
     fn reload(&self, node: &Node, door: &mut Door) -> Outcome {
-        // An excerpt could put a password in the log, so a mistake is placed by its line alone.
-        let refuse = |why: &dyn std::fmt::Display| {
-            let file = self.manifest.display();
-            tracing::error!("{file} is not applied, and the old set-up stays: {why}");
-            Ok(())
-        };
-        let manifest = match Manifest::load(&self.manifest) {
-            Ok(manifest) => manifest,
-            Err(error) => return refuse(&error),
-        };
-        let wanted = Wanted::by(&manifest)?;
-        match node.reload(manifest) {
-            Ok(Done { message, warnings, .. }) => {
-                door.change(wanted)?;
-                warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                tracing::info!("reloaded {}: {message}", self.manifest.display());
-                Ok(())
+        let file = self.manifest.display();
+        let reloaded = Manifest::load(&self.manifest)
+            .map_err(Problem::from)
+            .and_then(|manifest| Ok((node.reload(manifest.clone())?, manifest)));
+        match reloaded {
+            Ok((done, manifest)) => {
+                door.change(Wanted::by(&manifest)?)?;
+                done.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+                tracing::info!("{file} is in force");
             }
-            Err(problem) => refuse(&problem),
+            Err(problem) if problem.is_input() => {
+                let line = line_of(&problem).unwrap_or_default();
+                tracing::error!("{file} is not applied, and the old set-up stays: {line}{problem}");
+            }
+            Err(problem) => tracing::error!("reloading {file} failed: {problem}"),
         }
+        Ok(())
     }
+}
+
+/// An excerpt could put a password in the log, so a mistake is placed by its line alone.
+fn line_of(problem: &Problem) -> Option<String> {
+    let Excerpt { text, place } = problem.excerpt.as_deref()?;
+    Some(format!("line {}: ", text.get(..place.start)?.split('\n').count()))
 }
 
 /// What the manifest and the environment ask of the API.
