@@ -1,1 +1,132 @@
-//! A simulated tree of gateways, running the real protocol in virtual time.
+//! Counts the traffic that subscriptions to real readings cause in a tree of gateways: under the
+//! real protocol, and under models of other schemes.
+
+mod answer;
+mod chart;
+mod protocol;
+mod rivals;
+mod stations;
+mod tree;
+mod workload;
+
+pub use chart::Chart;
+use isotherm_core::DirectoryError;
+use isotherm_core::overlay::Cover;
+use serde::Serialize;
+pub use stations::Stations;
+
+use self::rivals::Rivals;
+use self::workload::Workload;
+use crate::files::FileError;
+
+/// What to simulate.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How many gateways: one for each station, and the rest at random.
+    pub nodes: usize,
+    /// With the same seed, fewer subscriptions are the first of more.
+    pub subscriptions: usize,
+    /// Decides the layout and the subscriptions.
+    pub seed: u64,
+    /// The cover check of the scheme `isotherm`.
+    pub cover: Cover,
+}
+
+/// Why a simulation cannot run.
+#[derive(Debug, thiserror::Error)]
+pub enum NetworkError {
+    /// The readings cannot be read.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// A name cannot be used.
+    #[error(transparent)]
+    Name(#[from] DirectoryError),
+    /// There is nothing to join.
+    #[error(
+        "subscriptions join at least 2 quantities, and the stations have readings of {0}; use a file with more"
+    )]
+    TooFewQuantities(usize),
+    /// They would not fit in memory.
+    #[error("the file has more than {0} readings; use a shorter period")]
+    TooManyReadings(usize),
+    /// No gateway is left to subscribe.
+    #[error("the {stations} stations take a gateway each, and subscribers need more; try --nodes {}", stations + workload::SUBSCRIBERS)]
+    TooFewNodes {
+        /// How many stations take part.
+        stations: usize,
+    },
+}
+
+/// How often something crossed a link under one scheme.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Hops {
+    /// Readings.
+    pub reading_hops: u64,
+    /// Subscriptions, or fragments of them.
+    pub subscription_hops: u64,
+    /// Results that did not reach a subscriber, for the schemes that were really run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed: Option<u64>,
+}
+
+/// What a simulation counted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Report {
+    /// How many gateways there were.
+    pub nodes: usize,
+    /// How many of them had a station.
+    pub stations: usize,
+    /// How many readings those made.
+    pub readings: usize,
+    /// How many subscriptions there were.
+    pub subscriptions: usize,
+    /// How many readings were due at the subscribers, summed over the subscribers.
+    pub results: u64,
+    /// The real protocol.
+    pub isotherm: Hops,
+    /// The same, pruning only what a single fragment covers.
+    pub pairwise_cover: Hops,
+    /// Filters at the source, a stream for each subscription, and joins at the subscriber.
+    pub naive: Hops,
+    /// Joins in the network, shared only when identical, each with a stream of its own.
+    pub shared_operators: Hops,
+    /// What passes some filter goes to the best-placed gateway, which multicasts the results.
+    pub central: Hops,
+    /// Only true results, multicast from their source.
+    pub lower_bound: Hops,
+}
+
+impl Report {
+    /// Each scheme, with its name.
+    pub fn schemes(&self) -> [(&'static str, &Hops); 6] {
+        [
+            ("isotherm", &self.isotherm),
+            ("pairwise-cover", &self.pairwise_cover),
+            ("naive", &self.naive),
+            ("shared-operators", &self.shared_operators),
+            ("central", &self.central),
+            ("lower-bound", &self.lower_bound),
+        ]
+    }
+}
+
+/// Draws a workload over `stations`, and counts the hops of each scheme.
+pub fn simulate(stations: &Stations, settings: &Settings) -> Result<Report, NetworkError> {
+    let workload = Workload::draw(stations, settings)?;
+    let rivals = Rivals::new(stations, &workload);
+    let run = |cover| protocol::run(stations, &workload, &rivals.audiences, cover);
+    Ok(Report {
+        nodes: settings.nodes,
+        stations: stations.sensors.len(),
+        readings: stations.readings.len(),
+        subscriptions: settings.subscriptions,
+        results: rivals.audiences.iter().map(|audience| u64::from(audience.count_ones())).sum(),
+        isotherm: run(settings.cover)?,
+        pairwise_cover: run(Cover::Pairwise)?,
+        naive: rivals.naive(),
+        shared_operators: rivals.shared_operators(),
+        central: rivals.central(),
+        lower_bound: rivals.lower_bound(),
+    })
+}

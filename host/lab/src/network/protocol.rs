@@ -1,0 +1,183 @@
+//! Runs the real overlay at every gateway, in virtual time, over links that lose nothing.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use isotherm_core::overlay::{Config, Cover, Overlay};
+use isotherm_core::{Directory, QuantityId, Reading, SensorId, Span, Time};
+
+use super::rivals::Audience;
+use super::workload::Workload;
+use super::{Hops, NetworkError, Stations};
+
+/// Stations publish this much of the data at a time, which saves frames and changes no count.
+const STEP: Span = Span::from_secs(30 * 60);
+/// Gateways commit after this many steps, so that their spools stay small.
+const STEPS_PER_COMMIT: usize = 16;
+/// Links never fail here, so heartbeats would only take time.
+const HEARTBEAT: Span = Span::from_secs(1000 * 365 * 86_400);
+
+struct Gateway {
+    name: String,
+    overlay: Overlay,
+    directory: Directory,
+    /// It is in the queue to be polled.
+    awake: bool,
+}
+
+struct Site<'a> {
+    workload: &'a Workload,
+    gateways: Vec<Gateway>,
+    numbers: HashMap<String, usize>,
+    queue: VecDeque<usize>,
+    now: Time,
+    /// The results that have not reached all their subscribers, and whom they have yet to reach.
+    owed: HashMap<(SensorId, QuantityId, Time), Audience>,
+}
+
+/// The hops that the protocol takes, and how many results miss one of their `audiences`.
+pub(super) fn run(
+    stations: &Stations,
+    workload: &Workload,
+    audiences: &[Audience],
+    cover: Cover,
+) -> Result<Hops, NetworkError> {
+    let mut site = Site::new(stations, workload, cover)?;
+    for (number, request) in workload.requests.iter().enumerate() {
+        let start = site.now;
+        site.wake(workload.subscribers[request.subscriber]).subscribe(
+            &number.to_string(),
+            &request.query,
+            start,
+        );
+        site.run_until_quiet();
+    }
+    let sources = stations.sources();
+    let step_of = |reading: &Reading| reading.time.micros().div_euclid(STEP.micros());
+    let mut places = 0..;
+    for (step, readings) in stations.readings.chunk_by(|a, b| step_of(a) == step_of(b)).enumerate()
+    {
+        for (reading, index) in readings.iter().zip(&mut places) {
+            site.publish(sources[index], reading, audiences[index]);
+        }
+        site.run_until_quiet();
+        if step % STEPS_PER_COMMIT == 0 {
+            site.commit();
+        }
+    }
+    let links: Vec<_> = site.gateways.iter().flat_map(|gateway| gateway.overlay.links()).collect();
+    Ok(Hops {
+        reading_hops: links.iter().map(|link| link.sent.readings).sum(),
+        subscription_hops: links.iter().map(|link| link.sent.fragments).sum(),
+        missed: Some(site.owed.values().map(|audience| u64::from(audience.count_ones())).sum()),
+    })
+}
+
+impl<'a> Site<'a> {
+    /// Connected gateways, whose sensors are advertised everywhere.
+    fn new(
+        stations: &Stations,
+        workload: &'a Workload,
+        cover: Cover,
+    ) -> Result<Self, NetworkError> {
+        let now = stations.readings.first().map_or(Time::default(), |reading| reading.time);
+        // Every directory gives the same numbers, but a gateway learns of positions by itself.
+        let mut names = Directory::default();
+        for sensor in stations.directory.sensors() {
+            names.add_sensor(stations.directory.name(sensor))?;
+        }
+        for quantity in stations.directory.quantities() {
+            names.add_quantity(quantity)?;
+        }
+        let name = |number: usize| format!("g{number}");
+        let gateway = |number| {
+            let mut overlay = Overlay::new(
+                Config { cover, heartbeat: HEARTBEAT, ..Config::new(name(number)) },
+                now,
+            );
+            overlay.set_uplink(workload.tree.uplink(number).map(name).as_deref());
+            Gateway { name: name(number), overlay, directory: names.clone(), awake: true }
+        };
+        let all = 0..workload.tree.len();
+        let mut gateways: Vec<_> = all.clone().map(gateway).collect();
+        for (station, (&sensor, gateway)) in stations.sensors.iter().zip(&mut gateways).enumerate()
+        {
+            gateway.directory.describe(
+                sensor,
+                stations.directory.positions().of(sensor),
+                Default::default(),
+            );
+            for (index, &quantity) in stations.quantities.iter().enumerate() {
+                if !stations.series(station, index).is_empty() {
+                    gateway.overlay.advertise(sensor, quantity);
+                }
+            }
+        }
+        let numbers = all.clone().map(|number| (name(number), number)).collect();
+        let mut site = Self {
+            workload,
+            gateways,
+            numbers,
+            queue: all.collect(),
+            now,
+            owed: HashMap::default(),
+        };
+        site.run_until_quiet();
+        Ok(site)
+    }
+
+    fn wake(&mut self, number: usize) -> &mut Overlay {
+        let gateway = &mut self.gateways[number];
+        if !std::mem::replace(&mut gateway.awake, true) {
+            self.queue.push_back(number);
+        }
+        &mut gateway.overlay
+    }
+
+    fn publish(&mut self, station: usize, reading: &Reading, audience: Audience) {
+        self.now = reading.time;
+        self.wake(station).publish(&[*reading]);
+        if audience != 0 {
+            self.owed.insert((reading.sensor, reading.quantity, reading.time), audience);
+        }
+    }
+
+    fn run_until_quiet(&mut self) {
+        while let Some(number) = self.queue.pop_front() {
+            let gateway = &mut self.gateways[number];
+            gateway.awake = false;
+            let (from, output) =
+                (gateway.name.clone(), gateway.overlay.poll(&mut gateway.directory, self.now));
+            for frame in output.frames {
+                let to = self.numbers[&frame.to];
+                self.wake(to);
+                let Gateway { overlay, directory, .. } = &mut self.gateways[to];
+                overlay.receive(&from, &frame.bytes, directory, self.now);
+            }
+            if let Some(subscriber) =
+                self.workload.subscribers.iter().position(|&gateway| gateway == number)
+            {
+                output.readings.iter().for_each(|reading| self.deliver(reading, subscriber));
+            }
+        }
+    }
+
+    fn deliver(&mut self, reading: &Reading, subscriber: usize) {
+        let identity = (reading.sensor, reading.quantity, reading.time);
+        if let Some(audience) = self.owed.get_mut(&identity) {
+            *audience &= !(1 << subscriber);
+            if *audience == 0 {
+                self.owed.remove(&identity);
+            }
+        }
+    }
+
+    fn commit(&mut self) {
+        for number in 0..self.gateways.len() {
+            let Gateway { overlay, directory, .. } = &mut self.gateways[number];
+            overlay.save(directory);
+            self.wake(number).committed();
+        }
+        self.run_until_quiet();
+    }
+}

@@ -1,0 +1,170 @@
+//! Counts the hops that other schemes would take. They are models, and are not run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::{HashMap, HashSet};
+
+use super::workload::{Filter, Request, Workload};
+use super::{Hops, Stations};
+
+/// Some of the subscribers, a bit each.
+pub(super) type Audience = u16;
+
+pub(super) struct Rivals<'a> {
+    stations: &'a Stations,
+    workload: &'a Workload,
+    /// No scheme is charged for a subscription that waits for a source.
+    requests: Vec<&'a Request>,
+    /// For each reading, the subscribers for whom it is a result.
+    pub(super) audiences: Vec<Audience>,
+    /// How many results each station has for each audience.
+    results: BTreeMap<(usize, Audience), u64>,
+}
+
+impl<'a> Rivals<'a> {
+    pub(super) fn new(stations: &'a Stations, workload: &'a Workload) -> Self {
+        let has_sources =
+            |request: &&Request| request.filters.iter().all(|filter| !filter.stations.is_empty());
+        let requests: Vec<_> = workload.requests.iter().filter(has_sources).collect();
+        let mut audiences = vec![0; stations.readings.len()];
+        for request in &requests {
+            for index in stations.answer(&request.filters) {
+                audiences[index] |= 1 << request.subscriber;
+            }
+        }
+        let mut results = BTreeMap::new();
+        for (station, &audience) in stations.sources().into_iter().zip(&audiences) {
+            *results.entry((station, audience)).or_default() += 1;
+        }
+        Self { stations, workload, requests, audiences, results }
+    }
+
+    fn gateway(&self, request: &Request) -> usize {
+        self.workload.subscribers[request.subscriber]
+    }
+
+    fn listeners(&self, audience: Audience) -> impl Iterator<Item = usize> {
+        let subscribers = self.workload.subscribers.iter().enumerate();
+        subscribers.filter(move |(bit, _)| audience & (1 << bit) != 0).map(|(_, &gateway)| gateway)
+    }
+
+    /// The hops for a subscription to get from `origin` to all its sources.
+    fn reach(&self, origin: usize, request: &Request) -> u64 {
+        self.workload
+            .tree
+            .multicast(origin, request.filters.iter().flat_map(|filter| filter.stations.clone()))
+    }
+
+    /// Filters at the source, a stream for each subscription, and joins at the subscriber.
+    pub(super) fn naive(&self) -> Hops {
+        let mut hops = Hops::default();
+        for request in &self.requests {
+            let gateway = self.gateway(request);
+            hops.subscription_hops += self.reach(gateway, request);
+            for filter in &request.filters {
+                for &station in &filter.stations {
+                    let readings = self.stations.passing_at(filter, station).count() as u64;
+                    hops.reading_hops += readings * self.workload.tree.distance(station, gateway);
+                }
+            }
+        }
+        hops
+    }
+
+    /// Splits as the overlay does, but each distinct fragment on a link has a stream of its own.
+    pub(super) fn shared_operators(&self) -> Hops {
+        let mut hops = Hops::default();
+        let mut sizes: HashMap<Vec<Filter>, u64> = HashMap::default();
+        let mut placed = HashSet::default();
+        let mut arriving: Vec<_> = self
+            .requests
+            .iter()
+            .map(|request| (self.gateway(request), request.filters.clone()))
+            .collect();
+        while let Some((gateway, fragment)) = arriving.pop() {
+            for (next, part) in self.split(gateway, &fragment) {
+                if placed.insert((gateway, next, part.clone())) {
+                    hops.subscription_hops += 1;
+                    hops.reading_hops += *sizes
+                        .entry(part.clone())
+                        .or_insert_with(|| self.stations.answer(&part).len() as u64);
+                    arriving.push((next, part));
+                }
+            }
+        }
+        hops
+    }
+
+    fn split(&self, gateway: usize, fragment: &[Filter]) -> Vec<(usize, Vec<Filter>)> {
+        let mut joined: BTreeMap<usize, Vec<Filter>> = BTreeMap::new();
+        let mut parts = Vec::new();
+        for filter in fragment {
+            let mut behind: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            for &station in &filter.stations {
+                behind
+                    .entry(self.workload.tree.next_hop(gateway, station))
+                    .or_default()
+                    .push(station);
+            }
+            let wholly = behind.len() == 1;
+            for (next, stations) in behind.into_iter().filter(|&(next, _)| next != gateway) {
+                if wholly {
+                    joined.entry(next).or_default().push(filter.clone());
+                } else {
+                    parts.push((next, vec![filter.over(stations)]));
+                }
+            }
+        }
+        parts.extend(joined);
+        parts
+    }
+
+    /// Whatever passes some filter goes once to the gateway that is best in hindsight, and results
+    /// are multicast from there.
+    pub(super) fn central(&self) -> Hops {
+        let tree = &self.workload.tree;
+        let mut passed = vec![false; self.stations.readings.len()];
+        let mut gathered = vec![0; self.stations.sensors.len()];
+        for filter in
+            self.requests.iter().flat_map(|request| &request.filters).collect::<BTreeSet<_>>()
+        {
+            for &station in &filter.stations {
+                let passing = self.stations.passing_at(filter, station);
+                gathered[station] += passing
+                    .filter(|&index| !std::mem::replace(&mut passed[index], true))
+                    .count() as u64;
+            }
+        }
+        let mut results: BTreeMap<Audience, u64> = BTreeMap::new();
+        self.results
+            .iter()
+            .for_each(|(&(_, audience), count)| *results.entry(audience).or_default() += count);
+        let cost = |centre| {
+            let inward = gathered
+                .iter()
+                .enumerate()
+                .map(|(station, count)| count * tree.distance(station, centre));
+            let outward = results
+                .iter()
+                .map(|(&audience, count)| count * tree.multicast(centre, self.listeners(audience)));
+            (inward.chain(outward).sum(), centre)
+        };
+        let (reading_hops, centre) = (0..tree.len()).map(cost).min().unwrap_or_default();
+        let spread = |request: &&Request| {
+            tree.distance(self.gateway(request), centre) + self.reach(centre, request)
+        };
+        Hops {
+            reading_hops,
+            subscription_hops: self.requests.iter().map(spread).sum(),
+            missed: None,
+        }
+    }
+
+    /// Only true results, each multicast from its source by an oracle that needs no subscriptions.
+    pub(super) fn lower_bound(&self) -> Hops {
+        let hops = |(&(station, audience), count): (&(usize, Audience), &u64)| {
+            count * self.workload.tree.multicast(station, self.listeners(audience))
+        };
+        Hops { reading_hops: self.results.iter().map(hops).sum(), ..Hops::default() }
+    }
+}
