@@ -88,6 +88,10 @@ impl Forwarder {
         }
     }
 
+    pub(super) fn configure(&mut self, config: &Config) {
+        (self.history, self.capacity) = (config.history, config.max_retained);
+    }
+
     pub(super) fn set_time(&mut self, now: Time) {
         self.now = now;
     }

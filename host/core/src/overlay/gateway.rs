@@ -114,6 +114,16 @@ impl Overlay {
         overlay
     }
 
+    /// Takes new settings, all but the name, which a running gateway keeps.
+    pub fn configure(&mut self, config: Config) {
+        self.router.configure(&config);
+        for neighbour in self.neighbours.values_mut() {
+            neighbour.link.heartbeat = config.heartbeat;
+        }
+        self.next_sweep = self.now;
+        self.config = Config { node: self.name.to_string(), ..config };
+    }
+
     /// Enters this gateway's own record in the site.
     pub(super) fn announce(&mut self) {
         let nodes = vec![(self.name.clone(), Some(self.node.clone()))];

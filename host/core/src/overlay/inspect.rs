@@ -54,11 +54,6 @@ impl Overlay {
         statuses.collect()
     }
 
-    /// The gateway, perhaps this one, that has the sensor with this id.
-    pub fn owner(&self, sensor: &str) -> Option<&str> {
-        self.router.site.owner(sensor).map(|(node, ..)| &**node)
-    }
-
     /// What has been done and dropped.
     pub fn counters(&self) -> Counters {
         let forwarder = &self.router.forwarder;
@@ -74,9 +69,8 @@ impl Overlay {
     /// The other gateways and their sensors that `query` depends on and is not hearing from.
     pub fn outages(&self, query: &str, directory: &Directory) -> Vec<Outage> {
         let site = &self.router.site;
-        let terms = self.terms(query).unwrap_or_default();
         let mut outages = BTreeSet::new();
-        for sensor in terms.iter().flat_map(|term| self.router.sources_of(term, directory)) {
+        for sensor in self.sources(query, directory) {
             let sensor = directory.name(sensor);
             for (node, port, advert) in site.owners(sensor) {
                 if port == Port::LOCAL || advert.health.is_withdrawn() {
@@ -160,7 +154,7 @@ impl Overlay {
             .map(|(node, ..)| node)
     }
 
-    fn terms(&self, query: &str) -> Option<&[Term]> {
+    pub(super) fn terms(&self, query: &str) -> Option<&[Term]> {
         match &self.router.query(query)?.want {
             Want::Query { subscription, .. } => Some(&subscription.terms),
             Want::Fragment { .. } => None,

@@ -42,6 +42,7 @@ mod problem;
 mod requests;
 mod retained;
 mod router;
+mod sensors;
 mod site;
 mod sources;
 mod split;
@@ -55,6 +56,7 @@ mod tree;
 pub use config::{Config, Cover};
 pub use gateway::{Letter, Output, Overlay, Transmit};
 pub use problem::{Problem, SendError};
+pub use sensors::RemoteSensor;
 pub use status::{
     Asker, Counters, FragmentPlan, LinkStatus, NodeStatus, Outage, Plan, TermPlan, Traffic,
 };

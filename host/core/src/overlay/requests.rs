@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use foldhash::HashMap;
 
+use super::cover::Sketch;
 use super::fragment::{Fragment, FragmentId};
 use super::{Cover, cover};
 use crate::QuantityId;
@@ -17,11 +18,18 @@ enum Standing {
     Covered { by: Vec<FragmentId> },
 }
 
+#[derive(Debug)]
+struct Sent {
+    id: FragmentId,
+    sketch: Sketch,
+    fragment: Arc<Fragment>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Requests {
     wanted: HashMap<FragmentId, (Arc<Fragment>, Standing)>,
     /// By their quantities, since only fragments over the same ones cover each other.
-    sent: HashMap<Vec<QuantityId>, BTreeMap<FragmentId, Arc<Fragment>>>,
+    sent: HashMap<Vec<QuantityId>, Vec<Sent>>,
     added: Vec<FragmentId>,
     uncovered: Vec<FragmentId>,
     /// Sent or cancelled, but not yet in an update.
@@ -39,7 +47,7 @@ impl Requests {
         let Some((fragment, Standing::Sent { covers })) = self.wanted.remove(&id) else { return };
         let quantities: Vec<_> = fragment.quantities().collect();
         if let Some(alike) = self.sent.get_mut(&quantities) {
-            alike.remove(&id);
+            alike.retain(|sent| sent.id != id);
             if alike.is_empty() {
                 self.sent.remove(&quantities);
             }
@@ -74,9 +82,11 @@ impl Requests {
         for id in undecided.chain(std::mem::take(&mut self.uncovered)) {
             let Some((fragment, _)) = self.wanted.remove(&id) else { continue };
             let alike = self.sent.entry(fragment.quantities().collect()).or_default();
-            let others = alike.iter().map(|(&id, other)| (id, &**other));
+            let sketch = Sketch::new(&fragment);
+            let near = alike.iter().filter(|sent| sent.sketch.may_meet(&sketch));
+            let others = near.map(|sent| (sent.id, &*sent.fragment));
             let Some(by) = cover::find(&fragment, others, mode, rng) else {
-                alike.insert(id, fragment.clone());
+                alike.push(Sent { id, sketch, fragment: fragment.clone() });
                 self.untold.insert(id, Some(fragment.clone()));
                 self.wanted.insert(id, (fragment, Standing::Sent { covers: BTreeSet::new() }));
                 continue;
@@ -103,6 +113,6 @@ impl Requests {
         if !whole {
             return untold;
         }
-        self.sent.values().flatten().map(|(&id, fragment)| (id, Some(fragment.clone()))).collect()
+        self.sent.values().flatten().map(|sent| (sent.id, Some(sent.fragment.clone()))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Boxes over axes that have been cut into a finite number of cells.
 
+use std::ops::Range;
+
 use smallvec::{SmallVec, smallvec};
 
 /// Some of the cells of one axis, a bit each.
@@ -14,6 +16,18 @@ impl Cells {
             words[cell / 64] |= 1 << (cell % 64);
         }
         Self(words)
+    }
+
+    /// As [`Self::new`], a word at a time.
+    pub(super) fn run(length: usize, chosen: Range<usize>) -> Self {
+        let from = |cell: usize, word: usize| {
+            u64::MAX.unbounded_shl(cell.saturating_sub(64 * word) as u32)
+        };
+        Self(
+            (0..length.div_ceil(64))
+                .map(|word| from(chosen.start, word) & !from(chosen.end, word))
+                .collect(),
+        )
     }
 
     pub(super) fn count(&self) -> usize {

@@ -4,6 +4,7 @@
 //! a random point lies in none. Only then is the cover proved, within a budget.
 
 mod cells;
+mod sketch;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +13,7 @@ use std::ops::RangeInclusive;
 
 use cells::{Cells, Region};
 use fastrand::Rng;
+pub(super) use sketch::Sketch;
 
 use super::Cover;
 use super::fragment::{Fragment, FragmentId, FragmentTerm};
@@ -107,11 +109,11 @@ fn cut_into_cells(new: &Fragment, old: &[(FragmentId, &Fragment)]) -> (Region, V
         cuts.dedup();
 
         let sensors = term.sensors.len();
-        whole.0.extend([Cells::new(cuts.len(), 0..cuts.len()), Cells::new(sensors, 0..sensors)]);
+        whole.0.extend([Cells::run(cuts.len(), 0..cuts.len()), Cells::run(sensors, 0..sensors)]);
         for (candidate, old) in candidates.iter_mut().zip(old_terms()) {
             let first = cuts.partition_point(|cut| cut < old.values.start());
             let after = cuts.partition_point(|cut| cut <= old.values.end());
-            candidate.region.0.push(Cells::new(cuts.len(), first..after));
+            candidate.region.0.push(Cells::run(cuts.len(), first..after));
             candidate.region.0.push(Cells::new(sensors, shared(&old.sensors, &term.sensors)));
         }
     }

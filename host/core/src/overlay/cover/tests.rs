@@ -95,6 +95,13 @@ fn the_probabilistic_check_seldom_misses_a_gap_and_never_a_cover() {
 }
 
 #[test]
+fn a_run_of_cells_is_right_at_the_edges_of_words() {
+    for chosen in [0..0, 0..64, 63..65, 64..128, 1..200, 130..131] {
+        assert_eq!(Cells::run(200, chosen.clone()), Cells::new(200, chosen));
+    }
+}
+
+#[test]
 fn a_gap_of_one_value_is_a_gap() {
     let new = fragment(vec![term(0.0..=10.0, &[0])]);
     let halves = |from: f64| {

@@ -72,7 +72,7 @@ pub(super) struct Link {
     receiver: Receiver,
     pub(super) spool: Spool,
     pub(super) progress: Progress,
-    heartbeat: Span,
+    pub(super) heartbeat: Span,
     /// The pause between frames while the link is down, which grows to a heartbeat.
     probe: Span,
     heard: Time,

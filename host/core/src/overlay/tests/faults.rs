@@ -3,7 +3,7 @@
 use super::network::Network;
 use super::station::Station;
 use crate::Span;
-use crate::overlay::message::{Batch, Envelope, Message, Pass, encode};
+use crate::overlay::message::{Batch, Envelope, Message, Pass, Update, encode};
 use crate::overlay::{Config, Problem};
 
 /// Asserts that a reading at `source` reaches a new query at `subscriber`.
@@ -155,6 +155,37 @@ fn damaged_messages_in_sound_frames_never_panic() {
     assert!(network.overlay("a").counters().malformed > 200);
     network.restart("b");
     assert_works(&mut network, "c", "b");
+}
+
+#[test]
+fn gateways_past_the_limit_are_ignored_and_reported() {
+    let mut network = Network::of("a b>a");
+    for (behind, problems) in [(9_999, 0), (10_000, 1)] {
+        let node = network.overlay("b").node.clone();
+        let nodes = (0..behind).map(|number| (format!("n{number}").into(), Some(node.clone())));
+        let update = Message::Update(Update { nodes: nodes.collect(), ..Update::default() });
+        network.overlay("b").add_neighbour(&"a".into()).link.send(encode(&update, Vec::new()));
+        network.run(1);
+        assert_eq!(
+            (network.overlay("a").nodes().len(), network.problems("a").len()),
+            (10_001, problems)
+        );
+    }
+}
+
+#[test]
+fn neighbours_past_the_limit_are_ignored_and_strangers_dropped() {
+    let mut network = Network::of("a");
+    let (now, mut child) = (network.now, Station::new(Config::new("b"), Some("a")));
+    child.start(now);
+    let hello = child.poll(now).remove(0).bytes;
+    for number in 0..=1024 {
+        assert!(network.problems("a").is_empty());
+        network.station("a").receive(&format!("n{number}"), &hello, now);
+    }
+    assert_eq!((network.overlay("a").links().len(), network.problems("a").len()), (1024, 1));
+    network.run(30);
+    assert_eq!(network.overlay("a").links(), []);
 }
 
 #[test]

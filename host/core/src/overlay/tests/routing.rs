@@ -1,7 +1,9 @@
 //! What crosses which link, and what a plan says of it.
 
 use super::network::Network;
-use crate::overlay::{Asker, Outage};
+use super::station::Process;
+use crate::Span;
+use crate::overlay::{Asker, Config, Outage, RemoteSensor};
 
 const FROST: &str = "SELECT * FROM temp t, wind w WHERE t.value < 2 AND w.value < 1 WINDOW 10 s";
 
@@ -107,8 +109,7 @@ fn a_phenomenon_query_pulls_its_term_from_afar() {
 
 #[test]
 fn a_withdrawn_source_counts_until_its_readings_have_expired() {
-    let mut network =
-        Network::configured("a b>a", |config| config.history = crate::Span::from_secs(60));
+    let mut network = Network::configured("a b>a", |config| config.history = Span::from_secs(60));
     network.subscribe("a", "frost", FROST);
     network.publish("b", "s1", "temp", 1);
     let now = network.now;
@@ -213,4 +214,37 @@ fn a_reading_is_not_tested_against_every_term() {
     network.run(1);
     assert_eq!(network.values("b", "700"), [700]);
     assert!(network.overlay("c").counters().term_tests < 30);
+}
+
+#[test]
+fn a_gateway_knows_where_sensors_lie_and_who_reads_them() {
+    let mut network = fork();
+    network.subscribe("a", "temp", "SELECT * FROM temp");
+    network.subscribe("b", "frost", FROST);
+    network.kill("d");
+    network.run(21);
+    let Process { overlay, directory, .. } = network.process("b");
+    let [s1, s2] = ["s1", "s2"].map(|name| directory.find_sensor(name).unwrap());
+    assert_eq!(overlay.sources("frost", directory), [s1, s2]);
+    assert_eq!(
+        (overlay.asked_by("a", directory), overlay.behind("d", directory)),
+        (vec![s1], vec![s2])
+    );
+    let remote = |sensor, node: &str, reachable| RemoteSensor {
+        sensor,
+        node: node.into(),
+        reachable,
+        silent: false,
+    };
+    assert_eq!(overlay.remote_sensors(directory), [remote(s1, "c", true), remote(s2, "d", false)]);
+    assert_eq!(overlay.quantities(), ["temp", "wind"]);
+}
+
+#[test]
+fn a_shorter_history_takes_effect_at_once() {
+    let mut network = fork();
+    assert_eq!(network.overlay("c").counters().retained, 1);
+    network.overlay("c").configure(Config { history: Span::from_millis(1), ..Config::new("c") });
+    network.run(0);
+    assert_eq!(network.overlay("c").counters().retained, 0);
 }

@@ -1,5 +1,7 @@
 //! Keeps each subscription and each neighbour's fragment split, filtered and forwarded.
 
+mod updates;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,15 +9,12 @@ use fastrand::Rng;
 
 use super::forwarder::{DemandId, Forwarder};
 use super::fragment::{Fragment, FragmentId, FragmentTerm, Port};
-use super::message::{Malformed, NamedFragment, Update};
 use super::requests::Requests;
-use super::site::{Limit, Site};
+use super::site::Site;
 use super::split::{Part, split};
 use super::{Config, Cover};
 use crate::query::{Subscription, Term};
 use crate::{Directory, QuantityId, SensorId, Span, Time};
-
-const MAX_FRAGMENTS: Limit = ("fragments", 100_000);
 
 /// What someone wants of this gateway.
 #[derive(Debug)]
@@ -97,6 +96,11 @@ impl Router {
         }
     }
 
+    pub(super) fn configure(&mut self, config: &Config) {
+        self.cover = config.cover;
+        self.forwarder.configure(config);
+    }
+
     fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
@@ -152,91 +156,6 @@ impl Router {
     pub(super) fn measure_windows(&mut self) {
         let windows = self.demands.values().map(|demand| demand.want.window());
         self.longest_window = windows.max().unwrap_or(Span::ZERO);
-    }
-
-    /// Takes in all of an update or none of it, and returns a limit that it went past.
-    pub(super) fn hear(
-        &mut self,
-        port: Port,
-        update: Update,
-        directory: &mut Directory,
-    ) -> Result<Option<Limit>, Malformed> {
-        update.check()?;
-        let mut fragments = BTreeMap::new();
-        for (id, named) in &update.fragments {
-            fragments
-                .insert(*id, named.as_ref().map(|named| named.numbered(directory)).transpose()?);
-        }
-        let whole = update.whole;
-        let site_limit = self.site.hear(port, update);
-        Ok(self.hear_fragments(port, fragments, whole).or(site_limit))
-    }
-
-    fn hear_fragments(
-        &mut self,
-        port: Port,
-        fragments: BTreeMap<FragmentId, Option<Fragment>>,
-        whole: bool,
-    ) -> Option<Limit> {
-        let mut received = std::mem::take(&mut self.exchanges.get_mut(&port)?.received);
-        let mut ended: Vec<_> = if whole {
-            std::mem::take(&mut received).into_values().rev().collect()
-        } else {
-            fragments.keys().filter_map(|id| received.remove(id)).collect()
-        };
-        let mut limit = None;
-        for (id, fragment) in fragments {
-            let Some(fragment) = fragment else { continue };
-            if received.len() >= MAX_FRAGMENTS.1 {
-                limit = Some(MAX_FRAGMENTS);
-                break;
-            }
-            // A neighbour that restarts asks for the same again, which need disturb nobody else.
-            let same = ended.iter().rposition(|&old| self.fragment(old) == Some(&fragment));
-            let demand = match same {
-                Some(index) => ended.remove(index),
-                None => self.add(Want::Fragment { port, fragment: Arc::new(fragment) }),
-            };
-            received.insert(id, demand);
-        }
-        ended.into_iter().for_each(|id| self.remove(id));
-        self.exchanges.get_mut(&port)?.received = received;
-        limit
-    }
-
-    fn fragment(&self, id: DemandId) -> Option<&Fragment> {
-        match &self.demands.get(&id)?.want {
-            Want::Fragment { fragment, .. } => Some(fragment),
-            Want::Query { .. } => None,
-        }
-    }
-
-    /// All that was heard through `port`, as an update that would restore it.
-    pub(super) fn heard(&self, port: Port, directory: &Directory) -> Update {
-        let received =
-            self.exchanges.get(&port).into_iter().flat_map(|exchange| &exchange.received);
-        let named =
-            |demand| self.fragment(demand).map(|fragment| NamedFragment::new(fragment, directory));
-        Update {
-            fragments: received.map(|(&id, &demand)| (id, named(demand))).collect(),
-            ..self.site.heard(port)
-        }
-    }
-
-    /// What `port` has not been told, or if `whole` all that it is to know.
-    pub(super) fn tell(&mut self, port: Port, whole: bool, directory: &Directory) -> Update {
-        let mut update = self.site.tell(port, whole);
-        for (id, fragment) in self
-            .exchanges
-            .get_mut(&port)
-            .into_iter()
-            .flat_map(|exchange| exchange.requests.tell(whole))
-        {
-            update
-                .fragments
-                .push((id, fragment.map(|fragment| NamedFragment::new(&fragment, directory))));
-        }
-        update
     }
 
     /// Splits and filters again whatever the changes since the last call have touched.
