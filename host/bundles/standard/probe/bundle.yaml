@@ -6,10 +6,10 @@ description: Compares each reading with the sensors that have matched lately, an
 parameters:
   explore:
     type: number
-    default: 0.02
+    default: 0.05
     min: 0
     max: 1
-    description: The share of the other sensors with live readings that each reading probes at random; 1 makes the join exact
+    description: The share of the other sensors with live readings that each reading probes at random, squared for a sensor that has all its partners; 1 makes the join exact
   partners:
     type: integer
     default: 16

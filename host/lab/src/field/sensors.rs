@@ -12,7 +12,8 @@ use super::HotSpots;
 
 /// In metres. More sensors make the field denser, and no larger.
 const SIDE: f64 = 100.0;
-const SPOTS: usize = 12;
+/// Enough for ten minutes to hold over fifty lasting phenomena.
+const SPOTS: usize = 16;
 /// Standard deviations, in °C.
 const NOISE: f64 = 0.2;
 const CALIBRATION_ERROR: f64 = 0.1;

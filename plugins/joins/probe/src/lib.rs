@@ -93,7 +93,9 @@ impl Probe {
         let remembered = self.targets.len();
 
         let candidates = self.roster.around(sensor);
-        let mut count = (candidates.len() as f64 * self.explore).ceil() as usize;
+        // A sensor with a full row has little to gain. Squaring leaves a share of 1 exact.
+        let share = if self.matrix.is_full(sensor) { self.explore.powi(2) } else { self.explore };
+        let mut count = (candidates.len() as f64 * share).ceil() as usize;
         if pass == Pass::Replay {
             count = count.max(REPLAY_PROBES);
         }

@@ -59,6 +59,10 @@ impl Matrix {
         cells.filter(|cell| dice.chance(cell.probability)).map(|cell| cell.target)
     }
 
+    pub(crate) fn is_full(&self, sensor: SensorId) -> bool {
+        self.rows.get(sensor.index()).is_some_and(|row| row.cells.len() >= self.width)
+    }
+
     /// Two sensors have matched, so each should probe the other, and perhaps the other's partners.
     pub(crate) fn raise(&mut self, a: SensorId, b: SensorId, dice: &mut Dice) {
         slot(&mut self.rows, a.max(b));
