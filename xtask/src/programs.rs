@@ -16,11 +16,15 @@ struct Need {
     conda: &'static [&'static str],
 }
 
-const NEEDS: &[Need] = &[Need {
-    programs: &["mosquitto", "mosquitto_passwd", "mosquitto_pub"],
-    debian: &["mosquitto", "mosquitto-clients"],
-    conda: &["mosquitto"],
-}];
+const NEEDS: &[Need] = &[
+    Need {
+        programs: &["mosquitto", "mosquitto_passwd", "mosquitto_pub"],
+        debian: &["mosquitto", "mosquitto-clients"],
+        conda: &["mosquitto"],
+    },
+    // The driver finds the browser by itself, under whichever name it has.
+    Need { programs: &["chromedriver"], debian: &["chromium", "chromium-driver"], conda: &[] },
+];
 
 /// Installs whatever is missing, and gives a `PATH` that has it all.
 pub(crate) fn set_up() -> Result<OsString> {
@@ -54,7 +58,7 @@ impl Need {
     fn install_from_conda(&self) -> bool {
         let mut micromamba = Command::new("micromamba");
         micromamba.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-        succeeds(micromamba.arg(self.conda_prefix()).args(self.conda))
+        !self.conda.is_empty() && succeeds(micromamba.arg(self.conda_prefix()).args(self.conda))
     }
 
     fn conda_prefix(&self) -> PathBuf {

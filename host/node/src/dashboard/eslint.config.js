@@ -17,7 +17,10 @@ export default [
       "no-eval": "error",
       "no-restricted-properties": [
         "error",
-        ...MARKUP.map((property) => ({ property, message: "Users' text must stay text: use h()." })),
+        ...MARKUP.map((property) => ({
+          property,
+          message: "Users' text must stay text: use h().",
+        })),
       ],
       "no-shadow": "error",
       "no-var": "error",

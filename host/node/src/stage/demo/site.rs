@@ -16,7 +16,7 @@ use crate::{Node, Options};
 
 /// The name of the subscription that joins readings from both ends of the hall.
 const SUBSCRIPTION: &str = "both-ends";
-pub(super) const WINDOW_S: i64 = 2;
+pub(super) const WINDOW_S: i64 = 3;
 pub(super) const MIN_SENSORS: usize = 4;
 /// The columns and rows of the few sensors that the subscription reads.
 const VENTS: [(Range<usize>, Range<usize>); 2] = [(3..5, 6..8), (16..18, 3..5)];
@@ -118,7 +118,7 @@ fn phenomena() -> String {
     format!(
         "DETECT PHENOMENA IN temperature WHERE value > {HOT}\n\
          WINDOW {WINDOW_S} s STRENGTH 2 MIN SENSORS {MIN_SENSORS} RADIUS 3 m\n\
-         SIMILARITY distance(epsilon = 5) SAMPLING ADAPTIVE"
+         SIMILARITY distance(epsilon = 8) SAMPLING ADAPTIVE"
     )
 }
 

@@ -4,7 +4,7 @@ import { redraw } from "../ui/dom.js";
 import { get } from "./client.js";
 
 /** A poll rests this many times as long as its answer took, so a slow gateway is asked less. */
-const REST_FACTOR = 9;
+const REST_FACTOR = 4;
 const LONGEST_REST_MS = 20_000;
 const RETRY_MS = 1000;
 

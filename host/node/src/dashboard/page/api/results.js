@@ -25,8 +25,11 @@ const RETRY_MS = 1000;
 export async function follow(name, signal, follower) {
   while (!signal.aborted) {
     const attempt = new AbortController();
+    const either = AbortSignal.any([signal, attempt.signal]);
+    // A browser gives all its tabs just six connections to one gateway, so a hidden one lets go.
+    document.addEventListener("visibilitychange", () => attempt.abort(), { signal: either });
     // The connection's banner tells of an outage, so there is nothing to do here but try again.
-    await followOnce(name, AbortSignal.any([signal, attempt.signal]), follower).catch(() => {});
+    if (!document.hidden) await followOnce(name, either, follower).catch(() => {});
     attempt.abort();
     await rest(RETRY_MS, signal);
   }

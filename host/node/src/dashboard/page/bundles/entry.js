@@ -3,9 +3,9 @@
 import { path, send } from "../api/client.js";
 import { carefulButton } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { sentence, some, span } from "../ui/format.js";
+import { some, span } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { facts, note, notice, pill } from "../ui/parts.js";
+import { coded, facts, note, pill, warning } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
 
 /**
@@ -14,35 +14,65 @@ import { report } from "../ui/toasts.js";
  */
 export function renderEntry(bundle, { isOpen, toggle, hasSiblings, isReadOnly }) {
   const { name, version, state, description, users, busy_s } = bundle;
-  return h("li.bundle", { "data-bundle": `${name}@${version}` },
-    h("button.row", { "aria-expanded": String(isOpen), onclick: toggle },
+  return h(
+    "li.bundle",
+    { "data-bundle": `${name}@${version}` },
+    h(
+      "button.row",
+      { "aria-expanded": String(isOpen), onclick: toggle },
       icon("chevron"),
-      h("span.name", {}, h("strong", {}, name), " ", h("span.note", {}, version)),
-      h("span.description.note", {}, description),
-      h("span.use.note", {}, users.length > 0 && `in use${busy_s > 0 ? `, ${span(busy_s)}` : ""}`),
-      state === "active" ? pill(state, "good") : pill(state)),
-    isOpen && h("div.inside", {}, renderFacts(bundle), !isReadOnly && renderActions(bundle, hasSiblings)));
+      h("span.name", h("strong", name), " ", h("span.note", version)),
+      h("span.description.note", description),
+      h("span.use.note", users.length > 0 && `in use${busy_s > 0 ? `, ${span(busy_s)}` : ""}`),
+      state === "active" ? pill(state, "good") : pill(state),
+    ),
+    isOpen &&
+      h("div.inside", renderFacts(bundle), !isReadOnly && renderActions(bundle, hasSiblings)),
+  );
 }
 
 /** @param {Api.Bundle} bundle */
-function renderFacts({ description, reason, digest, standard, signer, capabilities, requires, parameters, users, busy_s, log }) {
+function renderFacts(bundle) {
+  const { description, reason, digest, standard, signer } = bundle;
+  const { capabilities, requires, parameters, users, busy_s, log } = bundle;
   const settings = Object.entries(parameters).map(([name, parameter]) =>
-    h("div", {},
-      h("code", {}, parameter.default === null ? name : `${name} = ${parameter.default}`), " ",
-      h("span.note", {}, parameter.description)));
-  return h("div.stack", {},
-    reason && notice("warn", sentence(reason)),
+    h(
+      "div",
+      h("code", parameter.default === null ? name : `${name} = ${parameter.default}`),
+      " ",
+      h("span.note", parameter.description),
+    ),
+  );
+  return h(
+    "div.stack",
+    reason && warning(reason),
     facts([
       ["Purpose", description],
-      ["Digest", h("code", {}, digest)],
-      ["Origin", standard ? "Comes with Isotherm" : signer ? ["Signed by ", h("code", {}, signer)] : "Not signed"],
+      ["Digest", h("code", digest)],
+      [
+        "Origin",
+        standard
+          ? "Comes with Isotherm"
+          : signer
+            ? ["Signed by ", h("code", signer)]
+            : "Not signed",
+      ],
       ["Capabilities", capabilities.join(", ") || "None"],
-      ["Requires", Object.entries(requires).map((entry) => entry.join(" ")).join(", ")],
+      [
+        "Requires",
+        Object.entries(requires)
+          .map((entry) => entry.join(" "))
+          .join(", "),
+      ],
       ["Parameters", settings.length > 0 && settings],
-      ["Used by", some(users, 6) || "Nothing"],
-      ["Cost", busy_s > 0 && `${span(busy_s)} of work so far`],
-      ["Log", log.length > 0 ? h("pre", { tabindex: 0 }, log.join("\n")) : note("It has logged nothing.")],
-    ]));
+      ["Used by", coded(some(users, 6) || "Nothing")],
+      ["Cost", busy_s > 0 && `${span(busy_s)} so far, spent by all that uses it`],
+      [
+        "Log",
+        log.length > 0 ? h("pre", { tabindex: 0 }, log.join("\n")) : note("It has logged nothing."),
+      ],
+    ]),
+  );
 }
 
 /**
@@ -53,10 +83,15 @@ function renderActions({ name, version, state, standard }, hasSiblings) {
   const exact = `${name}@${version}`;
   const action = (/** @type {string} */ label, /** @type {string} */ route) =>
     h("button", { onclick: () => report(send("POST", route)) }, label);
-  return h("div.actions", {},
+  return h(
+    "div.actions",
     state === "active" && hasSiblings && action("Roll back", path`bundles/${name}/rollback`),
     state === "resolved" && action("Make current", path`bundles/${exact}/start`),
     (state === "stopped" || state === "failed") && action("Start", path`bundles/${exact}/start`),
     (state === "active" || state === "resolved") && action("Stop", path`bundles/${exact}/stop`),
-    !standard && carefulButton("Uninstall", `Uninstall ${exact}?`, () => report(send("DELETE", path`bundles/${exact}`))));
+    !standard &&
+      carefulButton("Uninstall", `Uninstall ${exact}?`, () =>
+        report(send("DELETE", path`bundles/${exact}`)),
+      ),
+  );
 }

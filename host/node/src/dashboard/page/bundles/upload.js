@@ -5,7 +5,12 @@ import { h, submitting } from "../ui/dom.js";
 import { card, iconButton, labelled, note, problemNotice } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
 
-const CAPABILITIES = [["i2c", "I2C"], ["gpio", "GPIO"], ["w1", "1-Wire"], ["thermal", "CPU thermometer"]];
+const CAPABILITIES = [
+  ["i2c", "I2C"],
+  ["gpio", "GPIO"],
+  ["w1", "1-Wire"],
+  ["thermal", "CPU thermometer"],
+];
 
 export class Upload {
   /** @type {File | null} */
@@ -25,10 +30,12 @@ export class Upload {
   /** @param {"PUT" | "POST"} method `PUT` also makes it current. */
   async #send(method) {
     if (!this.#file || this.#busy) return;
-    const route = this.#grants.size > 0 ? `bundles?grant=${[...this.#grants].join(",")}` : "bundles";
+    const route =
+      this.#grants.size > 0 ? `bundles?grant=${[...this.#grants].join(",")}` : "bundles";
     this.#problem = null;
     this.#busy = true;
-    if (await report(send(method, route, this.#file), (problem) => (this.#problem = problem))) this.#close();
+    if (await report(send(method, route, this.#file), (problem) => (this.#problem = problem)))
+      this.#close();
     this.#busy = false;
   }
 
@@ -39,19 +46,37 @@ export class Upload {
     };
     const grants = CAPABILITIES.map(([name, label]) => {
       const onchange = () => this.#grants.delete(name) || this.#grants.add(name);
-      return h("label", {}, h("input", { type: "checkbox", checked: this.#grants.has(name), onchange }), label);
+      return h(
+        "label",
+        h("input", { type: "checkbox", checked: this.#grants.has(name), onchange }),
+        label,
+      );
     });
     const disabled = !this.#file;
-    return h("form.upload", { onsubmit: submitting(() => this.#send("PUT")) },
-      card("Upload a bundle", iconButton("close", "Close the upload", this.#close),
+    return h(
+      "form.upload",
+      { onsubmit: submitting(() => this.#send("PUT")) },
+      card(
+        "Upload a bundle",
+        iconButton("close", "Close the upload", this.#close),
         labelled("File", h("input", { type: "file", onchange: choose })),
-        note("Make one with ", h("code", {}, "isotherm bundle pack"), "."),
-        h("fieldset.actions", {}, h("legend", {}, "If it is a driver, let it use"), grants),
+        note("Make one with ", h("code", "isotherm bundle pack"), "."),
+        h("fieldset.actions", h("legend", "If it is a driver, let it use"), grants),
         this.#problem && problemNotice(this.#problem),
-        h("div.actions", {},
+        h(
+          "div.actions",
           h("button.primary", { disabled }, "Update"),
-          h("button", { type: "button", disabled, onclick: () => this.#send("POST") }, "Install only"),
+          h(
+            "button",
+            { type: "button", disabled, onclick: () => this.#send("POST") },
+            "Install only",
+          ),
           this.#busy && h("span.spinner"),
-          note("An update swaps it in wherever its name is used. An install leaves those as they are."))));
+          note(
+            "An update swaps it in wherever its name is used. An install leaves those as they are.",
+          ),
+        ),
+      ),
+    );
   }
 }

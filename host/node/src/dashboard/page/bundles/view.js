@@ -43,15 +43,22 @@ export class BundlesView {
     const inUse = bundles.filter(({ users }) => users.length > 0).length;
     const upload = () => (this.#upload ??= new Upload(() => (this.#upload = null)));
     const groups = KINDS.map(([kind, title, job]) => {
-      const entries = bundles.filter((bundle) => bundle.kind === kind).map((bundle) => this.#renderEntry(bundle, bundles));
-      return entries.length > 0 && card(title, job, h("ul.rows", {}, entries));
+      const entries = bundles
+        .filter((bundle) => bundle.kind === kind)
+        .map((bundle) => this.#renderEntry(bundle, bundles));
+      return entries.length > 0 && card(title, job, h("ul.rows", entries));
     });
-    return h("div.stack.bundles", {},
-      h("div.toolbar", {},
+    return h(
+      "div.stack.bundles",
+      h(
+        "div.toolbar",
         note(`${counted(bundles.length, "bundle")} installed, ${inUse} in use`),
-        !this.#connection.isReadOnly && h("button", { onclick: upload }, icon("upload"), "Upload a bundle")),
+        !this.#connection.isReadOnly &&
+          h("button", { onclick: upload }, icon("upload"), "Upload a bundle"),
+      ),
       this.#upload?.render(),
-      groups);
+      groups,
+    );
   }
 
   /**

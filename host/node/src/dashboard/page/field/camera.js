@@ -23,9 +23,10 @@ export class Camera {
     const down = Math.max(this.height - 2 * MARGIN.y, 1) / (top - bottom + 1.4 * spacing);
     this.scale = Math.min(across, down) * this.zoom;
     const { x, y } = this.#centre;
-    this.#centre = this.zoom === 1
-      ? { x: (left + right) / 2, y: (bottom + top) / 2 }
-      : { x: Math.min(Math.max(x, left), right), y: Math.min(Math.max(y, bottom), top) };
+    this.#centre =
+      this.zoom === 1
+        ? { x: (left + right) / 2, y: (bottom + top) / 2 }
+        : { x: Math.min(Math.max(x, left), right), y: Math.min(Math.max(y, bottom), top) };
   }
 
   /** @param {number} x */
@@ -69,7 +70,10 @@ export class Camera {
    * @param {number} down
    */
   pan(right, down) {
-    this.#centre = { x: this.#centre.x - right / this.scale, y: this.#centre.y + down / this.scale };
+    this.#centre = {
+      x: this.#centre.x - right / this.scale,
+      y: this.#centre.y + down / this.scale,
+    };
   }
 
   /**

@@ -2,7 +2,6 @@
 
 const MOST_CHANGES = 10_000;
 const MOST_MEMBERS = 1_000_000;
-const MILESTONES = new Set(["appear", "merge", "split", "disappear"]);
 
 /** @typedef {Api.Change & { at: number }} Change */
 /** @typedef {{ id: number, changes: Change[] }} Life */
@@ -28,9 +27,10 @@ export class Chronicle {
       life.changes.push(change);
       this.#changes.push(change);
       this.#members += change.members.length;
-      if (!restated && MILESTONES.has(change.event)) this.milestones.push(change);
+      if (!restated && isMilestone(change, life)) this.milestones.push(change);
     }
-    if (this.#changes.length > MOST_CHANGES || this.#members > MOST_MEMBERS) this.#forgetOlderHalf();
+    if (this.#changes.length > MOST_CHANGES || this.#members > MOST_MEMBERS)
+      this.#forgetOlderHalf();
   }
 
   /** Keeps the last word on each live phenomenon, however old it is. */
@@ -72,12 +72,27 @@ export class Chronicle {
 }
 
 /**
+ * A merge or split has a line for each id in it. The survivor's, or the newcomer's, tells it all.
+ * @param {Change} change
+ * @param {Life} life
+ */
+function isMilestone({ id, event, members, related }, { changes }) {
+  if (event === "merge") return members.length > 0;
+  if (event === "split") return changes.length === 1 && related.some((other) => other < id);
+  return event === "appear" || event === "disappear";
+}
+
+/**
  * What a milestone means for its phenomenon, to follow its id.
  * @param {Api.Change} change
  */
-export function describe({ event, members, related }) {
-  const others = related.slice(0, 3).map((id) => `#${id}`).join(", ") + (related.length > 3 ? "…" : "");
-  if (event === "merge") return `merged ${members.length > 0 ? "with" : "into"} ${others}`;
+export function describe({ event, related }) {
+  const others =
+    related
+      .slice(0, 3)
+      .map((id) => `#${id}`)
+      .join(", ") + (related.length > 3 ? "…" : "");
+  if (event === "merge") return `merged with ${others}`;
   if (event === "split") return `split from ${others}`;
   return event === "appear" ? "appeared" : "disappeared";
 }

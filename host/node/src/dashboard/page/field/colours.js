@@ -6,8 +6,22 @@ import { roundStep } from "../ui/format.js";
 export const SHADES = 48;
 /** In either theme the highest values stand out most from the background. */
 const STOPS = {
-  light: [[222, 228, 236], [246, 211, 154], [245, 162, 93], [228, 97, 74], [176, 46, 94], [92, 22, 104]],
-  dark: [[44, 53, 69], [80, 56, 118], [147, 57, 124], [216, 85, 106], [249, 147, 93], [253, 230, 160]],
+  light: [
+    [222, 228, 236],
+    [246, 211, 154],
+    [245, 162, 93],
+    [228, 97, 74],
+    [176, 46, 94],
+    [92, 22, 104],
+  ],
+  dark: [
+    [44, 53, 69],
+    [80, 56, 118],
+    [147, 57, 124],
+    [216, 85, 106],
+    [249, 147, 93],
+    [253, 230, 160],
+  ],
 };
 const RAMPS = { light: blend(STOPS.light), dark: blend(STOPS.dark) };
 
@@ -43,7 +57,7 @@ export function shadeOf(value, { low, high }) {
  * @returns {Range}
  */
 export function rounded({ low, high }) {
-  const step = roundStep((high - low || Math.abs(high) || 1) / 12);
+  const step = roundStep((high - low || Math.abs(high) || 1) / 30);
   const from = Math.floor(low / step) * step;
   return { low: from, high: Math.max(Math.ceil(high / step) * step, from + step) };
 }

@@ -41,7 +41,8 @@ function currentValue(sensor, quantity) {
   const latest = latestOf(sensor, quantity);
   if (!latest || sensor.health === "silent" || sensor.health === "unhealthy") return NaN;
   // Another gateway sends only what a query asks for, so its last word may be long out of date.
-  const outdated = sensor.source === "remote" && latest.age_s > Math.max(4 * (sensor.period_s ?? 0), 5);
+  const outdated =
+    sensor.source === "remote" && latest.age_s > Math.max(4 * (sensor.period_s ?? 0), 5);
   return outdated ? NaN : latest.value;
 }
 
@@ -114,7 +115,9 @@ export class Frames {
    */
   range(shown) {
     const recent = [shown, ...this.#frames.slice(-RANGE_FRAMES)];
-    const range = rangeOf(recent.flatMap((frame) => (frame.range ? [frame.range.low, frame.range.high] : [])));
+    const range = rangeOf(
+      recent.flatMap((frame) => (frame.range ? [frame.range.low, frame.range.high] : [])),
+    );
     return range && rounded(range);
   }
 }

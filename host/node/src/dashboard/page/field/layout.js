@@ -31,7 +31,12 @@ export class Layout {
     this.unplaced = sensors.filter(({ at }) => !this.project(at));
     this.points = this.placed.flatMap(({ at }) => this.project(at) ?? []);
     this.indices = new Map(this.placed.map(({ id }, index) => [id, index]));
-    this.bounds = this.points.reduce(widened, undefined) ?? { left: 0, right: 0, bottom: 0, top: 0 };
+    this.bounds = this.points.reduce(widened, undefined) ?? {
+      left: 0,
+      right: 0,
+      bottom: 0,
+      top: 0,
+    };
     /** The usual distance from a sensor to its nearest neighbour. */
     this.spacing = spacingOf(this.points);
     this.placed.forEach(({ node }, index) => {
@@ -45,10 +50,16 @@ export class Layout {
     const sum = (/** @type {(at: { lat: number, lon: number }) => number} */ part) =>
       places.reduce((total, at) => total + part(at), 0);
     // The mean direction keeps a site that straddles 180° in one piece.
-    const [east, north] = [sum(({ lon }) => Math.sin(lon * radians)), sum(({ lon }) => Math.cos(lon * radians))];
+    const [east, north] = [
+      sum(({ lon }) => Math.sin(lon * radians)),
+      sum(({ lon }) => Math.cos(lon * radians)),
+    ];
     this.#meridian = Math.atan2(east, north) / radians;
     const latitude = sum(({ lat }) => lat) / places.length;
-    this.unit = { x: METRES_PER_DEGREE * Math.max(Math.cos(latitude * radians), 0.01), y: METRES_PER_DEGREE };
+    this.unit = {
+      x: METRES_PER_DEGREE * Math.max(Math.cos(latitude * radians), 0.01),
+      y: METRES_PER_DEGREE,
+    };
   }
 
   /**
@@ -106,14 +117,25 @@ export class Layout {
  */
 function widened(box, { x, y }) {
   const { left = x, right = x, bottom = y, top = y } = box ?? {};
-  return { left: Math.min(left, x), right: Math.max(right, x), bottom: Math.min(bottom, y), top: Math.max(top, y) };
+  return {
+    left: Math.min(left, x),
+    right: Math.max(right, x),
+    bottom: Math.min(bottom, y),
+    top: Math.max(top, y),
+  };
 }
 
 /** @param {Point[]} points */
 function spacingOf(points) {
   const stride = Math.ceil(points.length / SPACING_SAMPLES);
   const nearest = (/** @type {Point} */ from) =>
-    points.reduce((least, { x, y }) => Math.min(least, (x - from.x) ** 2 + (y - from.y) ** 2 || Infinity), Infinity);
-  const squares = points.filter((_, index) => index % stride === 0).map(nearest).filter(Number.isFinite);
+    points.reduce(
+      (least, { x, y }) => Math.min(least, (x - from.x) ** 2 + (y - from.y) ** 2 || Infinity),
+      Infinity,
+    );
+  const squares = points
+    .filter((_, index) => index % stride === 0)
+    .map(nearest)
+    .filter(Number.isFinite);
   return Math.sqrt(squares.sort((a, b) => a - b)[squares.length >> 1] ?? 1);
 }

@@ -10,21 +10,30 @@ import { sizedPeriods } from "./paint-sensors.js";
  * @param {string} quantity
  * @param {boolean} detecting Whether a query's phenomena are shown.
  */
-export function renderLegend({ frame, range }, quantity, detecting) {
+export function renderLegend({ frame, range, spots }, quantity, detecting) {
   const periods = sizedPeriods(frame);
-  const hasBlanks = frame.values.some((value, index) => Number.isNaN(value) && !frame.unwell.has(index));
+  const hasBlanks = frame.values.some(
+    (value, index) => Number.isNaN(value) && !frame.unwell.has(index),
+  );
   const key = (/** @type {string} */ mark, /** @type {string} */ text) =>
-    h("li", {}, h("span.key", { class: mark }), text);
-  return h("ul.legend", { "aria-label": "Legend" },
-    range && h("li", {},
-      measure(range.low),
-      h("span.ramp", { style: { backgroundImage: `linear-gradient(to right, ${ramp()})` } }),
-      measure(range.high, quantity)),
+    h("li", h("span.key", { class: mark }), text);
+  return h(
+    "ul.legend",
+    { "aria-label": "Legend" },
+    range &&
+      h(
+        "li",
+        measure(range.low),
+        h("span.ramp", { style: { backgroundImage: `linear-gradient(to right, ${ramp()})` } }),
+        measure(range.high, quantity),
+      ),
     periods && key("often", `every ${span(periods.low)}`),
     periods && key("seldom", `every ${span(periods.high)}`),
     !periods && frame.periodRange && key("often", `every ${span(frame.periodRange.low)}`),
     hasBlanks && key("blank", "no value"),
     frame.unwell.size > 0 && key("unwell", "silent or unhealthy"),
     detecting && key("detected", "detected"),
-    frame.spots.length > 0 && key("true", "true"));
+    detecting && key("member", "member"),
+    spots.length > 0 && key("true", "true"),
+  );
 }

@@ -25,6 +25,7 @@ const DIRECTIONS = {
  * @property {import("./frames.js").Frame} frame
  * @property {import("./colours.js").Range | null} range
  * @property {import("./chronicle.js").Sighting[]} sightings
+ * @property {Api.Spot[]} spots
  * @property {string | null} selected
  */
 
@@ -77,9 +78,12 @@ export class FieldMap {
     const [canvas, camera] = [this.canvas, this.#camera];
     const context = canvas.getContext("2d");
     if (!context || !this.#scene || !canvas.isConnected) return;
-    const { frame, range, sightings, selected } = this.#scene;
-    const [width, height] = [camera.width, camera.height].map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const { frame, range, sightings, spots, selected } = this.#scene;
+    const [width, height] = [camera.width, camera.height].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     canvas.classList.toggle("zoomed", camera.zoom > 1);
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     context.clearRect(0, 0, camera.width, camera.height);
@@ -87,7 +91,7 @@ export class FieldMap {
     const pen = penFor(context, camera, frame.layout);
     paintGround(pen, frame.layout);
     paintSensors(pen, frame, range);
-    paintTruth(pen, frame.spots);
+    paintTruth(pen, spots);
     paintPhenomena(pen, frame.layout, sightings);
     const point = frame.layout.pointOf(selected ?? "");
     if (point) paintSelection(pen, point);
@@ -97,10 +101,12 @@ export class FieldMap {
   #sensorAt(pixel) {
     const { x, y } = this.#camera.toField(pixel);
     const reach = (REACH_PX / this.#camera.scale) ** 2;
-    return this.#scene?.frame.layout.cheapest((point) => {
-      const square = (point.x - x) ** 2 + (point.y - y) ** 2;
-      return square <= reach ? square : Infinity;
-    }) ?? null;
+    return (
+      this.#scene?.frame.layout.cheapest((point) => {
+        const square = (point.x - x) ** 2 + (point.y - y) ** 2;
+        return square <= reach ? square : Infinity;
+      }) ?? null
+    );
   }
 
   /** @param {Point} pixel */
@@ -149,9 +155,13 @@ export class FieldMap {
    */
   #step(direction) {
     if (!this.#scene) return;
-    const { frame: { layout }, selected } = this.#scene;
+    const {
+      frame: { layout },
+      selected,
+    } = this.#scene;
     const current = layout.pointOf(selected ?? "");
-    const from = current ?? this.#camera.toField({ x: this.#camera.width / 2, y: this.#camera.height / 2 });
+    const from =
+      current ?? this.#camera.toField({ x: this.#camera.width / 2, y: this.#camera.height / 2 });
     const next = layout.cheapest(({ x, y }) => {
       const ahead = (x - from.x) * direction.x + (y - from.y) * direction.y;
       const aside = Math.abs((x - from.x) * direction.y - (y - from.y) * direction.x);

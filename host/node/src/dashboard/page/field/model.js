@@ -92,7 +92,8 @@ export class FieldModel {
     const { sensors, quantities, layout } = this;
     if (!sensors) return;
     const wishes = [this.#chosen.quantity, this.query?.quantities[0], "temperature"];
-    const quantity = wishes.find((wish) => wish && quantities.includes(wish)) ?? quantities.at(0) ?? "";
+    const quantity =
+      wishes.find((wish) => wish && quantities.includes(wish)) ?? quantities.at(0) ?? "";
     if (quantity !== this.quantity) this.frames = new Frames();
     this.quantity = quantity;
     const setting = { time: this.#clock(sensors), layout, spots: this.truth?.spots ?? [] };

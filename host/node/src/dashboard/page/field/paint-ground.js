@@ -17,7 +17,8 @@ export function paintGround(pen, layout) {
   paintGrid(pen, layout);
   const { size } = layout.territories;
   if (size < 2 || size > MOST_TERRITORIES) return;
-  for (const [name, box] of layout.territories) paintTerritory(pen, name, box, 0.46 * layout.spacing);
+  for (const [name, box] of layout.territories)
+    paintTerritory(pen, name, box, 0.46 * layout.spacing);
 }
 
 /**
@@ -26,9 +27,13 @@ export function paintGround(pen, layout) {
  */
 function paintGrid(pen, { unit, inDegrees }) {
   const { context, camera } = pen;
-  const [from, to] = [camera.toField({ x: 0, y: camera.height }), camera.toField({ x: camera.width, y: 0 })];
+  const [from, to] = [
+    camera.toField({ x: 0, y: camera.height }),
+    camera.toField({ x: camera.width, y: 0 }),
+  ];
   const step = roundStep(GRID_PX / camera.scale / unit.y);
-  const label = (/** @type {number} */ tick) => `${Number(tick.toPrecision(10))}${inDegrees ? "°" : " m"}`;
+  const label = (/** @type {number} */ tick) =>
+    `${Number(tick.toPrecision(10))}${inDegrees ? "°" : " m"}`;
   const lines = new Path2D();
   context.fillStyle = pen.colour("faint");
   context.font = pen.font(400, 11);

@@ -7,10 +7,11 @@ import { addCircle, stroke } from "./pen.js";
 /** @import { Layout, Point } from "./layout.js" */
 /** @import { Pen } from "./pen.js" */
 
-const TRAIL_CHANGES = 60;
-/** A centre jumps as members come and go, so a trail follows the mean of this many. */
-const TRAIL_SMOOTHING = 5;
+const TRAIL_CHANGES = 160;
+/** A centre jumps as members come and go, so a trail takes the mean of so many on each side. */
+const TRAIL_SMOOTHING = 8;
 const MOST_LABELS = 60;
+const PIPS_FROM_PX = 5;
 
 /**
  * @param {Pen} pen
@@ -20,19 +21,37 @@ const MOST_LABELS = 60;
 export function paintPhenomena(pen, layout, sightings) {
   const margin = pen.radius + 4;
   const shapes = sightings.flatMap(({ state, trail }) => {
-    const members = state.members.flatMap((id) => layout.pointOf(id) ?? []);
-    const corners = hull(members.map((point) => pen.camera.toScreen(point)));
-    return corners.length > 0 ? [{ id: state.id, corners, trail }] : [];
+    const members = state.members
+      .flatMap((id) => layout.pointOf(id) ?? [])
+      .map((point) => pen.camera.toScreen(point));
+    return members.length > 0 ? [{ id: state.id, members, corners: hull(members), trail }] : [];
   });
-  for (const { corners, trail } of shapes) {
-    const centres = trail.slice(-TRAIL_CHANGES).flatMap(({ centre }) => layout.project(centre) ?? []);
-    paintTrail(pen, centres.map((centre) => pen.camera.toScreen(centre)));
+  for (const { members, corners, trail } of shapes) {
+    paintMembers(pen, members);
+    const centres = trail
+      .slice(-TRAIL_CHANGES)
+      .flatMap(({ centre }) => layout.project(centre) ?? []);
+    paintTrail(
+      pen,
+      centres.map((centre) => pen.camera.toScreen(centre)),
+    );
     stroke(pen, around(corners, margin), { colour: "ink", width: 1.75 });
   }
   for (const { id, corners } of shapes.slice(0, MOST_LABELS)) {
     const top = corners.reduce((highest, corner) => (corner.y < highest.y ? corner : highest));
-    paintLabel(pen, `#${id}`, { x: top.x, y: top.y - margin });
+    paintLabel(pen, `#${id}`, { x: top.x, y: top.y - margin - 6 });
   }
+}
+
+/**
+ * An outline may also take in sensors that are not members, so those that are get a pip.
+ * @param {Pen} pen
+ * @param {Point[]} members
+ */
+function paintMembers({ context, colour, radius }, members) {
+  if (radius < PIPS_FROM_PX) return;
+  context.fillStyle = colour("surface");
+  context.fill(members.reduce((path, member) => addCircle(path, member, 1.75), new Path2D()));
 }
 
 /**
@@ -40,7 +59,10 @@ export function paintPhenomena(pen, layout, sightings) {
  * @param {Point[]} centres Oldest first.
  */
 function paintTrail(pen, centres) {
-  const points = centres.map((_, index) => mean(centres.slice(Math.max(index + 1 - TRAIL_SMOOTHING, 0), index + 1)));
+  const points = centres.map((_, index) => {
+    const reach = Math.min(TRAIL_SMOOTHING, index, centres.length - 1 - index);
+    return mean(centres.slice(index - reach, index + reach + 1));
+  });
   const head = points.at(-1);
   if (!head || points.length < 2) return;
   points.slice(1).forEach((to, index) => {
@@ -85,6 +107,7 @@ function paintLabel({ context, colour, font }, text, { x, y }) {
  */
 export function paintTruth(pen, spots) {
   const circles = new Path2D();
-  for (const spot of spots) addCircle(circles, pen.camera.toScreen(spot), spot.radius * pen.camera.scale);
+  for (const spot of spots)
+    addCircle(circles, pen.camera.toScreen(spot), spot.radius * pen.camera.scale);
   stroke(pen, circles, { colour: "accent", width: 1.75, dash: [6, 5] });
 }

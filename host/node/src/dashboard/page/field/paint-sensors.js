@@ -36,7 +36,8 @@ export function paintSensors(pen, frame, range) {
   const crosses = new Path2D();
   frame.layout.points.forEach((point, index) => {
     const [x, y] = [camera.screenX(point.x), camera.screenY(point.y)];
-    if (x < -radius || y < -radius || x > camera.width + radius || y > camera.height + radius) return;
+    if (x < -radius || y < -radius || x > camera.width + radius || y > camera.height + radius)
+      return;
     const value = frame.values[index];
     if (frame.unwell.has(index)) addCross(crosses, x, y, Math.min(0.6 * radius, 5));
     else if (!range || Number.isNaN(value)) blanks.push(x, y, Math.min(0.5 * radius, 2));

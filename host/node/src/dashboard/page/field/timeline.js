@@ -27,17 +27,29 @@ export function renderTimeline(chronicle, period, view) {
   const { start, end, viewed } = period;
   const length = Math.max(end - start, 1);
   const shareOf = (/** @type {number} */ time) => Math.min(Math.max((time - start) / length, 0), 1);
-  const slide = withValue((stop) => view(Number(stop) === STOPS ? null : start + (length * Number(stop)) / STOPS));
+  const slide = withValue((stop) =>
+    view(Number(stop) === STOPS ? null : start + (length * Number(stop)) / STOPS),
+  );
   const keys = Object.keys(MARKS).map((event) =>
-    h("li", {}, h("svg.mark", { viewBox: "-6 -6 12 12" }, mark(event)), event));
-  return h("section.timeline", { "aria-label": "Timeline" },
-    h("header", {},
-      h("h2", {}, "Timeline"),
+    h("li", h("svg.mark", { viewBox: "-6 -6 12 12" }, mark(event)), event),
+  );
+  return h(
+    "section.timeline",
+    { "aria-label": "Timeline" },
+    h(
+      "header",
+      h("h2", "Timeline"),
       h("ul.legend", { "aria-hidden": "true" }, keys),
       viewed === null
-        ? h("span.now", {}, moment(end))
-        : h("button.primary.small", { onclick: () => view(null) }, `${moment(viewed)} · Back to now`)),
-    h("div.track", {},
+        ? h("span.now", moment(end))
+        : h(
+            "button.primary.small",
+            { onclick: () => view(null) },
+            `${moment(viewed)} · Back to now`,
+          ),
+    ),
+    h(
+      "div.track",
       renderLives(chronicle, (time) => `${100 * shareOf(time)}%`),
       h("input", {
         type: "range",
@@ -46,8 +58,10 @@ export function renderTimeline(chronicle, period, view) {
         "aria-label": "Time shown",
         "aria-valuetext": viewed === null ? "now" : moment(viewed),
         oninput: slide,
-      })),
-    h("footer.note", {}, h("span", {}, moment(start)), h("span", {}, "Drag to look back")));
+      }),
+    ),
+    h("footer.note", h("span", moment(start)), h("span", "Drag to look back")),
+  );
 }
 
 /** @param {string} event */
@@ -66,12 +80,27 @@ function renderLives(chronicle, xOf) {
     const y = heights.get(life.id);
     return h("line.life", { x1: xOf(life.changes[0].at), x2: xOf(endOf(life)), y1: y, y2: y });
   });
-  const milestones = chronicle.milestones.slice(-2 * MOST_LIVES).filter(({ id }) => heights.has(id));
-  const ties = milestones.filter(({ related }) => heights.has(related[0])).map(({ id, at, related }) =>
-    h("line.tie", { x1: xOf(at), x2: xOf(at), y1: heights.get(id), y2: heights.get(related[0]) }));
-  const marks = milestones.map(({ id, at, event }) => h("svg", { x: xOf(at), y: heights.get(id) }, mark(event)));
-  return h("svg.lives", { height: (LANES + 1) * LANE_PX, "aria-hidden": "true" },
-    h("g", {}, bars), h("g", {}, ties), h("g.mark", {}, marks));
+  const milestones = chronicle.milestones
+    .slice(-2 * MOST_LIVES)
+    .filter(({ id }) => heights.has(id));
+  const ties = milestones.flatMap(({ id, at, related }) =>
+    related
+      .filter((other) => heights.has(other))
+      .slice(0, LANES)
+      .map((other) =>
+        h("line.tie", { x1: xOf(at), x2: xOf(at), y1: heights.get(id), y2: heights.get(other) }),
+      ),
+  );
+  const marks = milestones.map(({ id, at, event }) =>
+    h("svg", { x: xOf(at), y: heights.get(id) }, mark(event)),
+  );
+  return h(
+    "svg.lives",
+    { height: (LANES + 1) * LANE_PX, "aria-hidden": "true" },
+    h("g", bars),
+    h("g", ties),
+    h("g.mark", marks),
+  );
 }
 
 /** @param {Life} life */
@@ -86,10 +115,12 @@ function endOf({ changes }) {
  */
 function laneHeights(lives) {
   const freeFrom = Array.from({ length: LANES }, () => -Infinity);
-  return new Map(lives.map((life) => {
-    const earliest = Math.min(...freeFrom);
-    const lane = earliest === Infinity ? life.id % LANES : freeFrom.indexOf(earliest);
-    freeFrom[lane] = Math.max(freeFrom[lane], endOf(life));
-    return [life.id, (lane + 1) * LANE_PX];
-  }));
+  return new Map(
+    lives.map((life) => {
+      const earliest = Math.min(...freeFrom);
+      const lane = earliest === Infinity ? life.id % LANES : freeFrom.indexOf(earliest);
+      freeFrom[lane] = Math.max(freeFrom[lane], endOf(life));
+      return [life.id, (lane + 1) * LANE_PX];
+    }),
+  );
 }

@@ -8,7 +8,13 @@ import { frameOf } from "./frames.js";
 import { renderLegend } from "./legend.js";
 import { FieldMap } from "./map.js";
 import { FieldModel } from "./model.js";
-import { renderEvents, renderNoPhenomena, renderPhenomena, renderScore, renderUnplaced } from "./panels.js";
+import {
+  renderEvents,
+  renderNoPhenomena,
+  renderPhenomena,
+  renderScore,
+  renderUnplaced,
+} from "./panels.js";
 import { SensorPanel } from "./sensor.js";
 import { renderTimeline } from "./timeline.js";
 
@@ -57,7 +63,8 @@ export class FieldView {
   #find() {
     const ids = this.#model.sensors?.map(({ id }) => id) ?? [];
     const part = this.#sought.trim().toLowerCase();
-    const found = ids.find((id) => id === this.#sought) ?? ids.find((id) => id.toLowerCase().includes(part));
+    const found =
+      ids.find((id) => id === this.#sought) ?? ids.find((id) => id.toLowerCase().includes(part));
     if (found === undefined) toast("warn", `no sensor's id has “${this.#sought}” in it`);
     else this.#select(found);
   }
@@ -67,24 +74,50 @@ export class FieldView {
    * @returns {Scene}
    */
   #scene(latest) {
-    const { frames, chronicle, layout } = this.#model;
+    const { frames, chronicle, layout, truth } = this.#model;
     const time = this.#viewed;
-    const frame = time === null || time >= latest.time ? latest : frames.at(time) ?? unseenFrame(layout, time);
+    const frame =
+      time === null || time >= latest.time
+        ? latest
+        : (frames.at(time) ?? unseenFrame(layout, time));
     const sightings = chronicle.at(time ?? Infinity);
-    return { frame, range: frames.range(frame), sightings, selected: this.#panel?.id ?? null };
+    const spots = time === null && truth ? truth.spots : frame.spots;
+    return {
+      frame,
+      range: frames.range(frame),
+      sightings,
+      spots,
+      selected: this.#panel?.id ?? null,
+    };
   }
 
   render() {
-    const { sensors, frames: { latest } } = this.#model;
+    const {
+      sensors,
+      frames: { latest },
+    } = this.#model;
     if (!sensors || !latest) return loading();
     if (sensors.length === 0) {
-      return empty("field", "No sensors yet",
-        h("p", {}, "Add one to the gateway's manifest, then run ", h("code", {}, "isotherm apply"), ". ",
-          h("code", {}, "isotherm sensor scan"), " lists the chips that are plugged in."),
-        h("pre", {}, FIRST_SENSOR));
+      return empty(
+        "field",
+        "No sensors yet",
+        h(
+          "p",
+          "Add one to the gateway's manifest, then run ",
+          h("code", "isotherm apply"),
+          ". ",
+          h("code", "isotherm sensor scan"),
+          " lists the chips that are plugged in.",
+        ),
+        h("pre", FIRST_SENSOR),
+      );
     }
     const scene = this.#scene(latest);
-    return h("div.field", {}, this.#renderMap(scene, latest, sensors), this.#renderPanels(scene, sensors));
+    return h(
+      "div.field",
+      this.#renderMap(scene, latest, sensors),
+      this.#renderPanels(scene, sensors),
+    );
   }
 
   /**
@@ -103,35 +136,56 @@ export class FieldView {
     this.#map.show(scene);
     const { left, right, bottom, top } = layout.bounds;
     const shape = Math.min(Math.max((right - left) / (top - bottom) || 1, 0.9), 1.5);
-    return h("section.card.stage", { "aria-label": "Map" },
+    return h(
+      "section.card.stage",
+      { "aria-label": "Map" },
       this.#renderToolbar(sensors),
       isMapped
         ? h("div.map", { style: { aspectRatio: String(shape) } }, this.#map.canvas)
-        : empty("field", "No sensor has a position",
-          h("p", {}, this.#connection.isReadOnly
-            ? "Give --sensors a file with their x and y, or lat and lon, to see them on a map."
-            : "Give each an “at” in the manifest, in metres or in degrees, to see them on a map.")),
-      isMapped && h("div.under-map", {},
-        renderLegend(scene, quantity, query !== undefined),
-        h("div.zoom", {},
-          iconButton("minus", "Zoom out", () => this.#map.zoom(-1)),
-          iconButton("plus", "Zoom in", () => this.#map.zoom(1)),
-          iconButton("fit", "Show the whole field", () => this.#map.zoom(-Infinity)))),
-      renderTimeline(chronicle, period, (time) => (this.#viewed = time)));
+        : empty(
+            "field",
+            "No sensor has a position",
+            h(
+              "p",
+              this.#connection.isReadOnly
+                ? "Give --sensors a file with their x and y, or lat and lon, to see them on a map."
+                : "Give each an “at” in the manifest, in metres or in degrees, to see them on a map.",
+            ),
+          ),
+      isMapped &&
+        h(
+          "div.under-map",
+          renderLegend(scene, quantity, query !== undefined),
+          h(
+            "div.zoom",
+            iconButton("minus", "Zoom out", () => this.#map.zoom(-1)),
+            iconButton("plus", "Zoom in", () => this.#map.zoom(1)),
+            iconButton("fit", "Show the whole field", () => this.#map.zoom(-Infinity)),
+          ),
+        ),
+      renderTimeline(chronicle, period, (time) => (this.#viewed = time)),
+    );
   }
 
   /** @param {Api.Sensor[]} sensors */
   #renderToolbar(sensors) {
     const model = this.#model;
-    const options = (/** @type {string[]} */ names) => names.map((name) => /** @type {[string, string]} */ ([name, name]));
+    const options = (/** @type {string[]} */ names) =>
+      names.map((name) => /** @type {[string, string]} */ ([name, name]));
     const queries = model.queries.map(({ name }) => name);
-    return h("div.toolbar", {},
+    return h(
+      "div.toolbar",
       model.quantities.length > 0 &&
-        menu("Quantity", options(model.quantities), model.quantity, (quantity) => model.choose({ quantity })),
-      model.query && queries.length > 1 &&
+        menu("Quantity", options(model.quantities), model.quantity, (quantity) =>
+          model.choose({ quantity }),
+        ),
+      model.query &&
+        queries.length > 1 &&
         menu("Query", options(queries), model.query.name, (query) => model.choose({ query })),
-      h("span.note", {}, counted(sensors.length, "sensor")),
-      h("form", { role: "search", onsubmit: submitting(() => this.#find()) },
+      h("span.note", counted(sensors.length, "sensor")),
+      h(
+        "form",
+        { role: "search", onsubmit: submitting(() => this.#find()) },
         h("input", {
           type: "search",
           required: true,
@@ -139,7 +193,9 @@ export class FieldView {
           "aria-label": "Find a sensor",
           value: this.#sought,
           oninput: withValue((text) => (this.#sought = text)),
-        })));
+        }),
+      ),
+    );
   }
 
   /**
@@ -149,13 +205,16 @@ export class FieldView {
   #renderPanels({ sightings, selected }, sensors) {
     const { layout, chronicle, quantity, query, truth } = this.#model;
     const sensor = sensors.find(({ id }) => id === selected);
-    const unplaced = layout.unplaced.length > 0 ? sensors.filter(({ id }) => !layout.indices.has(id)) : [];
-    return h("aside.panels", {},
+    const unplaced =
+      layout.unplaced.length > 0 ? sensors.filter(({ id }) => !layout.indices.has(id)) : [];
+    return h(
+      "aside.panels",
       sensor && this.#panel?.render(sensor, () => this.#select(null)),
       truth && truth.query === query?.name && renderScore(truth),
       query ? renderPhenomena(query, sightings) : renderNoPhenomena(this.#connection.isReadOnly),
       query && renderEvents(chronicle.milestones, (time) => (this.#viewed = time)),
-      unplaced.length > 0 && renderUnplaced(unplaced, quantity, (id) => this.#select(id)));
+      unplaced.length > 0 && renderUnplaced(unplaced, quantity, (id) => this.#select(id)),
+    );
   }
 }
 

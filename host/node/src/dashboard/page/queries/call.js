@@ -38,7 +38,9 @@ export class CallPicker {
   #pick(name) {
     const given = this.#inForce.startsWith(`${name}@`) ? [...this.#inForce.matchAll(ARGUMENT)] : [];
     this.#name = name;
-    this.#values = new Map(given.map(([, key, value]) => [key, value.replace(/^'|'$/g, "").replaceAll("''", "'")]));
+    this.#values = new Map(
+      given.map(([, key, value]) => [key, value.replace(/^'|'$/g, "").replaceAll("''", "'")]),
+    );
   }
 
   #choice() {
@@ -61,11 +63,13 @@ export class CallPicker {
    */
   clause(bundles) {
     if (this.#choice() === this.#untouched) return "";
-    const given = Object.entries(this.#bundle(bundles)?.parameters ?? {}).flatMap(([name, { type }]) => {
-      const value = this.#values.get(name)?.trim();
-      if (!value) return [];
-      return `"${name}" = ${type === "text" ? `'${value.replaceAll("'", "''")}'` : value}`;
-    });
+    const given = Object.entries(this.#bundle(bundles)?.parameters ?? {}).flatMap(
+      ([name, { type }]) => {
+        const value = this.#values.get(name)?.trim();
+        if (!value) return [];
+        return `"${name}" = ${type === "text" ? `'${value.replaceAll("'", "''")}'` : value}`;
+      },
+    );
     return `${this.#label.toUpperCase()} "${this.#name}"${given.length > 0 ? `(${given.join(", ")})` : ""}`;
   }
 
@@ -73,11 +77,23 @@ export class CallPicker {
   render(bundles) {
     const names = new Set([...this.#offered(bundles).map(({ name }) => name), this.#name]);
     const bundle = this.#bundle(bundles);
-    const fields = Object.entries(bundle?.parameters ?? {}).map((entry) => this.#renderParameter(...entry));
-    return h("div.call", {},
-      labelled(this.#label, menu(this.#label, [...names].map((name) => [name, name]), this.#name, (name) => this.#pick(name))),
+    const fields = Object.entries(bundle?.parameters ?? {}).map((entry) =>
+      this.#renderParameter(...entry),
+    );
+    return h(
+      "div.call",
+      labelled(
+        this.#label,
+        menu(
+          this.#label,
+          [...names].map((name) => [name, name]),
+          this.#name,
+          (name) => this.#pick(name),
+        ),
+      ),
       fields,
-      h("p.note", {}, bundle?.description));
+      h("p.note", bundle?.description),
+    );
   }
 
   /**
@@ -89,8 +105,26 @@ export class CallPicker {
     const set = (/** @type {string} */ text) => this.#values.set(name, text);
     const options = type === "flag" ? ["true", "false"] : choices;
     if (options.length > 0) {
-      return labelled(name, menu(name, options.map((option) => [option, option]), value ?? String(preset), set));
+      return labelled(
+        name,
+        menu(
+          name,
+          options.map((option) => [option, option]),
+          value ?? String(preset),
+          set,
+        ),
+      );
     }
-    return labelled(name, h("input", { name, value, required, title: description, placeholder: preset, oninput: withValue(set) }));
+    return labelled(
+      name,
+      h("input", {
+        name,
+        value,
+        required,
+        title: description,
+        placeholder: preset,
+        oninput: withValue(set),
+      }),
+    );
   }
 }

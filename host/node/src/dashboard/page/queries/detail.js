@@ -4,9 +4,9 @@ import { path, send } from "../api/client.js";
 import { poll } from "../api/poll.js";
 import { carefulButton } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { counted, moment, sentence } from "../ui/format.js";
+import { counted, moment } from "../ui/format.js";
 import { Meter } from "../ui/meter.js";
-import { card, loading, note, notice, pill, table } from "../ui/parts.js";
+import { card, loading, note, pill, table, warning } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
 import { renderPlan } from "./plan.js";
 import { ResultsPanel } from "./results.js";
@@ -45,33 +45,53 @@ export class QueryDetail {
     if (!query) return loading();
     const { name, sql, state, since, in_manifest, outputs } = query;
     const remove = carefulButton("Remove", `Remove the query “${name}”?`, () => this.#remove());
-    return h("div.query", { key: name },
-      h("section.card", { "aria-label": "Query" },
-        h("header", {},
-          h("h2.title", {}, name),
+    return h(
+      "div.query",
+      { key: name },
+      h(
+        "section.card",
+        { "aria-label": "Query" },
+        h(
+          "header",
+          h("h2.title", name),
           state && pill(state),
-          note(liveCount(query), since && ` · ${state} since ${moment(since)}`),
-          h("div.aside", {}, !isReadOnly && (in_manifest ? "From the manifest" : remove))),
-        h("pre.sql", {}, highlighted(sql)),
-        h("div.stack", {}, warnings(query).map((text) => notice("warn", sentence(text))))),
-      h("div.columns", {},
+          note(
+            liveCount(query),
+            since && ` · ${state} since ${moment(since)}`,
+            in_manifest && " · from the manifest",
+          ),
+          h("div.aside", !isReadOnly && !in_manifest && remove),
+        ),
+        h("pre.sql", highlighted(sql)),
+        h(
+          "div.stack",
+          concerns(query).map((text) => warning(text)),
+        ),
+      ),
+      h(
+        "div.columns",
         renderPlan(query, this.#meter),
-        h("div.stack", {},
+        h(
+          "div.stack",
           this.#strategies.render(query, isReadOnly),
           outputs.length > 0 && renderOutputs(outputs),
-          this.#results.render(query))));
+          this.#results.render(query),
+        ),
+      ),
+    );
   }
 }
 
 /** @param {Api.Query} query */
-function warnings({ doubts, fault, losses: { late, overflow, unplaced }, fragments }) {
+function concerns({ doubts, fault, losses: { late, overflow, unplaced }, fragments }) {
   const waiting = fragments.filter(({ towards }) => towards === null).flatMap(({ terms }) => terms);
   return [
-    fault && `${fault.bundle} is down: ${fault.reason}`,
+    fault && `\`${fault.bundle}\` is down: ${fault.reason}`,
     ...doubts.slice(0, 3),
     waiting.length > 0 && `waiting for a sensor that suits ${waiting.join(", ")}`,
     late > 0 && `${counted(late, "reading")} came too late to count`,
-    overflow > 0 && `a full window dropped ${counted(overflow, "reading")}; shorten WINDOW, or narrow WHERE`,
+    overflow > 0 &&
+      `a full window dropped ${counted(overflow, "reading")}; shorten WINDOW, or narrow WHERE`,
     unplaced > 0 && `${counted(unplaced, "sensor")} left out for having no position`,
   ].flatMap((text) => text || []);
 }

@@ -8,12 +8,18 @@ import { report } from "../ui/toasts.js";
 /** @type {[string, (quantity: string) => string][]} */
 const EXAMPLES = [
   ["Threshold", (quantity) => `SELECT * FROM ${quantity}\nWHERE value > 30\nWINDOW 1 min`],
-  ["Similar pairs", (quantity) =>
-    `SELECT i, j, value, ts FROM ${quantity} SN\nWHERE SN[i].value ~ SN[j].value AND i <> j AND value > 30\n` +
-    "WINDOW 5 s RADIUS 5 m\nSIMILARITY distance(epsilon = 0.5)"],
-  ["Phenomena", (quantity) =>
-    `DETECT PHENOMENA IN ${quantity}\nWHERE value > 30\nWINDOW 10 s STRENGTH 2 MIN SENSORS 3 RADIUS 8 m\n` +
-    "SIMILARITY distance(epsilon = 2)"],
+  [
+    "Similar pairs",
+    (quantity) =>
+      `SELECT i, j, value, ts FROM ${quantity} SN\nWHERE SN[i].value ~ SN[j].value AND i <> j AND value > 30\n` +
+      "WINDOW 5 s RADIUS 5 m\nSIMILARITY distance(epsilon = 0.5)",
+  ],
+  [
+    "Phenomena",
+    (quantity) =>
+      `DETECT PHENOMENA IN ${quantity}\nWHERE value > 30\nWINDOW 10 s STRENGTH 2 MIN SENSORS 3 RADIUS 8 m\n` +
+      "SIMILARITY distance(epsilon = 2)",
+  ],
 ];
 
 export class Editor {
@@ -73,24 +79,40 @@ export class Editor {
 
   render() {
     const examples = EXAMPLES.map(([title, example]) =>
-      h("button.small", { type: "button", onclick: () => this.#write(example(this.#quantity)) }, title));
-    return h("form.editor", { onsubmit: submitting(() => this.#add()) },
-      card("New query", null,
-        labelled("Name", h("input", {
-          name: "name",
-          required: true,
-          placeholder: "hot-spots",
-          autocomplete: "off",
-          autocapitalize: "off",
-          value: this.#name,
-          oninput: withValue((name) => (this.#name = name)),
-        })),
+      h(
+        "button.small",
+        { type: "button", onclick: () => this.#write(example(this.#quantity)) },
+        title,
+      ),
+    );
+    return h(
+      "form.editor",
+      { onsubmit: submitting(() => this.#add()) },
+      card(
+        "New query",
+        null,
+        labelled(
+          "Name",
+          h("input", {
+            name: "name",
+            required: true,
+            placeholder: "hot-spots",
+            autocomplete: "off",
+            autocapitalize: "off",
+            value: this.#name,
+            oninput: withValue((name) => (this.#name = name)),
+          }),
+        ),
         labelled("Query", this.#renderText()),
         h("div", { id: "query-problem" }, this.#problem && problemNotice(this.#problem)),
-        h("div.actions", {}, note("Start from"), examples),
-        h("div.actions", {},
+        h("div.actions", note("Start from"), examples),
+        h(
+          "div.actions",
           h("button.primary", { "aria-busy": this.#busy && "true" }, "Add query"),
-          note("or Ctrl + Enter"))));
+          note("or Ctrl + Enter"),
+        ),
+      ),
+    );
   }
 
   /** A text area cannot hold a mark, so it lies over an unseen copy of its text that can. */
@@ -100,8 +122,16 @@ export class Editor {
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
       /** @type {HTMLTextAreaElement} */ (event.target).form?.requestSubmit();
     };
-    return h("div.marked-text", {},
-      h("pre", { "aria-hidden": "true" }, before, inside !== undefined && h("mark", {}, inside), after, "\n"),
+    return h(
+      "div.marked-text",
+      h(
+        "pre",
+        { "aria-hidden": "true" },
+        before,
+        inside !== undefined && h("mark", inside),
+        after,
+        "\n",
+      ),
       h("textarea", {
         name: "sql",
         required: true,
@@ -113,6 +143,7 @@ export class Editor {
         value: this.#sql,
         oninput: withValue((sql) => this.#write(sql)),
         onkeydown,
-      }));
+      }),
+    );
   }
 }

@@ -27,18 +27,31 @@ export class ResultsPanel {
     follow(name, signal, {
       begin: (/** @type {Api.Result[]} */ past) => (this.#latest = past.slice(-SHOWN)),
       add: (results) => {
-        this.#latest = this.#latest.concat(results.filter(({ seq }) => seq !== undefined)).slice(-SHOWN);
+        this.#latest = this.#latest
+          .concat(results.filter(({ seq }) => seq !== undefined))
+          .slice(-SHOWN);
       },
     });
   }
 
   /** @param {Api.Query} query */
   render(query) {
-    const rows = (this.#held ?? this.#latest).toReversed().map((result) => [moment(result.time), ...cells(result, query)]);
-    const hold = h("button.small", { onclick: () => (this.#held = this.#held ? null : this.#latest) },
-      icon(this.#held ? "play" : "pause"), this.#held ? "Follow" : "Hold");
-    return card("Results", rows.length > 0 && [note(`${amount(query.results)} so far`), hold],
-      rows.length > 0 ? h("div.results", {}, table(HEADINGS[query.form], rows)) : note(whyNothing(query)));
+    const rows = (this.#held ?? this.#latest)
+      .toReversed()
+      .map((result) => [moment(result.time), ...cells(result, query)]);
+    const hold = h(
+      "button.small",
+      { onclick: () => (this.#held = this.#held ? null : this.#latest) },
+      icon(this.#held ? "play" : "pause"),
+      this.#held ? "Follow" : "Hold",
+    );
+    return card(
+      "Results",
+      rows.length > 0 && [note(`${amount(query.results)} so far`), hold],
+      rows.length > 0
+        ? h("div.results", table(HEADINGS[query.form], rows))
+        : note(whyNothing(query)),
+    );
   }
 }
 
@@ -49,11 +62,15 @@ export class ResultsPanel {
 function cells(result, { quantities: [quantity] }) {
   if ("event" in result) {
     const { id, event, members, mean } = result;
-    return [[h("span.id", {}, `#${id}`), ` ${event}`], amount(members.length), measure(mean, quantity)];
+    return [[h("span.id", `#${id}`), ` ${event}`], amount(members.length), measure(mean, quantity)];
   }
   if ("sign" in result) {
     const { sign, i, j, value, j_value } = result;
-    return [sign === "+" ? "formed" : "ended", `${i}, ${j}`, `${measure(value)}, ${measure(j_value, quantity)}`];
+    return [
+      sign === "+" ? "formed" : "ended",
+      `${i}, ${j}`,
+      `${measure(value)}, ${measure(j_value, quantity)}`,
+    ];
   }
   const late = result.late && pill("late", "warn");
   return [result.sensor, [`${result.quantity} `, late], measure(result.value, result.quantity)];

@@ -19,12 +19,20 @@ class Gauge {
 
   /** @param {Api.Strategies} strategies */
   note({ similarity, join, counts, busy_s }) {
-    for (const [name, total] of Object.entries({ ...counts, busy: busy_s })) this.#meter.note(name, total);
+    for (const [name, total] of Object.entries({ ...counts, busy: busy_s }))
+      this.#meter.note(name, total);
     const keyed = this.#meter.rate("keyed");
-    const each = (/** @type {string} */ name) => (keyed ? (this.#meter.rate(name) ?? NaN) / keyed : NaN);
+    const each = (/** @type {string} */ name) =>
+      keyed ? (this.#meter.rate(name) ?? NaN) / keyed : NaN;
     // A quiet spell says nothing of the cost, so the last figures stand.
     if (!keyed && this.cost) return;
-    this.cost = { similarity, join, pairs: each("pairs"), probes: each("probes"), busy: each("busy") };
+    this.cost = {
+      similarity,
+      join,
+      pairs: each("pairs"),
+      probes: each("probes"),
+      busy: each("busy"),
+    };
   }
 
   /** @param {Api.Strategies} strategies */
@@ -58,7 +66,8 @@ export class StrategiesPanel {
     if (!strategies) return;
     this.#similarity.follow(strategies.similarity);
     this.#join.follow(strategies.join);
-    if (!this.#inForce.isOf(strategies)) [this.#before, this.#inForce] = [this.#inForce.cost, new Gauge()];
+    if (!this.#inForce.isOf(strategies))
+      [this.#before, this.#inForce] = [this.#inForce.cost, new Gauge()];
     this.#inForce.note(strategies);
     if (!shadow || !this.#shadow.isOf(shadow)) this.#shadow = new Gauge();
     if (shadow) this.#shadow.note(shadow);
@@ -73,7 +82,10 @@ export class StrategiesPanel {
     if (this.#busy) return;
     this.#problem = null;
     this.#busy = true;
-    await report(send("POST", path`queries/${name}/${action}`, content), (problem) => (this.#problem = problem));
+    await report(
+      send("POST", path`queries/${name}/${action}`, content),
+      (problem) => (this.#problem = problem),
+    );
     this.#busy = false;
   }
 
@@ -86,25 +98,44 @@ export class StrategiesPanel {
     const { name, shadow, probation_s } = query;
     const act = (/** @type {"promote" | "cancel"} */ action, /** @type {string} */ label) =>
       h("button.small", { onclick: () => this.#ask(name, action) }, label);
-    return card("Strategies", this.#busy && h("span.spinner"),
+    return card(
+      "Strategies",
+      this.#busy && h("span.spinner"),
       this.#renderCosts(),
-      shadow && notice("info", h("p", {}, agreement(query)),
-        h("div.actions", {}, act("promote", "Promote the shadow"), act("cancel", "End the shadow"))),
-      !shadow && probation_s !== null && notice("info",
-        h("p", {}, `On probation for ${span(probation_s)}: a fault now brings back what ran before.`),
-        h("div.actions", {}, act("cancel", "Undo the swap"))),
+      shadow &&
+        notice(
+          "info",
+          h("p", agreement(query)),
+          h("div.actions", act("promote", "Promote the shadow"), act("cancel", "End the shadow")),
+        ),
+      !shadow &&
+        probation_s !== null &&
+        notice(
+          "info",
+          h("p", `On probation for ${span(probation_s)}: a fault now brings back what ran before.`),
+          h("div.actions", act("cancel", "Undo the swap")),
+        ),
       !isReadOnly && this.#renderForm(name),
-      this.#problem && problemNotice(this.#problem));
+      this.#problem && problemNotice(this.#problem),
+    );
   }
 
   #renderCosts() {
     const shadow = this.#shadow.cost;
     /** @type {[string, Cost | null][]} */
-    const roles = [["In force", this.#inForce.cost], shadow ? ["Shadow", shadow] : ["Before", this.#before]];
+    const roles = [
+      ["In force", this.#inForce.cost],
+      shadow ? ["Shadow", shadow] : ["Before", this.#before],
+    ];
     const rows = roles.flatMap(([role, cost]) => {
       if (!cost) return [];
-      const names = h("div.names", { "data-role": role },
-        h("span.stage-name", {}, role), h("code", {}, cost.join), h("code.note", {}, cost.similarity));
+      const names = h(
+        "div.names",
+        { "data-role": role },
+        h("span.stage-name", role),
+        h("code", cost.join),
+        h("code.note", cost.similarity),
+      );
       return [[names, amount(cost.pairs), amount(cost.probes), span(cost.busy)]];
     });
     return table(["For each reading", "#Pairs", "#Probes", "#Time"], rows);
@@ -113,14 +144,26 @@ export class StrategiesPanel {
   /** @param {string} name */
   #renderForm(name) {
     const pickers = [this.#similarity, this.#join];
-    const clauses = pickers.map((picker) => picker.clause(this.#bundles)).join(" ").trim();
+    const clauses = pickers
+      .map((picker) => picker.clause(this.#bundles))
+      .join(" ")
+      .trim();
     const swap = (/** @type {boolean} */ shadow) => this.#ask(name, "swap", { clauses, shadow });
-    return h("form.swap", { onsubmit: submitting(() => swap(false)) },
+    return h(
+      "form.swap",
+      { onsubmit: submitting(() => swap(false)) },
       pickers.map((picker) => picker.render(this.#bundles)),
-      h("div.actions", {},
+      h(
+        "div.actions",
         h("button.primary", { disabled: !clauses }, "Swap"),
         h("button", { type: "button", disabled: !clauses, onclick: () => swap(true) }, "Shadow"),
-        note(clauses ? "A shadow runs alongside, and changes no result." : "Choose something else to swap in.")));
+        note(
+          clauses
+            ? "A shadow runs alongside, and changes no result."
+            : "Choose something else to swap in.",
+        ),
+      ),
+    );
   }
 }
 

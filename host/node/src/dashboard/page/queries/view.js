@@ -40,7 +40,9 @@ export class QueriesView {
       if (name === this.#detail?.name) return;
       watching.abort();
       watching = new AbortController();
-      this.#detail = name ? new QueryDetail(name, AbortSignal.any([signal, watching.signal])) : null;
+      this.#detail = name
+        ? new QueryDetail(name, AbortSignal.any([signal, watching.signal]))
+        : null;
     });
   }
 
@@ -53,20 +55,38 @@ export class QueriesView {
     const { isReadOnly } = this.#connection;
     const isWriting = this.#subject === NEW && !isReadOnly;
     if (this.#queries.length === 0 && !isWriting) {
-      return empty("queries", "No queries yet",
-        h("p", {}, "A query runs without end: it picks out readings, pairs sensors that read alike, or follows phenomena."),
-        h("a.button.primary", { href: `#/queries/${NEW}` }, icon("plus"), "New query"));
+      return empty(
+        "queries",
+        "No queries yet",
+        h(
+          "p",
+          "A query runs without end: it picks out readings, pairs sensors that read alike, or follows phenomena.",
+        ),
+        h("a.button.primary", { href: `#/queries/${NEW}` }, icon("plus"), "New query"),
+      );
     }
     const links = this.#queries.map((query) =>
-      h("li", {}, h("a", { href: `#/queries/${query.name}`, "aria-current": query === this.#chosen && "true" },
-        h("strong", {}, query.name),
-        query.state && pill(query.state),
-        h("span.note", {}, liveCount(query)))));
-    return h("div.queries", {},
-      h("nav", { "aria-label": "Queries" },
+      h(
+        "li",
+        h(
+          "a",
+          { href: `#/queries/${query.name}`, "aria-current": query === this.#chosen && "true" },
+          h("strong", query.name),
+          query.state && pill(query.state),
+          h("span.note", liveCount(query)),
+        ),
+      ),
+    );
+    return h(
+      "div.queries",
+      h(
+        "nav",
+        { "aria-label": "Queries" },
         !isReadOnly && h("a.button", { href: `#/queries/${NEW}` }, icon("plus"), "New query"),
-        h("ul", {}, links)),
-      isWriting ? this.#editor.render() : this.#renderChosen(isReadOnly));
+        h("ul", links),
+      ),
+      isWriting ? this.#editor.render() : this.#renderChosen(isReadOnly),
+    );
   }
 
   /** @param {boolean} isReadOnly */
@@ -76,6 +96,10 @@ export class QueriesView {
   }
 
   #renderMissing() {
-    return empty("queries", `No query is called “${this.#subject}”`, h("p", {}, "It may have been removed."));
+    return empty(
+      "queries",
+      `No query is called “${this.#subject}”`,
+      h("p", "It may have been removed."),
+    );
   }
 }

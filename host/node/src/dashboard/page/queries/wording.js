@@ -23,6 +23,6 @@ export function highlighted(sql) {
   const parts = (isOneLongLine ? sql.replace(CLAUSES, "\n") : sql.trim()).split(TOKENS);
   return parts.map((part, index) => {
     if (index % 2 === 0 || /^['"]/.test(part)) return part;
-    return h(part.startsWith("--") ? "i" : "b", {}, part);
+    return h(part.startsWith("--") ? "i" : "b", part);
   });
 }

@@ -42,9 +42,12 @@ export class Connection {
 
   renderBanner() {
     if (this.lostAt === null) return null;
-    return h("div.banner", { role: "alert" },
+    return h(
+      "div.banner",
+      { role: "alert" },
       h("span.spinner"),
-      h("strong", {}, "Reconnecting…"),
-      h("span", {}, `The gateway has not answered since ${moment(this.lostAt)}.`));
+      h("strong", "Reconnecting…"),
+      h("span", `The gateway has not answered since ${moment(this.lostAt)}.`),
+    );
   }
 }

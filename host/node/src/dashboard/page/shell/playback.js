@@ -23,12 +23,20 @@ export function renderPlayback(playback) {
   const action = playing ? "Pause" : ended ? "Play again" : "Play";
   /** @type {[string, string][]} */
   const options = speeds.map((option) => [String(option), speedName(option)]);
-  return h("div.playback", { role: "group", "aria-label": "Playback" },
-    h("span.note", {}, of === "demo" ? "Simulated field" : "Recording"),
-    progress !== null && h("progress", { max: 1, value: progress, "aria-label": `${percent(progress)} played` }),
-    h("button", { class: !playing && "primary", onclick: () => change({ playing: !playing }) },
-      icon(playing ? "pause" : ended ? "again" : "play"), action),
-    menu("Speed", options, String(speed), (chosen) => change({ speed: Number(chosen) })));
+  return h(
+    "div.playback",
+    { role: "group", "aria-label": "Playback" },
+    h("span.note", of === "demo" ? "Simulated field" : "Recording"),
+    progress !== null &&
+      h("progress", { max: 1, value: progress, "aria-label": `${percent(progress)} played` }),
+    h(
+      "button",
+      { class: !playing && "primary", onclick: () => change({ playing: !playing }) },
+      icon(playing ? "pause" : ended ? "again" : "play"),
+      action,
+    ),
+    menu("Speed", options, String(speed), (chosen) => change({ speed: Number(chosen) })),
+  );
 }
 
 /** @param {number} speed */

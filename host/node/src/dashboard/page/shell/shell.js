@@ -39,7 +39,9 @@ export class Shell {
   constructor() {
     takeTokenFromLink();
     this.#useToken(token());
-    addEventListener("hashchange", () => (takeTokenFromLink() ? this.#useToken(token()) : this.#navigate()));
+    addEventListener("hashchange", () =>
+      takeTokenFromLink() ? this.#useToken(token()) : this.#navigate(),
+    );
   }
 
   /** @param {string | null} value */
@@ -48,7 +50,8 @@ export class Shell {
     this.#refused = refused;
     this.#session.abort();
     this.#session = new AbortController();
-    if (value !== null) this.#connection.watch(this.#session.signal, () => this.#useToken(null, true));
+    if (value !== null)
+      this.#connection.watch(this.#session.signal, () => this.#useToken(null, true));
     this.#navigate();
   }
 
@@ -68,32 +71,47 @@ export class Shell {
     const { name, title, view } = this.#tab;
     const heading = [title, status?.node, "Isotherm"].filter(Boolean).join(" · ");
     if (document.title !== heading) document.title = heading;
-    return h("div.shell", {},
+    return h(
+      "div.shell",
       this.#renderBar(status),
       this.#connection.renderBanner(),
-      h("main", { key: name, class: lostAt !== null && "stale" },
-        h("h1.unseen", {}, title),
-        status ? view.render(status) : loading()),
-      renderToasts());
+      h(
+        "main",
+        { key: name, class: lostAt !== null && "stale" },
+        h("h1.unseen", title),
+        status ? view.render(status) : loading(),
+      ),
+      renderToasts(),
+    );
   }
 
   /** @param {Api.Status | null} status */
   #renderBar(status) {
     const problems = status?.problems.length ?? 0;
     const tabs = this.#tabs.map((tab) =>
-      h("a", { href: `#/${tab.name}`, "aria-current": tab === this.#tab && "page" },
+      h(
+        "a",
+        { href: `#/${tab.name}`, "aria-current": tab === this.#tab && "page" },
         icon(tab.name),
         tab.title,
-        tab.name === "site" && problems > 0 && h("span.badge", { title: "Problems" }, problems)));
-    return h("header.bar", {},
-      h("div.brand", {},
+        tab.name === "site" && problems > 0 && h("span.badge", { title: "Problems" }, problems),
+      ),
+    );
+    return h(
+      "header.bar",
+      h(
+        "div.brand",
         h("img", { src: "assets/icon.svg", alt: "", width: 24, height: 24 }),
-        h("strong", {}, "Isotherm"),
-        h("span", {}, status?.node)),
+        h("strong", "Isotherm"),
+        h("span", status?.node),
+      ),
       h("nav", { "aria-label": "Views" }, tabs),
       status?.playback && renderPlayback(status.playback),
-      h("div.tools", {},
+      h(
+        "div.tools",
         iconButton("theme", "Switch between light and dark", switchTheme),
-        iconButton("leave", "Sign out", () => this.#useToken(null))));
+        iconButton("leave", "Sign out", () => this.#useToken(null)),
+      ),
+    );
   }
 }

@@ -14,22 +14,35 @@ export function renderSignIn(refused, signIn) {
     signIn(typed.trim());
     typed = "";
   });
-  return h("main.sign-in", {},
-    h("form.card", { onsubmit },
+  return h(
+    "main.sign-in",
+    h(
+      "form.card",
+      { onsubmit },
       h("img", { src: "assets/icon.svg", alt: "", width: 44, height: 44 }),
-      h("h1", {}, "Sign in to Isotherm"),
+      h("h1", "Sign in to Isotherm"),
       refused && notice("bad", "The gateway did not accept that token."),
-      labelled("Token", h("input", {
-        type: "password",
-        name: "token",
-        required: true,
-        autofocus: true,
-        autocomplete: "current-password",
-        pattern: "[ -~]+",
-        value: typed,
-        oninput: withValue((value) => (typed = value)),
-      })),
-      h("button.primary", {}, "Sign in"),
-      note("The link that ", h("code", {}, "isotherm run"), " prints signs you in. The token is also in the file ",
-        h("code", {}, "access.json"), " in the gateway's state folder.")));
+      labelled(
+        "Token",
+        h("input", {
+          type: "password",
+          name: "token",
+          required: true,
+          autofocus: true,
+          autocomplete: "current-password",
+          pattern: "[ -~]+",
+          value: typed,
+          oninput: withValue((value) => (typed = value)),
+        }),
+      ),
+      h("button.primary", "Sign in"),
+      note(
+        "The link that ",
+        h("code", "isotherm run"),
+        " prints signs you in. The token is also in the file ",
+        h("code", "access.json"),
+        " in the gateway's state folder.",
+      ),
+    ),
+  );
 }

@@ -1,8 +1,8 @@
 // The Site view's figures and tables.
 
 import { h } from "../ui/dom.js";
-import { amount, bytes, counted, moment, sentence, some, span } from "../ui/format.js";
-import { card, figure, note, pill, table } from "../ui/parts.js";
+import { amount, bytes, counted, moment, sentence, some, span, tally } from "../ui/format.js";
+import { card, coded, figure, note, pill, table } from "../ui/parts.js";
 
 /** @import { Meter } from "../ui/meter.js" */
 
@@ -14,17 +14,26 @@ const HEALTHS = ["ok", "waiting", "silent", "unhealthy"];
  * @param {Api.Status} status
  * @param {Meter} meter
  */
-export function renderFigures({ uptime_s, version, broker, readings, spool, history_bytes, dropped, playback }, meter) {
-  const causes = Object.entries(dropped).filter(([, count]) => count > 0);
-  const total = causes.reduce((sum, [, count]) => sum + count, 0);
+export function renderFigures(
+  { uptime_s, version, broker, readings, spool, history_bytes, dropped, playback },
+  meter,
+) {
+  const total = Object.values(dropped).reduce((sum, count) => sum + count, 0);
   const isGateway = playback?.of !== "replay";
-  return h("dl.card.figures", {},
+  return h(
+    "dl.card.figures",
     figure("Readings", `${amount(meter.rate("readings"))} /s`, `${amount(readings)} in all`),
-    figure("Dropped", amount(total), causes.map(([cause, count]) => `${amount(count)} ${cause}`).join(", ") || "nothing lost"),
-    isGateway && figure("Broker", broker.online ? "Online" : "Offline", broker.embedded ? "embedded" : broker.url),
+    figure("Dropped", amount(total), tally(dropped) || "nothing lost"),
+    isGateway &&
+      figure(
+        "Broker",
+        broker.online ? "Online" : "Offline",
+        broker.embedded ? "embedded" : broker.url,
+      ),
     isGateway && figure("Spool", amount(spool.messages), "results wait for the broker"),
     isGateway && figure("History", bytes(history_bytes), "of readings on disk"),
-    figure("Up for", span(uptime_s), `version ${version}`));
+    figure("Up for", span(uptime_s), `version ${version}`),
+  );
 }
 
 /**
@@ -38,7 +47,13 @@ export function renderLinks(links, meter) {
       note(counted(link[`readings_${way}`], "reading")),
     ];
     const spool = [amount(link.spool.messages), note(bytes(link.spool.bytes))];
-    return [link.neighbour, pill(link.online ? "online" : "offline"), traffic("received"), traffic("sent"), spool];
+    return [
+      link.neighbour,
+      pill(link.online ? "online" : "offline"),
+      traffic("received"),
+      traffic("sent"),
+      spool,
+    ];
   });
   return table(["Link", "State", "#In", "#Out", "#Spool"], rows);
 }
@@ -51,12 +66,26 @@ export function renderFragments(queries) {
       terms.join(", "),
       towards === null
         ? pill("waiting", "warn")
-        : [runs_at ?? towards, sources.some((source) => source !== runs_at) && note(`from ${some(sources)}`)],
-      towards === null ? "no sensor suits it" : covered_by.length > 0 ? `covered by ${some(covered_by)}` : "forwarded",
-    ]));
-  return card("Fragments", null, rows.length > 0
-    ? table(["Query", "Terms", "Runs on", "How"], rows)
-    : note("When a query needs another gateway's sensors, part of it runs there, and is listed here."));
+        : [
+            runs_at ?? towards,
+            sources.some((source) => source !== runs_at) && note(`from ${some(sources)}`),
+          ],
+      towards === null
+        ? "no sensor suits it"
+        : covered_by.length > 0
+          ? `covered by ${some(covered_by)}`
+          : "forwarded",
+    ]),
+  );
+  return card(
+    "Fragments",
+    null,
+    rows.length > 0
+      ? table(["Query", "Terms", "Runs on", "How"], rows)
+      : note(
+          "When a query needs another gateway's sensors, part of it runs there, and is listed here.",
+        ),
+  );
 }
 
 /** @param {Api.Sensor[]} sensors */
@@ -67,27 +96,52 @@ export function renderHealth(sensors) {
     const counts = gateways.get(node) ?? new Map();
     gateways.set(node, counts.set(health, (counts.get(health) ?? 0) + 1));
   }
-  const tallies = [...gateways].map(([node, counts]) => [node, ...HEALTHS.map((health) => amount(counts.get(health)))]);
+  const tallies = [...gateways].map(([node, counts]) => [
+    node,
+    ...HEALTHS.map((health) => amount(counts.get(health))),
+  ]);
   const unwell = sensors.filter(({ health }) => health === "silent" || health === "unhealthy");
-  const rows = unwell.slice(0, MOST_UNWELL).map(({ id, node, health, reason, hint }) =>
-    h("li", {},
-      h("div", {}, h("strong", {}, id), ` on ${node} `, pill(health)),
-      note([reason, hint].flatMap((text) => (text ? sentence(text) : [])).join(" "))));
-  return card("Sensor health", unwell.length > rows.length && `The first ${rows.length} of ${amount(unwell.length)}`,
+  const rows = unwell
+    .slice(0, MOST_UNWELL)
+    .map(({ id, node, health, reason, hint }) =>
+      h(
+        "li",
+        h("div", h("strong", id), ` on ${node} `, pill(health)),
+        note(coded([reason, hint].flatMap((text) => (text ? sentence(text) : [])).join(" "))),
+      ),
+    );
+  return card(
+    "Sensor health",
+    unwell.length > rows.length && `The first ${rows.length} of ${amount(unwell.length)}`,
     sensors.length > 0
       ? table(["Gateway", "#OK", "#Waiting", "#Silent", "#Unhealthy"], tallies)
       : note("There are no sensors yet."),
-    rows.length > 0 && h("ul.entries", { tabindex: 0 }, rows));
+    rows.length > 0 && h("ul.entries", { tabindex: 0 }, rows),
+  );
 }
 
 /** @param {Api.Incident[]} incidents */
 export function renderIncidents(incidents) {
-  const rows = incidents.toReversed().map(({ time, bundle, user, reason, log, rolled_back }) =>
-    h("li", {},
-      h("div", {}, h("strong", {}, bundle), ` in ${user} `, rolled_back && pill("rolled back", "warn")),
-      note(`${moment(time)} · ${sentence(reason)}`),
-      log.length > 0 && h("pre", {}, log.join("\n"))));
-  return card("Incidents", null, rows.length > 0
-    ? h("ul.entries", { tabindex: 0 }, rows)
-    : note("No bundle has misbehaved since the gateway started."));
+  const rows = incidents
+    .toReversed()
+    .map(({ time, bundle, user, reason, log, rolled_back }) =>
+      h(
+        "li",
+        h(
+          "div",
+          h("strong", bundle),
+          coded(` in ${user} `),
+          rolled_back && pill("rolled back", "warn"),
+        ),
+        note(coded(`${moment(time)} · ${sentence(reason)}`)),
+        log.length > 0 && h("pre", log.join("\n")),
+      ),
+    );
+  return card(
+    "Incidents",
+    null,
+    rows.length > 0
+      ? h("ul.entries", { tabindex: 0 }, rows)
+      : note("No bundle has misbehaved since the gateway started."),
+  );
 }

@@ -16,13 +16,15 @@ export function renderTree(site, meter) {
   /** @type {(gateway: Api.Gateway) => Tag} */
   const branch = (gateway) => {
     const children = site.nodes.filter(({ uplink }) => uplink === gateway.name);
-    return h("li", {},
+    return h(
+      "li",
       names.has(gateway.uplink ?? "") && renderEdge(gateway, site, meter),
       renderGateway(gateway, site),
-      children.length > 0 && h("ul", {}, children.map(branch)));
+      children.length > 0 && h("ul", children.map(branch)),
+    );
   };
   const roots = site.nodes.filter(({ uplink }) => !names.has(uplink ?? ""));
-  return h("div.scroll", { tabindex: 0 }, h("ul.tree", {}, roots.map(branch)));
+  return h("div.scroll", { tabindex: 0 }, h("ul.tree", roots.map(branch)));
 }
 
 /**
@@ -31,10 +33,13 @@ export function renderTree(site, meter) {
  */
 function renderGateway({ name, reachable, sensors }, site) {
   const isSelf = name === site.node;
-  return h("div.gateway", { class: isSelf && "self" },
-    h("strong", {}, name),
+  return h(
+    "div.gateway",
+    { class: isSelf && "self" },
+    h("strong", name),
     pill(reachable ? "online" : "unreachable"),
-    h("span.note", {}, counted(sensors, "sensor"), isSelf && " · this gateway"));
+    h("span.note", counted(sensors, "sensor"), isSelf && " · this gateway"),
+  );
 }
 
 /**
@@ -51,5 +56,5 @@ function renderEdge({ name, uplink, reachable }, site, meter) {
   const [received, sent] = ["received", "sent"].map((way) => meter.rate(`${far} readings_${way}`));
   const [up, down] = isOwnUplink ? [sent, received] : [received, sent];
   const traffic = `↑ ${amount(up)}${down ? `  ↓ ${amount(down)}` : ""} readings/s`;
-  return h("div.edge", { class: !isUp && "down" }, link && h("span", {}, isUp ? traffic : "link down"));
+  return h("div.edge", { class: !isUp && "down" }, link && h("span", isUp ? traffic : "link down"));
 }

@@ -2,13 +2,24 @@
 
 import { poll } from "../api/poll.js";
 import { h } from "../ui/dom.js";
-import { counted, sentence } from "../ui/format.js";
+import { counted } from "../ui/format.js";
 import { Meter } from "../ui/meter.js";
-import { card, loading, note, notice } from "../ui/parts.js";
-import { renderFigures, renderFragments, renderHealth, renderIncidents, renderLinks } from "./panels.js";
+import { card, loading, note, warning } from "../ui/parts.js";
+import {
+  renderFigures,
+  renderFragments,
+  renderHealth,
+  renderIncidents,
+  renderLinks,
+} from "./panels.js";
 import { renderTree } from "./tree.js";
 
-const TOTALS = /** @type {const} */ (["readings_sent", "readings_received", "bytes_sent", "bytes_received"]);
+const TOTALS = /** @type {const} */ ([
+  "readings_sent",
+  "readings_received",
+  "bytes_sent",
+  "bytes_received",
+]);
 
 export class SiteView {
   /** @type {Api.Site | null} */
@@ -47,19 +58,37 @@ export class SiteView {
     const site = this.#site;
     if (!site || !this.#sensors) return loading();
     const isAlone = site.nodes.length === 1 && !this.#connection.isReadOnly;
-    return h("div.stack", {},
-      h("div.stack", {}, status.problems.map((problem) => notice("warn", sentence(problem)))),
+    return h(
+      "div.stack",
+      h(
+        "div.stack",
+        status.problems.map((problem) => warning(problem)),
+      ),
       renderFigures(status, this.#connection.meter),
-      h("div.columns", {},
-        h("div.stack", {},
-          card("Gateways", counted(site.nodes.length, "gateway"),
+      h(
+        "div.columns",
+        h(
+          "div.stack",
+          card(
+            "Gateways",
+            counted(site.nodes.length, "gateway"),
             renderTree(site, this.#meter),
             site.links.length > 0 && renderLinks(site.links, this.#meter),
-            isAlone && note("To join another gateway to this one, put ",
-              h("code", {}, `uplink: {node: ${site.node}}`), " in its manifest."))),
-        h("div.stack", {},
+            isAlone &&
+              note(
+                "To join another gateway to this one, put ",
+                h("code", `uplink: {node: ${site.node}}`),
+                " in its manifest.",
+              ),
+          ),
+        ),
+        h(
+          "div.stack",
           renderHealth(this.#sensors),
           renderFragments(this.#queries),
-          renderIncidents(status.incidents))));
+          renderIncidents(status.incidents),
+        ),
+      ),
+    );
   }
 }

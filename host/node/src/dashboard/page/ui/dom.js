@@ -6,10 +6,23 @@ const SVG = "http://www.w3.org/2000/svg";
 const PROPERTIES = new Set(["value", "checked"]);
 
 /** @typedef {Record<string, unknown>} Attributes */
-/** @typedef {{ tag: string, attributes: Attributes, children: Part[] }} Tag */
 /** @typedef {Tag | Element | string} Part */
 /** @typedef {Part | number | false | null | undefined} Item */
 /** @typedef {Item | Item[]} Child */
+
+/** An element, described. */
+export class Tag {
+  /**
+   * @param {string} name
+   * @param {Attributes} attributes
+   * @param {Part[]} children
+   */
+  constructor(name, attributes, children) {
+    this.name = name;
+    this.attributes = attributes;
+    this.children = children;
+  }
+}
 
 /** @type {WeakMap<Node, Attributes>} */
 const applied = new WeakMap();
@@ -19,21 +32,30 @@ let paint = () => {};
 let scheduled = false;
 
 /**
- * Describes an element, such as `h("p.note", {}, "text")`. An element whose `key` changes is made
+ * Describes an element, such as `h("p.note", "text")`. An element whose `key` changes is made
  * anew, `style` is an object, and an `on...` handler is followed by a redraw.
  * @param {string} selector A tag and its classes.
- * @param {Attributes} attributes
- * @param {...Child} children
- * @returns {Tag}
+ * @param {Attributes | Child} [first] Its attributes, or else its first child.
+ * @param {...Child} rest
  */
-export function h(selector, attributes = {}, ...children) {
-  const [tag, ...classes] = selector.split(".");
+export function h(selector, first, ...rest) {
+  const attributes = areAttributes(first) ? first : {};
+  const children = areAttributes(first) ? rest : [first, ...rest];
+  const [name, ...classes] = selector.split(".");
   const names = [...classes, attributes.class].filter(Boolean).join(" ");
   // A child that is left out keeps its place, so that its siblings keep their elements.
   const parts = children.flat().map((child) => {
     return typeof child === "number" ? String(child) : child || "";
   });
-  return { tag, attributes: { ...attributes, class: names || null }, children: parts };
+  return new Tag(name, { ...attributes, class: names || null }, parts);
+}
+
+/**
+ * @param {Attributes | Child} argument
+ * @returns {argument is Attributes}
+ */
+function areAttributes(argument) {
+  return argument?.constructor === Object;
 }
 
 /**
@@ -105,7 +127,7 @@ function patchChildren(parent, parts) {
 function fits(node, part) {
   if (typeof part === "string") return node instanceof Text;
   if (part instanceof Element || adopted.has(node)) return node === part;
-  const sameTag = node instanceof Element && node.localName === part.tag;
+  const sameTag = node instanceof Element && node.localName === part.name;
   return sameTag && applied.get(node)?.key === part.attributes.key;
 }
 
@@ -120,8 +142,8 @@ function create(part, parent) {
     adopted.add(part);
     return part;
   }
-  const isSvg = part.tag === "svg" || parent.namespaceURI === SVG;
-  return isSvg ? document.createElementNS(SVG, part.tag) : document.createElement(part.tag);
+  const isSvg = part.name === "svg" || parent.namespaceURI === SVG;
+  return isSvg ? document.createElementNS(SVG, part.name) : document.createElement(part.name);
 }
 
 /**

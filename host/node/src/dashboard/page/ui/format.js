@@ -3,11 +3,27 @@
 const NONE = "–";
 const DAY_MS = 86_400_000;
 /** Drivers report these units. Any other quantity has whatever unit its sensor gave it. */
-const UNITS = new Map([["temperature", "°C"], ["humidity", "%RH"], ["pressure", "hPa"]]);
+const UNITS = new Map([
+  ["temperature", "°C"],
+  ["humidity", "%RH"],
+  ["pressure", "hPa"],
+]);
 /** @type {[number, string][]} */
-const SPANS = [[86_400, "d"], [3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"], [1e-6, "µs"]];
+const SPANS = [
+  [86_400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+  [1e-3, "ms"],
+  [1e-6, "µs"],
+];
 /** @type {[number, string][]} */
-const SIZES = [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]];
+const SIZES = [
+  [2 ** 30, "GiB"],
+  [2 ** 20, "MiB"],
+  [2 ** 10, "KiB"],
+  [1, "B"],
+];
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
@@ -103,6 +119,15 @@ export function sentence(text) {
 export function some(names, most = 3) {
   const more = names.length > most ? ` and ${amount(names.length - most)} more` : "";
   return names.slice(0, most).join(", ") + more;
+}
+
+/**
+ * Such as `3 late, 1 spool full`; empty if every count is 0.
+ * @param {Record<string, number>} counts
+ */
+export function tally(counts = {}) {
+  const shown = Object.entries(counts).filter(([, count]) => count > 0);
+  return shown.map(([name, count]) => `${amount(count)} ${name.replaceAll("_", " ")}`).join(", ");
 }
 
 /**

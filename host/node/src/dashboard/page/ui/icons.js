@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 
 const PATHS = {
-  field: "M4 4h.01M10 4h.01M16 4h.01M4 10h.01M4 16h.01M13 8.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9z",
+  field:
+    "M5 3h10a2 2 0 0 1 2 2v10a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2zM11.5 6a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM6.5 13.5h.5",
   queries: "M3 4h14l-5.5 6.5V16l-3-1.5v-4z",
   site: "M7.5 2.5h5v4h-5zM2.5 13.5h5v4h-5zM12.5 13.5h5v4h-5zM10 6.5V10M5 13.5V10h10v3.5",
   bundles: "M10 2.5 17 6v8l-7 3.5L3 14V6zM3 6l7 3.5L17 6M10 9.5v8",
@@ -24,5 +25,9 @@ const PATHS = {
 
 /** @param {Icon} name */
 export function icon(name) {
-  return h("svg.icon", { viewBox: "0 0 20 20", "aria-hidden": "true" }, h("path", { d: PATHS[name] }));
+  return h(
+    "svg.icon",
+    { viewBox: "0 0 20 20", "aria-hidden": "true" },
+    h("path", { d: PATHS[name] }),
+  );
 }

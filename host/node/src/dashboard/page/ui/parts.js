@@ -7,12 +7,14 @@ import { icon } from "./icons.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Icon } from "./icons.js" */
 
-const TONES = new Map(Object.entries({
-  good: ["ok", "online", "clear"],
-  warn: ["unknown", "silent", "installed", "unreachable"],
-  bad: ["unhealthy", "failed", "offline"],
-  hot: ["active"],
-}).flatMap(([tone, states]) => states.map((state) => [state, tone])));
+const TONES = new Map(
+  Object.entries({
+    good: ["ok", "online", "clear"],
+    warn: ["unknown", "silent", "installed", "unreachable"],
+    bad: ["unhealthy", "failed", "offline"],
+    hot: ["active"],
+  }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
+);
 
 /**
  * A state, in words as well as in colour.
@@ -28,9 +30,12 @@ export function pill(state, tone = TONES.get(state)) {
  * @param {...Child} content
  */
 export function card(title, aside, ...content) {
-  return h("section.card", { "aria-label": title },
-    h("header", {}, h("h2", {}, title), h("div.aside", {}, aside)),
-    ...content);
+  return h(
+    "section.card",
+    { "aria-label": title },
+    h("header", h("h2", title), h("div.aside", aside)),
+    ...content,
+  );
 }
 
 /**
@@ -39,7 +44,7 @@ export function card(title, aside, ...content) {
  * @param {Child} [remark]
  */
 export function figure(label, value, remark) {
-  return h("div.figure", {}, h("dt", {}, label), h("dd", {}, value), remark && h("dd.note", {}, remark));
+  return h("div.figure", h("dt", label), h("dd", value), remark && h("dd.note", remark));
 }
 
 /**
@@ -48,7 +53,10 @@ export function figure(label, value, remark) {
  */
 export function facts(rows) {
   const shown = rows.filter(([, value]) => value);
-  return h("dl.facts", {}, shown.flatMap(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]));
+  return h(
+    "dl.facts",
+    shown.flatMap(([label, value]) => [h("dt", label), h("dd", value)]),
+  );
 }
 
 /**
@@ -58,9 +66,13 @@ export function facts(rows) {
 export function table(headings, rows) {
   const align = headings.map((heading) => ({ class: heading.startsWith("#") && "number" }));
   const head = headings.map((heading, column) => h("th", align[column], heading.replace(/^#/, "")));
-  const body = rows.map((row) => h("tr", {}, row.map((cell, column) => h("td", align[column], cell))));
-  return h("div.scroll", { tabindex: 0 },
-    h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((cell, column) => h("td", align[column], cell)),
+    ),
+  );
+  return h("div.scroll", { tabindex: 0 }, h("table", h("thead", h("tr", head)), h("tbody", body)));
 }
 
 /**
@@ -70,16 +82,34 @@ export function table(headings, rows) {
  * @param {...Child} advice
  */
 export function empty(picture, title, ...advice) {
-  return h("div.empty", {}, icon(picture), h("h2", {}, title), ...advice);
+  return h("div.empty", icon(picture), h("h2", title), ...advice);
 }
 
 export function loading() {
-  return h("div.empty", { role: "status" }, h("span.spinner"), h("p", {}, "Loading…"));
+  return h("div.empty", { role: "status" }, h("span.spinner"), h("p", "Loading…"));
 }
 
 /** @param {...Child} text */
 export function note(...text) {
-  return h("p.note", {}, ...text);
+  return h("p.note", ...text);
+}
+
+/**
+ * One of the gateway's messages, which set names and commands in backquotes.
+ * @param {string} message
+ */
+export function coded(message) {
+  return message
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 === 1 ? h("code", part) : part));
+}
+
+/**
+ * @param {string} message
+ * @param {string | null} [help]
+ */
+export function warning(message, help) {
+  return notice("warn", h("p", coded(sentence(message))), help && h("p", coded(sentence(help))));
 }
 
 /**
@@ -92,7 +122,11 @@ export function notice(tone, ...content) {
 
 /** @param {Api.Problem} problem */
 export function problemNotice({ message, help }) {
-  return notice("bad", h("strong", {}, sentence(message)), help && h("p", {}, sentence(help)));
+  return notice(
+    "bad",
+    h("strong", coded(sentence(message))),
+    help && h("p", coded(sentence(help))),
+  );
 }
 
 /**
@@ -101,7 +135,11 @@ export function problemNotice({ message, help }) {
  * @param {() => void} onclick
  */
 export function iconButton(picture, label, onclick) {
-  return h("button.plain.square", { type: "button", title: label, "aria-label": label, onclick }, icon(picture));
+  return h(
+    "button.plain.square",
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(picture),
+  );
 }
 
 /**
@@ -112,8 +150,11 @@ export function iconButton(picture, label, onclick) {
  */
 export function menu(label, options, value, choose) {
   const key = JSON.stringify(options);
-  return h("select", { key, value, "aria-label": label, onchange: withValue(choose) },
-    options.map(([option, text]) => h("option", { value: option }, text)));
+  return h(
+    "select",
+    { key, value, "aria-label": label, onchange: withValue(choose) },
+    options.map(([option, text]) => h("option", { value: option }, text)),
+  );
 }
 
 /**
@@ -121,5 +162,5 @@ export function menu(label, options, value, choose) {
  * @param {...Child} control
  */
 export function labelled(label, ...control) {
-  return h("label.labelled", {}, h("span", {}, label), ...control);
+  return h("label.labelled", h("span", label), ...control);
 }

@@ -4,7 +4,7 @@ import { problemOf } from "../api/client.js";
 import { refresh } from "../api/poll.js";
 import { h, redraw } from "./dom.js";
 import { sentence } from "./format.js";
-import { iconButton } from "./parts.js";
+import { coded, iconButton } from "./parts.js";
 
 const SHOWN_MS = 6000;
 const MOST = 3;
@@ -56,8 +56,16 @@ export async function report(change, failed = toastProblem) {
 }
 
 export function renderToasts() {
-  return h("div.toasts", { role: "status" }, toasts.map((shown) =>
-    h("div.toast", { class: shown.tone },
-      h("p", {}, shown.text),
-      iconButton("close", "Dismiss", () => dismiss(shown)))));
+  return h(
+    "div.toasts",
+    { role: "status" },
+    toasts.map((shown) =>
+      h(
+        "div.toast",
+        { class: shown.tone },
+        h("p", coded(shown.text)),
+        iconButton("close", "Dismiss", () => dismiss(shown)),
+      ),
+    ),
+  );
 }

@@ -1,0 +1,39 @@
+//! The Bundles view.
+
+use std::fs;
+
+use isotherm_bundles::Bundle;
+
+use super::visit;
+use crate::gateway::harness::{Rig, SENSORS};
+
+#[test]
+fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
+    let rig = Rig::start(SENSORS);
+    let node = &rig.node;
+    node.add("warm", "DETECT PHENOMENA IN temperature WINDOW 1 h");
+    let similarity = || node.explain("warm").strategies.unwrap().similarity;
+    let newer = Bundle::open(&node.path(&node.variant("distance", "1.1.0", &[]))).unwrap();
+    let (packed, junk) = (node.path("distance.bundle"), node.path("node.yaml"));
+    fs::write(&packed, newer.pack()).unwrap();
+
+    let browser = visit(node, "bundles");
+    browser.press("Upload a bundle");
+    browser.keys("input[type=file]", junk.to_str().unwrap());
+    browser.press("Update");
+    browser.sees(".upload [role=alert]", "bundle");
+    browser.has_only_failed_requests("400");
+
+    browser.keys("input[type=file]", packed.to_str().unwrap());
+    browser.press("Update");
+    browser.sees("[data-bundle='distance@1.1.0']", "active");
+    assert!(similarity().starts_with("distance@1.1.0"));
+
+    browser.click("[data-bundle='distance@1.1.0'] button");
+    browser.sees(".inside", &newer.digest().to_string());
+    browser.sees(".inside", "query warm");
+    browser.press("Roll back");
+    browser.sees("[data-bundle='distance@1.0.0']", "active");
+    assert!(similarity().starts_with("distance@1.0.0"));
+    browser.has_no_complaints();
+}
