@@ -1,6 +1,25 @@
 //! The gateway daemon: MQTT, store, HTTP API and dashboard.
+//!
+//! A [`Node`] runs a [manifest] on four threads. The *engine* carries readings from sensors to
+//! results and never waits. *Control* compiles and warms bundles, and hands them over. The store's
+//! *writer* commits, and *remote* checks commands from afar.
+//! Everything that is asked of a node is a [request](api::Request).
 
+pub mod api;
+mod control;
+pub mod dashboard;
+mod gateway;
+pub mod http;
 pub mod manifest;
 pub mod mqtt;
+mod node;
 pub mod outputs;
+mod plan;
+pub mod remote;
 pub mod sources;
+pub mod stage;
+mod store;
+#[cfg(test)]
+mod tests;
+
+pub use node::{Node, Options, check};

@@ -1,0 +1,157 @@
+//! Works out whether each query is active, clear or unknown, and tells those who follow it.
+
+use isotherm_core::SensorId;
+use isotherm_core::overlay::Outage;
+use isotherm_core::query::Term;
+
+use super::Gateway;
+use super::query::Running;
+use super::roster::Series;
+use crate::manifest::Source;
+use crate::outputs::{Report, State};
+
+/// The most reasons kept for one query.
+const MAX_DOUBTS: usize = 8;
+
+impl Gateway {
+    /// Why nothing can come from an entry just now, if that is so.
+    pub(super) fn obstacle(&self, entry: usize) -> Option<&'static str> {
+        let is_mqtt = matches!(self.plan.manifest.sensors[entry].source, Source::Mqtt { .. });
+        if self.inputs.pipelines[entry].is_down() {
+            Some("one of its operators is down")
+        } else {
+            (is_mqtt && !self.publisher.connection.is_online())
+                .then_some("the broker is out of reach")
+        }
+    }
+
+    /// This gateway's series that `term` reads, each with its sensor and entry.
+    fn series_of<'a>(
+        &'a self,
+        term: &'a Term,
+    ) -> impl Iterator<Item = (SensorId, usize, &'a Series)> {
+        let directory = &self.inputs.directory;
+        let quantity = directory.find_quantity(&term.quantity);
+        self.inputs.roster.own().filter_map(move |(sensor, entry, member)| {
+            let series = member.series.iter().find(|series| Some(series.quantity) == quantity)?;
+            term.covers(directory.sensor(sensor)).then_some((sensor, entry, series))
+        })
+    }
+
+    fn doubts(&self, name: &str, query: &Running) -> Vec<String> {
+        let (directory, overlay) = (&self.inputs.directory, &self.links.overlay);
+        let mut doubts = Vec::new();
+        let plan = overlay.plan(name, directory);
+        for (number, term) in query.statement.query.terms().iter().enumerate() {
+            let nodes = plan.iter().flat_map(|plan| &plan.terms[number].nodes);
+            let mut heard = nodes.into_iter().any(|node| *node != self.plan.manifest.node);
+            for (sensor, entry, series) in self.series_of(term) {
+                heard |= series.heard;
+                let why = self.obstacle(entry).or(series.silent.then_some("it has gone silent"));
+                if let Some(why) = why.filter(|_| doubts.len() < MAX_DOUBTS) {
+                    doubts.push(format!(
+                        "nothing comes from sensor `{}`: {why}",
+                        directory.name(sensor)
+                    ));
+                }
+            }
+            if !heard {
+                doubts.push(format!("no sensor has reported for `{}` yet", term.name()));
+            }
+        }
+        let far = overlay.outages(name, directory).into_iter().map(|outage| match outage {
+            Outage::Node(node) => format!("gateway `{node}` is out of reach"),
+            Outage::Sensor(sensor) => {
+                format!("nothing comes from sensor `{sensor}`: it has gone silent")
+            }
+        });
+        doubts.splice(0..0, far);
+        doubts.dedup();
+        doubts.truncate(MAX_DOUBTS);
+        doubts
+    }
+
+    /// Looks anew at who can be heard, and tells the site.
+    pub(super) fn survey_sensors(&mut self) {
+        let roster = &self.inputs.roster;
+        let silent = roster.own().filter(|&(_, entry, member)| {
+            self.obstacle(entry).is_some() || member.series.iter().any(|it| it.silent)
+        });
+        let silent: foldhash::HashSet<_> = silent.map(|(sensor, ..)| sensor).collect();
+        self.links.advertise(roster, self.inputs.clock.now(), |sensor| silent.contains(&sensor));
+
+        let stateful = self.queries.iter().filter(|(_, it)| it.statement.query.window().is_some());
+        let doubts =
+            Vec::from_iter(stateful.map(|(name, query)| (name.clone(), self.doubts(name, query))));
+        for (name, doubts) in doubts {
+            self.queries.entry(name).and_modify(|query| query.doubts = doubts);
+        }
+    }
+
+    /// Publishes each state that has changed and, if `with_counts`, each count.
+    pub(super) fn publish_states(&mut self, with_counts: bool) {
+        let (now, instant) = (self.inputs.clock.now(), self.inputs.instant);
+        for (name, query) in
+            self.queries.iter_mut().filter(|(_, it)| it.statement.query.window().is_some())
+        {
+            let (state, count) = match query.execution.live() as u64 {
+                _ if query.is_down() || self.stopping => (State::Unknown, 0),
+                0 if query.doubts.is_empty() && !self.sensors_unsurveyed => (State::Clear, 0),
+                // Nothing is known against it, but only a survey can call it clear.
+                0 if query.doubts.is_empty() => continue,
+                0 => (State::Unknown, 0),
+                count => (State::Active, count),
+            };
+            let report = match query.report.filter(|old| old.state == state) {
+                Some(old) if old.count == count || !with_counts => continue,
+                Some(old) => Report { count, ..old },
+                None => Report { state, since: now, count },
+            };
+            self.publisher.notify([report.message(&self.plan.manifest.node, name)]);
+            if !self.stopping {
+                self.publisher.notify(self.outputs.follow(name, report, instant));
+                query.report = Some(report);
+            }
+        }
+    }
+
+    /// Says again all that a broker should hold, since it may have lost it.
+    pub(super) fn restate_retained(&mut self) {
+        let node = &self.plan.manifest.node;
+        let reports =
+            self.queries.iter().filter_map(|(name, it)| Some(it.report?.message(node, name)));
+        self.publisher.notify(reports.chain(self.outputs.restate()));
+        self.greet_home_assistant();
+    }
+
+    /// Has everything announced anew.
+    pub(super) fn greet_home_assistant(&mut self) {
+        let Some(home) = &self.home_assistant else { return };
+        let stateful = self.queries.iter().filter(|(_, it)| it.statement.query.window().is_some());
+        self.publisher.notify(stateful.map(|(name, _)| home.announce_query(name)));
+        for series in self.inputs.roster.own_mut().flat_map(|(_, _, member)| &mut member.series) {
+            (series.unannounced, series.untold) = (true, !series.silent);
+        }
+    }
+
+    /// Tells Home Assistant of new series, and of each one's latest value.
+    pub(super) fn update_home_assistant(&mut self) {
+        let Some(home) = &self.home_assistant else { return };
+        let directory = &self.inputs.directory;
+        for (sensor, entry, member) in self.inputs.roster.own_mut() {
+            let silent_after = self.plan.manifest.sensors[entry].silent_after;
+            for series in &mut member.series {
+                let (sensor, quantity) =
+                    (directory.name(sensor), directory.quantity(series.quantity));
+                // A value goes a turn after its announcement, once Home Assistant is listening.
+                if std::mem::take(&mut series.unannounced) {
+                    self.publisher.notify([home.announce_sensor(sensor, quantity, silent_after)]);
+                } else if std::mem::take(&mut series.untold) {
+                    self.publisher.notify(
+                        series.latest.map(|(_, value)| home.value(sensor, quantity, value)),
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,370 @@
+//! What a gateway should be running: its manifest, and all that has been decided since.
+//!
+//! A change is made by editing a copy of the plan and handing that to the control thread, which
+//! starts whatever differs and then switches over in one step. If anything fails, the copy is
+//! dropped and nothing has changed.
+//!
+//! Between the manifest and the API, the later change wins, query by query and bundle by bundle.
+//! So the plan remembers what the manifest last said, and follows it only where that is new.
+
+mod probation;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use isotherm_bundles::{Binding, Bundle, Digest, Kind, PublicKey, Registry, State};
+use isotherm_core::query::{Call, JoinQuery, Query, QueryError, parse, suggest};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::probation::{Probation, Retreat, Undo};
+use crate::api::{ProbationView, Problem, ProblemKind};
+use crate::manifest::{KeyPath, Manifest, Source};
+use crate::store::{Changes, Store, StoreError};
+
+const DECISIONS: &str = "decisions";
+const REGISTRY: &str = "registry";
+
+/// Something that runs bundles.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum User {
+    /// Runs a similarity and a join.
+    Query(String),
+    /// Runs a similarity and a join beside those of the query.
+    Shadow(String),
+    /// The operator at this index of this sensor entry.
+    Operator(String, usize),
+    /// The driver of this sensor entry.
+    Driver(String),
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Query(name) => write!(f, "query `{name}`"),
+            Self::Shadow(name) => write!(f, "the shadow of query `{name}`"),
+            Self::Operator(entry, _) | Self::Driver(entry) => write!(f, "sensor `{entry}`"),
+        }
+    }
+}
+
+/// A query, and the text that it is stored as.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) struct Statement {
+    pub(crate) sql: String,
+    pub(crate) query: Query,
+}
+
+impl Statement {
+    /// Its text without `SIMILARITY` and `STRATEGY`. While that stays the same, a change is a swap.
+    pub(crate) fn shape(&self) -> String {
+        let Query::Join(join) = &self.query else { return self.query.to_string() };
+        let any = || Call { name: "any".into(), pin: None, arguments: Vec::new(), place: 0..0 };
+        Query::Join(JoinQuery { similarity: any(), strategy: any(), ..join.clone() }).to_string()
+    }
+
+    pub(crate) fn join(&self) -> Option<&JoinQuery> {
+        match &self.query {
+            Query::Join(join) => Some(join),
+            Query::Subscription(_) => None,
+        }
+    }
+}
+
+impl TryFrom<String> for Statement {
+    type Error = Problem;
+    fn try_from(sql: String) -> Result<Self, Problem> {
+        let query = parse(&sql).map_err(|error| Problem::in_query(&sql, error))?;
+        Ok(Self { sql, query })
+    }
+}
+
+impl From<Statement> for String {
+    fn from(statement: Statement) -> Self {
+        statement.sql
+    }
+}
+
+/// A manifest that came through the API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Applied {
+    pub(crate) text: String,
+    /// The text of the manifest file then. Once that is edited, the file wins again.
+    pub(crate) over: String,
+}
+
+/// The stored part of a plan, beside its registry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Decisions {
+    pub(crate) queries: BTreeMap<String, Statement>,
+    pub(crate) shadows: BTreeMap<String, Statement>,
+    pub(crate) probations: Vec<Probation>,
+    /// Of those, and of the latest that have ended.
+    verdicts: Vec<ProbationView>,
+    pub(crate) applied: Option<Applied>,
+    /// What the manifest last said.
+    declared_queries: BTreeMap<String, String>,
+    declared_bundles: BTreeMap<String, Digest>,
+}
+
+impl Decisions {
+    pub(crate) fn load(store: &Store) -> Result<(Self, Registry), StoreError> {
+        let decisions = store.document(DECISIONS)?.unwrap_or_default();
+        let Some(record) = store.document(REGISTRY)? else {
+            return Ok((decisions, Registry::standard()));
+        };
+        let registry = Registry::restore(&record, |digest| store.bundle(digest).ok().flatten());
+        Ok((decisions, registry.map_err(|error| store.damaged(error))?))
+    }
+
+    /// Forgets a query, with its shadow and its probation.
+    pub(crate) fn remove_query(&mut self, name: &str) {
+        self.queries.remove(name);
+        self.shadows.remove(name);
+        self.take_swap(name);
+    }
+}
+
+/// The bundles that a user should run, or why it cannot.
+pub(crate) type Bound = Result<Vec<Binding>, Problem>;
+
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(crate) manifest: Arc<Manifest>,
+    /// The keys in the manifest's `trust` files.
+    pub(crate) trust: Arc<[PublicKey]>,
+    pub(crate) registry: Registry,
+    pub(crate) decisions: Decisions,
+    /// Follows from the rest, through [`Self::bind`].
+    pub(crate) bindings: BTreeMap<User, Bound>,
+}
+
+impl Plan {
+    /// The most queries on one gateway.
+    pub(crate) const MAX_QUERIES: usize = 1000;
+
+    pub(crate) fn new(
+        manifest: Manifest,
+        registry: Registry,
+        decisions: Decisions,
+    ) -> Result<Self, Problem> {
+        let (trust, manifest) = (read_trust(&manifest)?, Arc::new(manifest));
+        let mut plan = Self { manifest, trust, registry, decisions, bindings: BTreeMap::new() };
+        plan.declare_queries();
+        plan.declare_bundles()?;
+        plan.bind();
+        Ok(plan)
+    }
+
+    fn declare_queries(&mut self) {
+        let decisions = &mut self.decisions;
+        let mut before = std::mem::take(&mut decisions.declared_queries);
+        for entry in &self.manifest.queries {
+            let (name, said) = (&entry.name, entry.query.to_string());
+            if before.remove(name).as_ref() != Some(&said) {
+                let statement = Statement { sql: entry.sql.clone(), query: entry.query.clone() };
+                if decisions.queries.get(name).is_some_and(|old| old.shape() == statement.shape()) {
+                    decisions.swap(name, statement);
+                } else {
+                    decisions.remove_query(name);
+                    decisions.queries.insert(name.clone(), statement);
+                }
+            }
+            decisions.declared_queries.insert(name.clone(), said);
+        }
+        before.keys().for_each(|name| decisions.remove_query(name));
+    }
+
+    /// Naming a bundle in the manifest grants what it asks for. One that the manifest no longer
+    /// names stays installed.
+    fn declare_bundles(&mut self) -> Result<(), Problem> {
+        let before = std::mem::take(&mut self.decisions.declared_bundles);
+        let manifest = self.manifest.clone();
+        let blame = |index: usize, error: &dyn fmt::Display| {
+            manifest.error_at(KeyPath::from("bundles").item(index), &error.to_string(), None)
+        };
+        let mut changed = Vec::new();
+        for (index, path) in manifest.bundles.iter().enumerate() {
+            let bundle = Bundle::open(path).map_err(|error| blame(index, &error))?;
+            let (name, digest) = (bundle.manifest().name.clone(), bundle.digest());
+            if before.get(&name) != Some(&digest) {
+                let grants = Vec::from_iter(bundle.manifest().capabilities.iter().copied());
+                // All are installed before any is updated, so that their order does not matter.
+                let was_there = self.current(&name).is_some_and(|it| it.digest() != digest);
+                self.registry.install(bundle.clone(), &grants).ok();
+                changed.push((index, bundle, grants, was_there));
+            }
+            self.decisions.declared_bundles.insert(name, digest);
+        }
+        for (index, bundle, grants, was_there) in changed {
+            self.registry.update(bundle.clone(), &grants).map_err(|error| blame(index, &error))?;
+            if was_there {
+                self.watch_update(&bundle);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts an update that was just made on probation.
+    pub(crate) fn watch_update(&mut self, bundle: &Bundle) {
+        let name = &bundle.manifest().name;
+        self.decisions.forget_update(name);
+        self.decisions.watch(Undo::Update { bundle: name.clone(), digest: bundle.digest() });
+    }
+
+    /// Works out [`Self::bindings`] anew.
+    pub(crate) fn bind(&mut self) {
+        let Decisions { queries, shadows, .. } = &self.decisions;
+        let queries = queries.iter().map(|(name, it)| (User::Query(name.clone()), it));
+        let shadows = shadows.iter().map(|(name, it)| (User::Shadow(name.clone()), it));
+        let mut calls: Vec<(User, Vec<(&Call, Kind)>)> = Vec::new();
+        for (user, join) in queries.chain(shadows).filter_map(|(user, it)| Some((user, it.join()?)))
+        {
+            calls.push((user, calls_of(join).into()));
+        }
+        for entry in &self.manifest.sensors {
+            if let Source::Driver(driven) = &entry.source {
+                calls.push((User::Driver(entry.id.clone()), vec![(&driven.driver, Kind::Driver)]));
+            }
+            for (index, call) in entry.operators.iter().enumerate() {
+                calls.push((User::Operator(entry.id.clone(), index), vec![(call, Kind::Operator)]));
+            }
+        }
+        let bind = |(user, calls): (User, Vec<(&Call, Kind)>)| {
+            let bound = calls.into_iter().map(|(call, kind)| self.registry.bind(call, kind));
+            let bound = bound.collect::<Result<_, _>>().map_err(|error| self.blame(&user, error));
+            (user, bound)
+        };
+        self.bindings = calls.into_iter().map(bind).collect();
+    }
+
+    /// Locates a mistake in what `user` asks of its bundles.
+    pub(crate) fn blame(&self, user: &User, error: QueryError) -> Problem {
+        let manifest = &self.manifest;
+        let entry =
+            |id: &str| manifest.sensors.iter().enumerate().find(|(_, entry)| entry.id == id);
+        match user {
+            User::Query(name) if self.is_as_declared(name) => {
+                manifest.query_error(name, error).into()
+            }
+            User::Query(_) | User::Shadow(_) => {
+                Problem::in_query(self.statement(user).map_or("", |it| &it.sql), error)
+            }
+            User::Operator(id, operator) => match entry(id) {
+                Some((index, _)) => manifest.operator_error(index, *operator, error).into(),
+                None => Problem::new(ProblemKind::Invalid, error),
+            },
+            User::Driver(id) => match entry(id).map(|(index, entry)| (index, &entry.source)) {
+                Some((index, Source::Driver(it))) => {
+                    manifest.driver_error(index, &it.driver, error).into()
+                }
+                _ => Problem::new(ProblemKind::Invalid, error),
+            },
+        }
+    }
+
+    fn is_as_declared(&self, name: &str) -> bool {
+        let running = self.decisions.queries.get(name);
+        let mut entries = self.manifest.queries.iter();
+        entries.any(|entry| entry.name == name && running.is_some_and(|it| it.sql == entry.sql))
+    }
+
+    /// Whether `user` runs only because the manifest says so.
+    pub(crate) fn is_declared(&self, user: &User) -> bool {
+        match user {
+            User::Query(name) => self.is_as_declared(name),
+            User::Shadow(_) => false,
+            User::Operator(..) | User::Driver(_) => true,
+        }
+    }
+
+    pub(crate) fn statement(&self, user: &User) -> Option<&Statement> {
+        match user {
+            User::Query(name) => self.decisions.queries.get(name),
+            User::Shadow(name) => self.decisions.shadows.get(name),
+            User::Operator(..) | User::Driver(_) => None,
+        }
+    }
+
+    pub(crate) fn query(&self, name: &str) -> Result<&Statement, Problem> {
+        self.decisions.queries.get(name).ok_or_else(|| self.no_such_query(name))
+    }
+
+    pub(crate) fn no_such_query(&self, name: &str) -> Problem {
+        let problem = Problem::new(ProblemKind::NotFound, format!("there is no query {name:?}"));
+        match suggest(name, self.decisions.queries.keys()) {
+            Some(near) => problem.with_help(format!("did you mean `{near}`?")),
+            None => problem.with_help("`isotherm query list` shows those that there are"),
+        }
+    }
+
+    /// The version that a bundle's bare name means.
+    pub(crate) fn current(&self, name: &str) -> Option<Bundle> {
+        let listing = self
+            .registry
+            .list()
+            .into_iter()
+            .find(|it| it.name == name && it.state == State::Active)?;
+        self.registry.get(listing.digest).cloned()
+    }
+
+    /// Starts the probations that are new, or that a restart has interrupted.
+    pub(crate) fn start_probations(mut self) -> Arc<Self> {
+        let until = Instant::now() + Duration::from(self.manifest.probation);
+        self.decisions.probations.iter_mut().for_each(|it| it.until = it.until.or(Some(until)));
+        Arc::new(self)
+    }
+
+    /// What keeps bundles from being stopped: their users, and swaps that may yet go back to them.
+    pub(crate) fn users(&self) -> Vec<isotherm_bundles::User> {
+        let mut uses =
+            Vec::from_iter(self.uses().map(|(user, it)| (user.to_string(), it.digest())));
+        for Probation { undo, .. } in &self.decisions.probations {
+            let Undo::Swap { before, .. } = undo else { continue };
+            let bound = before
+                .join()
+                .into_iter()
+                .flat_map(calls_of)
+                .flat_map(|(call, kind)| self.registry.bind(call, kind));
+            uses.extend(
+                bound.map(|it| (format!("{undo}, until it passes probation"), it.digest())),
+            );
+        }
+        uses.into_iter().map(|(name, bundle)| isotherm_bundles::User { name, bundle }).collect()
+    }
+
+    /// Each bundle in use, once for each of its users.
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (&User, &Binding)> {
+        let bound = self.bindings.iter().filter_map(|(user, it)| Some((user, it.as_ref().ok()?)));
+        bound.flat_map(|(user, bindings)| bindings.iter().map(move |binding| (user, binding)))
+    }
+
+    /// Adds to `changes` what turns the stored plan, which has the registry `stored`, into this.
+    pub(crate) fn save(&self, stored: &Registry, changes: &mut Changes) {
+        changes.put(DECISIONS, &self.decisions);
+        changes.put(REGISTRY, &self.registry.record());
+        for gone in stored.installed().filter(|it| self.registry.get(it.digest()).is_none()) {
+            changes.set_bundle(gone.digest(), None);
+        }
+        let is_stored =
+            |new: &Bundle| stored.get(new.digest()).is_some_and(|it| it.signer() == new.signer());
+        for new in self.registry.installed().filter(|it| !is_stored(it)) {
+            changes.set_bundle(new.digest(), Some(new.clone()));
+        }
+    }
+}
+
+fn read_trust(manifest: &Manifest) -> Result<Arc<[PublicKey]>, Problem> {
+    let read = |(index, path): (usize, &PathBuf)| {
+        let place = KeyPath::from("trust").item(index);
+        PublicKey::read(path).map_err(|it| manifest.error_at(place, &it.to_string(), None).into())
+    };
+    manifest.trust.iter().enumerate().map(read).collect()
+}
+
+fn calls_of(join: &JoinQuery) -> [(&Call, Kind); 2] {
+    [(&join.similarity, Kind::Similarity), (&join.strategy, Kind::Join)]
+}

@@ -1,0 +1,140 @@
+//! Changes that a fault would still undo, and how the latest of them ended.
+
+use std::fmt;
+use std::time::Instant;
+
+use isotherm_bundles::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::{Applied, Decisions, Statement};
+use crate::api::{ProbationView, Verdict};
+
+/// The most probations that are remembered after their end.
+const MAX_VERDICTS: usize = 64;
+
+/// How to take back a change that is on probation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Undo {
+    Swap { query: String, before: Box<Statement> },
+    Update { bundle: String, digest: Digest },
+    Manifest(Retreat),
+}
+
+/// The way back from a manifest that came from afar.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Retreat {
+    pub(crate) before: Applied,
+    /// The gateway that must still answer.
+    pub(crate) lifeline: String,
+    /// The users to which it gave other bundles, and whose faults therefore speak against it.
+    pub(crate) changed: Vec<String>,
+}
+
+impl fmt::Display for Undo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Swap { query, .. } => write!(f, "the swap of query `{query}`"),
+            Self::Update { bundle, .. } => write!(f, "the update of bundle `{bundle}`"),
+            Self::Manifest(_) => f.write_str("the manifest from afar"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Probation {
+    pub(crate) id: u64,
+    pub(crate) undo: Undo,
+    /// After a restart it runs its full length again, since no clock can be trusted across one.
+    #[serde(skip)]
+    pub(crate) until: Option<Instant>,
+}
+
+impl Probation {
+    pub(crate) fn is_over(&self, now: Instant) -> bool {
+        self.until.is_some_and(|until| until <= now)
+    }
+
+    pub(crate) fn is_of_manifest(&self) -> bool {
+        matches!(self.undo, Undo::Manifest(_))
+    }
+}
+
+impl Decisions {
+    /// Puts a change that was just made on probation.
+    pub(crate) fn watch(&mut self, undo: Undo) {
+        let id = self.verdicts.last().map_or(1, |last| last.id + 1);
+        let is_running = |id| self.probations.iter().any(|it| it.id == id);
+        self.verdicts.retain(|it| it.id + MAX_VERDICTS as u64 > id || is_running(it.id));
+        // Unless it is concluded, something has taken its place.
+        let verdict = Verdict::Withdrawn;
+        self.verdicts.push(ProbationView { id, change: undo.to_string(), verdict, reason: None });
+        self.probations.push(Probation { id, undo, until: None });
+    }
+
+    /// Records how a probation has ended.
+    pub(crate) fn conclude(&mut self, id: u64, verdict: Verdict, reason: Option<&str>) {
+        if let Some(view) = self.verdicts.iter_mut().find(|it| it.id == id) {
+            (view.verdict, view.reason) = (verdict, reason.map(str::to_owned));
+        }
+    }
+
+    /// The latest probations, oldest first.
+    pub(crate) fn verdicts(&self) -> Vec<ProbationView> {
+        let mut views = self.verdicts.clone();
+        let is_running = |id| self.probations.iter().any(|it| it.id == id);
+        let running = views.iter_mut().filter(|view| is_running(view.id));
+        running.for_each(|view| view.verdict = Verdict::Running);
+        views
+    }
+
+    /// Ends the probation of a query's swap, and gives the query as it was before.
+    pub(crate) fn take_swap(&mut self, name: &str) -> Option<Statement> {
+        let is_it =
+            |it: &mut Probation| matches!(&it.undo, Undo::Swap { query, .. } if query == name);
+        match self.probations.extract_if(.., is_it).last()?.undo {
+            Undo::Swap { before, .. } => Some(*before),
+            _ => None,
+        }
+    }
+
+    /// Changes a query's strategies, on probation. Of several swaps in a row, none has proved
+    /// itself, so a fault goes back to before them all.
+    pub(crate) fn swap(&mut self, name: &str, statement: Statement) {
+        let proven = self.take_swap(name);
+        let replaced = self.queries.insert(name.to_owned(), statement);
+        if let Some(before) = proven.or(replaced) {
+            self.watch(Undo::Swap { query: name.to_owned(), before: Box::new(before) });
+        }
+    }
+
+    /// Ends the probation of a bundle's update.
+    pub(crate) fn forget_update(&mut self, name: &str) {
+        self.probations
+            .retain(|it| !matches!(&it.undo, Undo::Update { bundle, .. } if bundle == name));
+    }
+
+    /// The probation of the manifest, if it has one.
+    pub(crate) fn retreat(&self) -> Option<(&Probation, &Retreat)> {
+        self.probations.iter().find_map(|probation| match &probation.undo {
+            Undo::Manifest(retreat) => Some((probation, retreat)),
+            _ => None,
+        })
+    }
+
+    /// Ends the probation of the manifest.
+    pub(crate) fn take_retreat(&mut self) -> Option<Retreat> {
+        let retreat = self.retreat()?.1.clone();
+        self.probations.retain(|it| !it.is_of_manifest());
+        Some(retreat)
+    }
+
+    /// Goes back to the manifest before the one on probation, and gives its text.
+    pub(crate) fn undo_manifest(&mut self, reason: &str) -> Option<String> {
+        self.conclude(self.retreat()?.0.id, Verdict::Undone, Some(reason));
+        let before = self.take_retreat()?.before;
+        let text = before.text.clone();
+        self.applied = Some(before).filter(|it| it.text != it.over);
+        Some(text)
+    }
+}

@@ -1,0 +1,21 @@
+//! Manages a gateway through another one, over the links between them.
+//!
+//! ```text
+//! command --HTTP--> any gateway --letters--> the target
+//! ```
+//!
+//! The secret key stays with the command, in a [`Remote`]. Gateways and brokers on the way see only
+//! signed envelopes, which they can read, drop or delay, but neither forge nor use twice.
+
+mod client;
+mod guard;
+mod parcels;
+mod relay;
+mod server;
+mod wire;
+
+pub use client::{Progress, Remote};
+pub(crate) use relay::relay;
+pub(crate) use server::{Delivery, Sender, serve};
+pub(crate) use wire::MAX_ENVELOPE;
+pub use wire::Page;

@@ -1,0 +1,234 @@
+//! The readings that have reached the queries, in order of arrival.
+//!
+//! Windows are never written out. After a restart they are rebuilt from this log.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+use isotherm_core::{Arrival, Directory, Position, Reading, SensorId, Span, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Changes, ChunkInfo, Store, StoreError};
+
+const LOG: &str = "history";
+const CHUNK_READINGS: usize = 32_768;
+/// The most readings that wait in memory for a disk that takes no more.
+const MAX_UNSEALED: usize = 1_000_000;
+
+/// Stands alone, so that it opens whatever has become of the manifest.
+#[derive(Default, Serialize, Deserialize)]
+struct Chunk {
+    sensors: Vec<StoredSensor>,
+    quantities: Vec<String>,
+    rows: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredSensor {
+    name: String,
+    position: Option<Position>,
+    tags: BTreeMap<String, String>,
+    /// The manifest entry that it came from; none if it is another gateway's.
+    entry: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Row {
+    sensor: u32,
+    quantity: u32,
+    /// Since the row before, or since 1970.
+    elapsed: Span,
+    lateness: Span,
+    value: f64,
+}
+
+/// A piece of the history, read back.
+pub(crate) struct Page {
+    pub(crate) arrivals: Vec<Arrival>,
+    /// The manifest entry that each of this gateway's own sensors came from.
+    pub(crate) entries: HashMap<SensorId, String>,
+}
+
+pub(crate) struct History {
+    /// Each is marked with its last arrival's time.
+    chunks: VecDeque<ChunkInfo>,
+    next_id: u64,
+    bytes: u64,
+    unsealed: Vec<Arrival>,
+    /// Readings that were never written, for lack of disk.
+    pub(crate) unwritten: u64,
+    /// Chunks that went before their time, for the limit on bytes.
+    pub(crate) cut_short: u64,
+}
+
+impl History {
+    pub(crate) fn open(store: &Store) -> Result<Self, StoreError> {
+        let chunks = VecDeque::from(store.chunks(LOG)?);
+        Ok(Self {
+            next_id: chunks.back().map_or(0, |chunk| chunk.id + 1),
+            bytes: chunks.iter().map(|chunk| chunk.bytes).sum(),
+            chunks,
+            unsealed: Vec::new(),
+            unwritten: 0,
+            cut_short: 0,
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// When the last stored reading arrived.
+    pub(crate) fn latest(&self) -> Option<Time> {
+        self.chunks.back().map(|chunk| Time::from_micros(chunk.mark))
+    }
+
+    pub(crate) fn append(&mut self, arrivals: &[Arrival]) {
+        let taken = arrivals.len().min(MAX_UNSEALED - self.unsealed.len());
+        self.unsealed.extend_from_slice(&arrivals[..taken]);
+        self.unwritten += (arrivals.len() - taken) as u64;
+    }
+
+    /// Whether so much waits that the next commit should come early.
+    pub(crate) fn is_pressing(&self) -> bool {
+        self.unsealed.len() >= MAX_UNSEALED / 8
+    }
+
+    /// Adds what has been appended to `changes`.
+    pub(crate) fn seal<'a>(
+        &mut self,
+        directory: &Directory,
+        entry_of: impl Fn(SensorId) -> Option<&'a str>,
+        changes: &mut Changes,
+    ) {
+        for arrivals in std::mem::take(&mut self.unsealed).chunks(CHUNK_READINGS) {
+            let last = arrivals.last().map_or(0, |arrival| arrival.at.micros());
+            let chunk = Chunk::of(arrivals, directory, &entry_of);
+            let info = changes.put_chunk(LOG, self.next_id, last, &chunk);
+            self.chunks.push_back(info);
+            self.next_id += 1;
+            self.bytes += info.bytes;
+        }
+    }
+
+    /// Lets go of what arrived before `keep_from`, and of the oldest beyond `max_bytes`.
+    pub(crate) fn trim(&mut self, keep_from: Time, max_bytes: u64, changes: &mut Changes) {
+        while let Some(&oldest) = self.chunks.front() {
+            let aged = oldest.mark < keep_from.micros();
+            if !aged && self.bytes <= max_bytes {
+                break;
+            }
+            self.cut_short += u64::from(!aged);
+            self.bytes -= oldest.bytes;
+            self.chunks.pop_front();
+            changes.remove_chunk(LOG, oldest.id);
+        }
+    }
+
+    /// The ids of the pages, oldest first. All that was sealed must have been committed.
+    pub(crate) fn pages(&self) -> Vec<u64> {
+        self.chunks.iter().map(|chunk| chunk.id).collect()
+    }
+
+    /// What has arrived since the last seal.
+    pub(crate) fn unsealed(&self) -> &[Arrival] {
+        &self.unsealed
+    }
+
+    /// Reads a page. Sensors that `directory` lacks enter it as they were then.
+    pub(crate) fn page(
+        store: &Store,
+        id: u64,
+        directory: &mut Directory,
+    ) -> Result<Page, StoreError> {
+        let chunk: Chunk = store.chunk(LOG, id)?;
+        chunk.read(directory).ok_or_else(|| store.damaged(format!("chunk {id} of the history")))
+    }
+
+    /// Drops the readings timed after `now`, to which the clock has stepped back, and counts them.
+    /// The rest are taken to have arrived by `now`.
+    pub(crate) fn rewind(
+        &mut self,
+        now: Time,
+        store: &Store,
+        changes: &mut Changes,
+    ) -> Result<u64, StoreError> {
+        let mut dropped = 0;
+        for info in self.chunks.iter_mut().filter(|info| info.mark > now.micros()) {
+            let mut chunk: Chunk = store.chunk(LOG, info.id)?;
+            dropped += chunk.rewind(now);
+            self.bytes -= info.bytes;
+            *info = changes.put_chunk(LOG, info.id, now.micros(), &chunk);
+            self.bytes += info.bytes;
+        }
+        Ok(dropped)
+    }
+}
+
+impl Chunk {
+    fn of<'a>(
+        arrivals: &[Arrival],
+        directory: &Directory,
+        entry_of: impl Fn(SensorId) -> Option<&'a str>,
+    ) -> Self {
+        let mut chunk = Self::default();
+        let (mut sensors, mut quantities) = (HashMap::default(), HashMap::default());
+        let mut clock = Time::default();
+        for &Arrival { at, reading } in arrivals {
+            let sensor = *sensors.entry(reading.sensor).or_insert_with(|| {
+                let known = directory.sensor(reading.sensor);
+                chunk.sensors.push(StoredSensor {
+                    name: known.name.to_owned(),
+                    position: known.position,
+                    tags: known.tags.clone(),
+                    entry: entry_of(reading.sensor).map(str::to_owned),
+                });
+                chunk.sensors.len() as u32 - 1
+            });
+            let quantity = *quantities.entry(reading.quantity).or_insert_with(|| {
+                chunk.quantities.push(directory.quantity(reading.quantity).to_owned());
+                chunk.quantities.len() as u32 - 1
+            });
+            let (elapsed, lateness) = (at - std::mem::replace(&mut clock, at), at - reading.time);
+            chunk.rows.push(Row { sensor, quantity, elapsed, lateness, value: reading.value });
+        }
+        chunk
+    }
+
+    fn read(self, directory: &mut Directory) -> Option<Page> {
+        let (mut sensors, mut entries) = (Vec::new(), HashMap::default());
+        for StoredSensor { name, position, tags, entry } in self.sensors {
+            let is_new = directory.find_sensor(&name).is_none();
+            let sensor = directory.add_sensor(&name).ok()?;
+            if is_new {
+                directory.describe(sensor, position, tags);
+            }
+            sensors.push(sensor);
+            entries.extend(entry.map(|entry| (sensor, entry)));
+        }
+        let quantities = self.quantities.iter().map(|name| directory.add_quantity(name).ok());
+        let quantities: Vec<_> = quantities.collect::<Option<_>>()?;
+        let mut at = Time::default();
+        let arrivals = self.rows.iter().map(|row| {
+            at = at + row.elapsed;
+            let sensor = *sensors.get(row.sensor as usize)?;
+            let quantity = *quantities.get(row.quantity as usize)?;
+            let reading = Reading { sensor, quantity, time: at - row.lateness, value: row.value };
+            Some(Arrival { at, reading })
+        });
+        Some(Page { arrivals: arrivals.collect::<Option<_>>()?, entries })
+    }
+
+    fn rewind(&mut self, now: Time) -> u64 {
+        let (before, mut was_at, mut is_at) = (self.rows.len(), Time::default(), Time::default());
+        self.rows.retain_mut(|row| {
+            was_at = was_at + row.elapsed;
+            let (time, at) = (was_at - row.lateness, was_at.min(now));
+            if time <= now {
+                (row.elapsed, row.lateness) = (at - std::mem::replace(&mut is_at, at), at - time);
+            }
+            time <= now
+        });
+        (before - self.rows.len()) as u64
+    }
+}
