@@ -21,8 +21,29 @@ pub(super) type DemandId = u64;
 struct Operator {
     port: Port,
     fragment: Arc<Fragment>,
-    /// None where each reading passes by itself: for one term, and for local queries, which join.
     meeting: Option<Meeting>,
+}
+
+/// Each reading passes by itself if there is one term, or if a local query will do the join.
+fn joins(fragment: &Fragment, port: Port) -> bool {
+    fragment.terms.len() > 1 && port != Port::LOCAL
+}
+
+/// One term of an operator, with all that is needed of it unless there is a join to visit.
+#[derive(Clone, Copy, Debug)]
+struct Hit {
+    operator: DemandId,
+    term: TermSet,
+    port: Port,
+    joins: bool,
+    first: Time,
+    last: Time,
+}
+
+impl Hit {
+    fn join(&self) -> Option<DemandId> {
+        self.joins.then_some(self.operator)
+    }
 }
 
 /// The readings on their way to one port.
@@ -62,9 +83,9 @@ pub(super) struct Forwarder {
     retained: Retained,
     operators: HashMap<DemandId, Operator>,
     /// For each source, the operators' terms that name it.
-    terms: HashMap<Source, Index<(DemandId, usize)>>,
+    terms: HashMap<Source, Index<Hit>>,
     outboxes: BTreeMap<Port, Outbox>,
-    found: Vec<(DemandId, usize)>,
+    found: Vec<Hit>,
     pub(super) term_tests: u64,
     pub(super) shed: u64,
     pub(super) unjoined: u64,
@@ -114,12 +135,12 @@ impl Forwarder {
             return;
         }
         self.remove(id);
+        let joins = joins(&fragment, port);
         for (index, term) in fragment.terms.iter().enumerate() {
+            let (first, last) = term.times.clone().into_inner();
+            let hit = Hit { operator: id, term: 1 << index, port, joins, first, last };
             for &sensor in &term.sensors {
-                self.terms
-                    .entry((sensor, term.quantity))
-                    .or_default()
-                    .insert(&term.values, (id, index));
+                self.terms.entry((sensor, term.quantity)).or_default().insert(&term.values, hit);
             }
         }
         self.operators.insert(id, Operator { port, fragment, meeting: None });
@@ -131,7 +152,7 @@ impl Forwarder {
         for term in &operator.fragment.terms {
             for source in term.sensors.iter().map(|&sensor| (sensor, term.quantity)) {
                 let index = self.terms.entry(source).or_default();
-                index.retain(|(other, _)| other != id);
+                index.retain(|hit| hit.operator != id);
                 if index.is_empty() {
                     self.terms.remove(&source);
                 }
@@ -158,7 +179,7 @@ impl Forwarder {
         let Some(Operator { port, fragment, meeting }) = self.operators.get_mut(&id) else {
             return;
         };
-        let joins = fragment.terms.len() > 1 && *port != Port::LOCAL;
+        let joins = joins(fragment, *port);
         *meeting =
             joins.then(|| Meeting::new(fragment.terms.len(), fragment.window, self.capacity));
         let outbox = self.outboxes.entry(*port).or_default();
@@ -199,28 +220,20 @@ impl Forwarder {
         let Some(index) = self.terms.get_mut(&(reading.sensor, reading.quantity)) else { return };
         self.found.clear();
         self.term_tests += index.find(reading.value, &mut self.found);
-        self.found.sort_unstable();
-        for hits in self.found.chunk_by(|a, b| a.0 == b.0) {
-            let operator = self.operators.get_mut(&hits[0].0);
-            let Some(operator) = operator.filter(|operator| operator.port != origin) else {
-                continue;
-            };
-            let in_time = |&&(_, term): &&(_, usize)| {
-                operator.fragment.terms[term].times.contains(&reading.time)
-            };
-            let passed: TermSet = hits.iter().filter(in_time).map(|(_, term)| 1 << term).sum();
-            if passed == 0 {
-                continue;
-            }
-            let outbox = self.outboxes.entry(operator.port).or_default();
+        self.found
+            .retain(|hit| hit.port != origin && (hit.first..=hit.last).contains(&reading.time));
+        self.found.sort_unstable_by_key(|hit| (hit.port, hit.join()));
+        for hits in self.found.chunk_by(|a, b| (a.port, a.join()) == (b.port, b.join())) {
+            let outbox = self.outboxes.entry(hits[0].port).or_default();
             let mut matched = |reading| outbox.push(reading, pass, self.horizon);
-            let Some(meeting) = &mut operator.meeting else {
+            let operator = hits[0].join().and_then(|id| self.operators.get_mut(&id));
+            let Some(meeting) = operator.and_then(|operator| operator.meeting.as_mut()) else {
                 matched(reading);
                 continue;
             };
             let dropped = meeting.dropped();
             meeting.forget(self.now - self.history);
-            meeting.add(reading, passed, matched);
+            meeting.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
             self.unjoined += meeting.dropped() - dropped;
         }
     }

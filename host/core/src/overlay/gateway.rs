@@ -79,7 +79,9 @@ pub struct Overlay {
     pub(super) now: Time,
     next_sweep: Time,
     last_retention: Span,
+    /// The site as it was at the last poll, and when it was last searched for a cycle.
     site_revision: u64,
+    pub(super) mended_revision: u64,
     pub(super) letters: Vec<Letter>,
     /// The keys of stored records that are no longer wanted.
     pub(super) obsolete: Vec<String>,
@@ -104,6 +106,7 @@ impl Overlay {
             next_sweep: Time::MIN,
             last_retention: Span::ZERO,
             site_revision: 0,
+            mended_revision: 0,
             letters: Vec::new(),
             obsolete: Vec::new(),
             incidents: VecDeque::new(),

@@ -120,16 +120,8 @@ impl Overlay {
         let left: Vec<_> =
             self.neighbours.iter().filter(has_left).map(|(name, _)| name.clone()).collect();
 
-        // The first by name gives way, so that the site goes on as a tree. Two gateways that name
-        // each other share one link, and are a tree already.
-        let parent_port = self
-            .parent
-            .as_ref()
-            .and_then(|name| self.neighbours.get(name))
-            .map(|parent| parent.port);
-        let refused = (site.cycle(&self.name, parent_port))
-            .is_some_and(|cycle| cycle.len() != 2 && cycle.iter().min() == Some(&self.name));
-        let parent = self.node.uplink.clone().filter(|_| !refused);
+        let news = std::mem::replace(&mut self.mended_revision, site.revision) != site.revision;
+        let parent = if news { self.allowed_uplink() } else { self.parent.clone() };
 
         let changed = !left.is_empty() || parent != self.parent;
         for name in left {
@@ -137,5 +129,15 @@ impl Overlay {
         }
         self.set_parent(parent);
         changed
+    }
+
+    /// In a cycle the first by name gives way, so that the site goes on as a tree. Two gateways
+    /// that name each other share one link, and are a tree already.
+    fn allowed_uplink(&self) -> Option<Name> {
+        let parent = self.parent.as_ref().and_then(|name| self.neighbours.get(name));
+        let cycle = self.router.site.cycle(&self.name, parent.map(|parent| parent.port));
+        let refused =
+            cycle.is_some_and(|cycle| cycle.len() != 2 && cycle.iter().min() == Some(&self.name));
+        self.node.uplink.clone().filter(|_| !refused)
     }
 }

@@ -11,9 +11,9 @@ use super::workload::Workload;
 use super::{Hops, NetworkError, Stations};
 
 /// Stations publish this much of the data at a time, which saves frames and changes no count.
-const STEP: Span = Span::from_secs(30 * 60);
-/// Gateways commit after this many steps, so that their spools stay small.
-const STEPS_PER_COMMIT: usize = 16;
+const STEP: Span = Span::from_secs(12 * 3600);
+/// But no more readings than this, so that what is retained and spooled stays within its limits.
+const STEP_READINGS: usize = 50_000;
 /// Links never fail here, so heartbeats would only take time.
 const HEARTBEAT: Span = Span::from_secs(1000 * 365 * 86_400);
 
@@ -55,15 +55,13 @@ pub(super) fn run(
     let sources = stations.sources();
     let step_of = |reading: &Reading| reading.time.micros().div_euclid(STEP.micros());
     let mut places = 0..;
-    for (step, readings) in stations.readings.chunk_by(|a, b| step_of(a) == step_of(b)).enumerate()
-    {
+    let steps = stations.readings.chunk_by(|a, b| step_of(a) == step_of(b));
+    for readings in steps.flat_map(|step| step.chunks(STEP_READINGS)) {
         for (reading, index) in readings.iter().zip(&mut places) {
             site.publish(sources[index], reading, audiences[index]);
         }
         site.run_until_quiet();
-        if step % STEPS_PER_COMMIT == 0 {
-            site.commit();
-        }
+        site.commit();
     }
     let links: Vec<_> = site.gateways.iter().flat_map(|gateway| gateway.overlay.links()).collect();
     Ok(Hops {
@@ -92,7 +90,7 @@ impl<'a> Site<'a> {
         let name = |number: usize| format!("g{number}");
         let gateway = |number| {
             let mut overlay = Overlay::new(
-                Config { cover, heartbeat: HEARTBEAT, ..Config::new(name(number)) },
+                Config { cover, history: STEP, heartbeat: HEARTBEAT, ..Config::new(name(number)) },
                 now,
             );
             overlay.set_uplink(workload.tree.uplink(number).map(name).as_deref());
