@@ -100,18 +100,21 @@ fn watch_prints_what_is_published_until_ctrl_c_and_fails_if_its_query_goes() {
 }
 
 #[test]
-fn a_watcher_that_stalls_does_not_hold_up_the_gateway() {
-    let rig = Rig::start(&manifest(&[("pairs", PAIRS)], ""));
+fn a_watcher_that_stalls_is_cut_off_without_a_gap_and_does_not_hold_up_the_gateway() {
+    // Long ids make some 32 MB of results, which is more than all the buffers on the way hold.
+    let long = |id: &str| format!("id: {},", id.repeat(250));
+    let yaml = manifest(&[("pairs", PAIRS)], "");
+    let rig = Rig::start(&yaml.replace("id: a,", &long("a")).replace("id: b,", &long("b")));
     let mut watcher = following(&rig, &["query", "watch", "pairs", "--format", "jsonl"]);
     watcher.signal(Signal::STOP);
-    rig.feed(&[("a", 20.0), ("b", 20.0)].repeat(60));
-    let published = rig.results("pairs", 60 * 60);
+    (0..44).for_each(|_| rig.feed(&[("a", 20.0), ("b", 20.0)].repeat(5)));
+    assert_eq!(rig.node.explain("pairs").results, 220 * 220);
+
     watcher.signal(Signal::CONT);
-    // It may be cut off, but never skips a line.
-    wait_until("the watcher", || {
-        watcher.stdout().lines().count() == published.len() || !watcher.is_running()
-    });
-    assert!(published.starts_with(&rows(&watcher.stdout())));
+    assert_eq!(watcher.ends(), Some(1));
+    let printed = watcher.stdout();
+    assert!((1..220 * 220).contains(&printed.lines().count()));
+    assert!(printed.lines().zip(1..).all(|(line, seq)| line.contains(&format!("\"seq\":{seq},"))));
 }
 
 #[test]

@@ -27,6 +27,9 @@ fn check_accepts_each_kind_of_file_and_leaves_no_state() {
         let printed = node.cli(&["check", file]).ok();
         assert!(printed.contains(verdict), "{printed}");
     }
+    fs::write(node.path("own.sql"), format!("{PAIRS} STRATEGY \"faulty-join\"")).unwrap();
+    node.cli(&["check", "own.sql"]).refused();
+    node.cli(&["check", "own.sql", "--bundle", &bundle]).ok();
     assert!(!node.path("state").exists());
 }
 

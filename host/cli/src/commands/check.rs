@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use isotherm_bundles::{Bundle, Registry, Sandbox};
+use isotherm_bundles::{Bundle, Sandbox};
 use isotherm_core::query;
 use isotherm_lab::files::read_text;
 use isotherm_lab::replay::Plan;
@@ -17,6 +17,9 @@ use crate::failure::{Failure, Outcome};
 pub(crate) struct Args {
     /// A node manifest, a query file, a bundle.yaml, or a bundle's folder or packed file
     file: PathBuf,
+    /// A bundle that a query file names, as a folder or a packed file
+    #[arg(long = "bundle", value_name = "PATH")]
+    bundles: Vec<PathBuf>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -30,16 +33,16 @@ impl Args {
     pub(crate) fn run(self) -> Outcome {
         let is_unbuilt = self.file.is_dir() && !self.file.join(Bundle::COMPONENT).exists();
         let verdict = match extension(&self.file).as_str() {
-            _ if is_unbuilt => text(&self.file.join(Bundle::MANIFEST))?,
+            _ if is_unbuilt => text(&self.file.join(Bundle::MANIFEST), &self.bundles)?,
             _ if self.file.is_dir() => bundle(&self.file)?,
             "bundle" => bundle(&self.file)?,
-            _ => text(&self.file)?,
+            _ => text(&self.file, &self.bundles)?,
         };
         Ok(writeln!(io::stdout(), "{}: {verdict}", self.file.display())?)
     }
 }
 
-fn text(path: &Path) -> Outcome<String> {
+fn text(path: &Path, bundles: &[PathBuf]) -> Outcome<String> {
     let (name, text) = (path.display().to_string(), read_text(path)?);
     let refuse = |problem| Failure::of_problem(&name, problem);
     match content(path, &text) {
@@ -51,7 +54,7 @@ fn text(path: &Path) -> Outcome<String> {
             Ok(format!("a valid manifest of the {} `{}`", manifest.kind, manifest.name))
         }
         Content::Query => {
-            let registry = Registry::standard();
+            let registry = super::replay::registry(bundles)?;
             let plan = query::parse(&text).and_then(|query| Plan::new(query, &registry));
             plan.map_err(|error| refuse(Problem::in_query(&text, error)))?;
             Ok("a valid query".to_owned())
@@ -75,7 +78,7 @@ fn bundle(path: &Path) -> Outcome<String> {
 
 /// Does not parse, since a file that will not parse is the one that most needs the right message.
 fn content(path: &Path, text: &str) -> Content {
-    let keys: Vec<_> = text.lines().filter_map(key).collect();
+    let keys: Vec<_> = text.split(['\n', '\r']).filter_map(key).collect();
     let has = |wanted: &[&str]| wanted.iter().any(|key| keys.contains(key));
     let mut words =
         text.lines().filter(|line| !line.starts_with("--")).flat_map(str::split_whitespace);

@@ -78,7 +78,7 @@ impl Args {
     fn start(&self, progress: &mut Progress) -> Outcome<Replay> {
         let (name, sql) = self.query_text()?;
         let in_query = |error| underlined(&name, &sql, error);
-        let registry = self.registry()?;
+        let registry = registry(&self.bundles)?;
         let plan =
             query::parse(&sql).and_then(|query| Plan::new(query, &registry)).map_err(in_query)?;
         let options = self.reading.options(plan.quantities());
@@ -108,22 +108,22 @@ impl Args {
             None => ("--query".to_owned(), self.query.clone().unwrap_or_default()),
         })
     }
+}
 
-    /// The standard bundles, and those of `--bundle` in front of any with the same name.
-    fn registry(&self) -> Outcome<Registry> {
-        let refuse = |path: &Path, error| Failure::input(format!("{}: {error}", path.display()));
-        let mut registry = Registry::standard();
-        let open = |path: &PathBuf| Bundle::open(path).map_err(Failure::input);
-        let bundles = self.bundles.iter().map(open).collect::<Outcome<Vec<_>>>()?;
-        // All go in first, so that one may require another. What is wrong shows in the update.
-        for bundle in &bundles {
-            registry.install(bundle.clone(), &[]).ok();
-        }
-        for (bundle, path) in bundles.into_iter().zip(&self.bundles) {
-            registry.update(bundle, &[]).map_err(|error| refuse(path, error))?;
-        }
-        Ok(registry)
+/// The standard bundles, and those of `--bundle` in front of any with the same name.
+pub(crate) fn registry(paths: &[PathBuf]) -> Outcome<Registry> {
+    let refuse = |path: &Path, error| Failure::input(format!("{}: {error}", path.display()));
+    let mut registry = Registry::standard();
+    let open = |path: &PathBuf| Bundle::open(path).map_err(Failure::input);
+    let bundles = paths.iter().map(open).collect::<Outcome<Vec<_>>>()?;
+    // All go in first, so that one may require another. What is wrong shows in the update.
+    for bundle in &bundles {
+        registry.install(bundle.clone(), &[]).ok();
     }
+    for (bundle, path) in bundles.into_iter().zip(paths) {
+        registry.update(bundle, &[]).map_err(|error| refuse(path, error))?;
+    }
+    Ok(registry)
 }
 
 fn play(

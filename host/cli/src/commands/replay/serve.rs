@@ -6,8 +6,8 @@ use std::time::Duration;
 use isotherm_node::api::{Problem, ProblemKind};
 use isotherm_node::stage::{Player, Reel};
 
-use super::Args;
 use super::progress::Progress;
+use super::{Args, registry};
 use crate::commands::gateway::note;
 use crate::commands::gateway::signals::Signals;
 use crate::commands::showing;
@@ -29,7 +29,7 @@ fn load(args: &Args) -> Outcome<Reel> {
     let replay = args.start(&mut Progress::new())?;
     let name = args.readings.file_name().filter(|&name| name != "-");
     let title = name.map_or("standard input".into(), |name| name.to_string_lossy());
-    Ok(Reel::new(title.into_owned(), replay, args.registry()?.list()))
+    Ok(Reel::new(title.into_owned(), replay, super::registry(&args.bundles)?.list()))
 }
 
 fn rewind(args: &Args) -> Result<Reel, Problem> {
