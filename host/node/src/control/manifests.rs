@@ -57,7 +57,8 @@ impl Control {
         decisions.applied = (text != self.file).then(|| Applied { text, over: self.file.clone() });
         let mut plan = self.plan_for(manifest, decisions)?;
 
-        let mut done = Done { message: "applied the manifest".to_owned(), warnings, probation: None };
+        let mut done =
+            Done { message: "applied the manifest".to_owned(), warnings, probation: None };
         if let Some(relay) = relay {
             let retreat = self.retreat_from(&plan, unproven, relay);
             let lifeline = &retreat.lifeline;
@@ -111,7 +112,8 @@ impl Control {
         let text = decisions.undo_manifest(reason)?;
         let manifest = Manifest::parse(&text, &self.base).map_err(Problem::from);
         let plan = manifest.and_then(|manifest| self.plan_for(manifest, decisions));
-        let stuck = |problem: &_| tracing::error!("cannot go back to the earlier manifest: {problem}");
+        let stuck =
+            |problem: &_| tracing::error!("cannot go back to the earlier manifest: {problem}");
         let mut plan = plan.inspect_err(stuck).ok()?;
         // What comes back has proved itself before.
         plan.decisions.probations.retain(|it| it.until.is_some());

@@ -76,10 +76,14 @@ impl Gateway {
             }
             readers.push((Reader::Query(name.clone()), sensors));
         }
-        for link in overlay.links().into_iter().filter(|link| link.up || link.spooled_readings > 0)
-        {
+        for link in overlay.links() {
             let sensors = overlay.asked_by(&link.neighbour, directory);
-            readers.push((Reader::Link(link.neighbour), sensors));
+            let reader = Reader::Link(link.neighbour);
+            if !link.up {
+                // Its lease ends, but it still reads: its backlog is filled at the ordinary pace.
+                self.inputs.demands.remove(&reader);
+            }
+            readers.push((reader, sensors));
         }
         if self.recorders.is_watched() {
             // No query can have this name.

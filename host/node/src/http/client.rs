@@ -143,6 +143,10 @@ impl Call {
         match request {
             Request::Status => get("/status".to_owned()),
             Request::Site => get("/site".to_owned()),
+            Request::Probations => get("/probations".to_owned()),
+            Request::Forget { node } => delete(within("nodes", node, "")),
+            Request::Relay { node, envelope } => post(within("nodes", node, "/relay"))
+                .with("application/octet-stream", envelope.0.clone()),
             Request::Sensors => get("/sensors".to_owned()),
             Request::Recent { sensor } => get(within("sensors", sensor, "/readings")),
             Request::Queries => get("/queries".to_owned()),

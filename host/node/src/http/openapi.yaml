@@ -58,6 +58,33 @@ paths:
       responses: &done
         "200": {$ref: "#/components/responses/Done"}
         default: *problem
+  /api/v1/probations:
+    get:
+      operationId: probations
+      summary: The latest changes that are on probation, or were
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Probation"}}}
+        default: *problem
+  /api/v1/nodes/{node}:
+    parameters: &node [{name: node, in: path, required: true, schema: {type: string}}]
+    delete: {operationId: forget, summary: Forget a child that has gone for good, responses: *done}
+  /api/v1/nodes/{node}/relay:
+    parameters: *node
+    post:
+      operationId: relay
+      summary: Pass a signed command to another gateway
+      description: The commands make these under `--node` and `--all`.
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "200":
+          description: What that gateway said.
+          content:
+            application/json:
+              schema: {type: object, properties: {answer: {type: string, contentEncoding: base64}}}
+        default: *problem
 
   /api/v1/sensors:
     get:
@@ -391,6 +418,13 @@ components:
         users: *texts
         busy_s: *number
         log: *texts
+    Probation:
+      type: object
+      properties:
+        id: *count
+        change: *text
+        verdict: {type: string, enum: [running, passed, undone, withdrawn]}
+        reason: *maybe_text
     Site:
       type: object
       properties:

@@ -20,6 +20,7 @@ use super::refusal::{self, Refusal};
 use super::{PREFIX, body, guard, metrics, stream};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
 use crate::manifest::Manifest;
+use crate::remote::MAX_ENVELOPE;
 
 type Answer = Result<Json<Value>, Refusal>;
 type Api = State<Arc<Shared>>;
@@ -59,6 +60,9 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
         ("/openapi.json", get(description)),
         ("/status", get(plain(Request::Status))),
         ("/site", get(plain(Request::Site))),
+        ("/nodes/{node}", delete(named(|node| Request::Forget { node }))),
+        ("/nodes/{node}/relay", post(relay)),
+        ("/probations", get(plain(Request::Probations))),
         ("/manifest", put(apply)),
         ("/sensors", get(plain(Request::Sensors))),
         ("/sensors/{sensor}/readings", get(named(|sensor| Request::Recent { sensor }))),
@@ -211,6 +215,11 @@ async fn upload(api: Api, body: Body, request: impl FnOnce(Packed) -> Request) -
     let _turn = api.upload.lock().await;
     let bytes = body::bytes(body, Bundle::MAX_PACKED, api.limits.stall).await?;
     ask(api.clone(), request(Packed(bytes.into()))).await
+}
+
+async fn relay(api: Api, Path(node): Path<String>, body: Body) -> Answer {
+    let envelope = body::bytes(body, MAX_ENVELOPE, api.limits.stall).await?;
+    ask(api, Request::Relay { node, envelope: Packed(envelope.into()) }).await
 }
 
 async fn apply(api: Api, body: Body) -> Answer {

@@ -68,7 +68,11 @@ impl Remote {
             Request::Apply { manifest } => (manifest.as_bytes(), Purpose::Apply),
             _ => {
                 let action = Action::Ask(json!(request).to_string());
-                return if request.is_read_only() { self.ask(&action) } else { self.change(action) };
+                return if request.is_read_only() {
+                    self.ask(&action)
+                } else {
+                    self.change(action)
+                };
             }
         };
         let parcel = self.upload(contents)?;

@@ -72,7 +72,9 @@ impl Guard {
             .filter(|it| now < it.made + 2 * TERM && it.used.len() < MAX_TICKETS)
             .ok_or(Refusal::Stale)?;
         if !challenge.used.insert(order.ticket) {
-            return Err(Refusal::Other(denied("this command is a replay of an earlier one".into())));
+            return Err(Refusal::Other(denied(
+                "this command is a replay of an earlier one".into(),
+            )));
         }
         Ok(Some(order))
     }

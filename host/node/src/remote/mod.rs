@@ -12,6 +12,8 @@ mod guard;
 mod parcels;
 mod relay;
 mod server;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use client::{Progress, Remote};

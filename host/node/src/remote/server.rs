@@ -117,7 +117,9 @@ impl Server {
     fn carry_out(&mut self, order: Order, delivery: &Delivery) -> Result<Pending, Problem> {
         let request = match order.action {
             Action::Ask(json) => serde_json::from_str(&json).map_err(|_| unreadable("request"))?,
-            Action::Deliver { parcel, purpose } => request_for(purpose, self.parcels.take(parcel)?)?,
+            Action::Deliver { parcel, purpose } => {
+                request_for(purpose, self.parcels.take(parcel)?)?
+            }
             Action::Chunk { parcel, offset, bytes } => {
                 return Ok(now(Ok(self.parcels.add(parcel, offset, &bytes)?.into())));
             }
@@ -179,8 +181,9 @@ fn permit(request: &Request, trust: &[PublicKey]) -> Result<(), Problem> {
         Some(signer) => format!("`{bundle}` is signed by {signer}, which is not trusted"),
         None => format!("`{bundle}` is not signed, as a bundle from afar must be"),
     };
-    Err(invalid(message)
-        .with_help("`isotherm bundle sign` it with a key that the gateway trusts, or give its folder"))
+    Err(invalid(message).with_help(
+        "`isotherm bundle sign` it with a key that the gateway trusts, or give its folder",
+    ))
 }
 
 async fn answer(engine: Engine, sender: Sender, challenge: Option<Nonce>, body: Pending) {
@@ -191,8 +194,9 @@ async fn answer(engine: Engine, sender: Sender, challenge: Option<Nonce>, body: 
         match engine.ask(move |gateway| gateway.answer(&to, &answer)).await {
             Ok(Err(SendError::Unreachable(_) | SendError::Busy(_))) => sleep(pause).await,
             Ok(Err(SendError::TooLarge)) => {
-                let problem = Problem::new(ProblemKind::Failed, "the answer is too large for a link")
-                    .with_help("ask that gateway itself, with --url");
+                let problem =
+                    Problem::new(ProblemKind::Failed, "the answer is too large for a link")
+                        .with_help("ask that gateway itself, with --url");
                 bytes = Answer { challenge, body: Body::Reply(Err(problem)) }.encode().into();
             }
             _ => return,

@@ -1,24 +1,65 @@
 //! `isotherm apply`: gives a running gateway a new manifest.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use isotherm_lab::files::read_text;
 use isotherm_node::api::Request;
 
 use super::Asking;
-use crate::failure::Outcome;
+use super::remote::Errand;
+use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
 pub(crate) struct Apply {
-    /// The manifest. Its paths and secrets are looked up on the gateway
-    manifest: PathBuf,
+    /// The manifest, whose paths and secrets are looked up on the gateway. For several gateways,
+    /// give one for each
+    #[arg(required = true, value_name = "MANIFEST")]
+    manifests: Vec<PathBuf>,
     #[command(flatten)]
     asking: Asking,
 }
 
 impl Apply {
     pub(crate) fn run(self) -> Outcome {
-        let request = Request::Apply { manifest: read_text(&self.manifest)? };
-        self.asking.ask_about(&self.manifest.display().to_string(), &request)
+        match &self.manifests[..] {
+            _ if self.asking.reach.is_several() => self.roll_out(),
+            [path] => {
+                let request = Request::Apply { manifest: read_text(path)? };
+                self.asking.ask_about(&path.display().to_string(), &request)
+            }
+            _ => Err(Failure::input("a gateway has only one manifest")
+                .with_help("with --all, each goes to the gateway that its `node` names")),
+        }
     }
+
+    /// Takes each manifest to the gateway that it names, in the order given.
+    fn roll_out(&self) -> Outcome {
+        let Asking { reach, target, .. } = &self.asking;
+        let (mut stations, mut errands) = (reach.stations(target.client()?)?, Vec::new());
+        for path in &self.manifests {
+            let (manifest, source) = (read_text(path)?, path.display().to_string());
+            let node = node_of(&manifest, path)?;
+            let index = stations.iter().position(|it| it.name == node).ok_or_else(|| {
+                Failure::input(format!("{source} is for {node:?}, which is not among the gateways"))
+                    .with_help("give one manifest for each; `isotherm node list` shows the site")
+            })?;
+            let (station, request) = (stations.remove(index), Request::Apply { manifest });
+            errands.push(Errand { station, request, source });
+        }
+        for station in stations {
+            super::note(&format!("{}: left as it is, since no manifest names it", station.name));
+        }
+        self.asking.dispatch(errands)
+    }
+}
+
+/// Only this key is read, since the rest may need files and secrets that only the gateway has.
+fn node_of(manifest: &str, path: &Path) -> Outcome<String> {
+    #[derive(serde::Deserialize)]
+    struct Outline {
+        node: String,
+    }
+
+    let outline = serde_yaml::from_str::<Outline>(manifest);
+    Ok(outline.map_err(|error| Failure::input(format!("{}: {error}", path.display())))?.node)
 }

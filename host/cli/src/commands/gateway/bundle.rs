@@ -72,7 +72,12 @@ impl Command {
 
 impl Upload {
     fn send(self, request: fn(Packed, Vec<Capability>) -> Request) -> Outcome {
-        let packed = Packed(author::open_fresh(&self.path)?.pack().into());
+        let mut bundle = author::open_fresh(&self.path)?;
+        // A folder has no place for a signature. A packed file speaks for itself.
+        if let Some(key) = self.asking.reach.key()?.filter(|_| self.path.is_dir()) {
+            bundle = bundle.signed(&key);
+        }
+        let packed = Packed(bundle.pack().into());
         self.asking.ask(&request(packed, self.grants))
     }
 }

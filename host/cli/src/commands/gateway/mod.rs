@@ -3,8 +3,10 @@
 mod apply;
 pub(crate) mod bundle;
 mod follow;
+pub(crate) mod node;
 pub(crate) mod query;
 pub(crate) mod record;
+mod remote;
 mod render;
 pub(crate) mod run;
 pub(crate) mod signals;
@@ -16,6 +18,7 @@ use std::io::{self, Write};
 use isotherm_node::api::Request;
 
 pub(crate) use self::apply::Apply;
+use self::remote::{Errand, Reach};
 use self::render::Format;
 use self::target::Target;
 pub(crate) use self::target::token_from_environment;
@@ -29,6 +32,8 @@ pub(crate) struct Asking {
     format: Format,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    reach: Reach,
 }
 
 impl Asking {
@@ -38,12 +43,23 @@ impl Asking {
 
     /// `source` is what to call the text in `request`, if the gateway finds a mistake there.
     fn ask_about(&self, source: &str, request: &Request) -> Outcome {
+        if self.reach.is_given() {
+            let errand =
+                |station| Errand { station, request: request.clone(), source: source.to_owned() };
+            let stations = self.reach.stations(self.target.client()?)?;
+            return self.dispatch(stations.into_iter().map(errand).collect());
+        }
         let reply = self.target.client()?.call(request);
         let reply = reply.map_err(|problem| Failure::of_problem(source, problem))?;
-        let shown = render::reply(request, reply, self.format)?;
-        let printed = io::stdout().write_all(shown.result.as_bytes());
-        shown.notes.iter().for_each(|text| note(text));
-        Ok(printed?)
+        render::reply(request, reply, self.format)?.print()
+    }
+
+    fn dispatch(&self, errands: Vec<Errand>) -> Outcome {
+        let report = remote::carry_out(errands, self.reach.is_all());
+        match self.reach.is_several() {
+            true => report.print_by_node(self.format),
+            false => report.print_plainly(self.format),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use isotherm_node::api::{Request, Stream};
 
 use super::Asking;
 use super::follow::Follower;
+use super::remote::{self, Reach};
 use super::target::Target;
 use crate::commands::replay::print::{Format, Printer};
 use crate::failure::Outcome;
@@ -80,6 +81,8 @@ pub(crate) struct Watch {
     format: Format,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    reach: Reach,
 }
 
 impl Command {
@@ -111,6 +114,10 @@ impl Add {
 
 impl Watch {
     fn run(self) -> Outcome {
+        if self.reach.is_given() {
+            let client = self.target.client()?;
+            return remote::watch(&self.reach, client, &self.name, self.restate, self.format);
+        }
         let stream = Stream::Results { name: self.name.clone(), restate: self.restate };
         let mut follower = Follower::open(&self.target.client()?, &stream, None)?;
         super::note(&format!("Watching `{}`; Ctrl-C ends it", self.name));

@@ -1,6 +1,7 @@
-//! The lists of queries, sensors and bundles. What is wrong with a row is said under the table.
+//! The lists of queries, sensors, bundles and gateways.
+//! What is wrong with a row is said under the table.
 
-use isotherm_node::api::{BundleView, Place, QueryView, SensorView};
+use isotherm_node::api::{BundleView, LinkView, NodeView, Place, QueryView, SensorView, Site};
 use isotherm_node::http::word;
 
 use super::table::Table;
@@ -64,6 +65,29 @@ pub(super) fn bundles(bundles: &[BundleView]) -> Shown {
         remarks.extend(listing.reason.iter().map(|reason| format!("{name}@{version}: {reason}")));
     }
     list(&table, &remarks, None)
+}
+
+pub(super) fn site(site: &Site) -> Shown {
+    let mut table =
+        Table::headed(["gateway", "uplink", "state", "sensors", "readings on its link"]);
+    for NodeView { name, uplink, reachable, sensors } in &site.nodes {
+        let state = match reachable {
+            _ if *name == site.node => "here",
+            true => "reachable",
+            false => "UNREACHABLE",
+        };
+        let link = site.links.iter().find(|link| link.neighbour == *name);
+        let traffic = link.map_or(BLANK.to_owned(), traffic);
+        table.row([name, &uplink.as_deref().unwrap_or(BLANK), &state, sensors, &traffic]);
+    }
+    let strangers =
+        site.links.iter().filter(|link| site.nodes.iter().all(|it| it.name != link.neighbour));
+    let remarks = strangers.map(|link| format!("{}: has yet to answer", link.neighbour));
+    list(&table, &Vec::from_iter(remarks), None)
+}
+
+fn traffic(LinkView { readings_sent, readings_received, spool, .. }: &LinkView) -> String {
+    format!("{readings_received} in, {readings_sent} out, {} waiting", spool.messages)
 }
 
 fn list<const N: usize>(table: &Table<N>, remarks: &[String], none: Option<&str>) -> Shown {

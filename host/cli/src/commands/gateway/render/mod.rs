@@ -5,6 +5,8 @@ mod lists;
 mod status;
 mod table;
 
+use std::io::{self, Write};
+
 use isotherm_node::api::{Done, Request};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -29,6 +31,14 @@ pub(super) struct Shown {
     pub(super) notes: Vec<String>,
 }
 
+impl Shown {
+    pub(super) fn print(&self) -> Outcome {
+        let printed = io::stdout().write_all(self.result.as_bytes());
+        self.notes.iter().for_each(|text| super::note(text));
+        Ok(printed?)
+    }
+}
+
 impl From<String> for Shown {
     fn from(result: String) -> Self {
         Self { result, notes: Vec::new() }
@@ -39,6 +49,7 @@ pub(super) fn reply(request: &Request, reply: Value, format: Format) -> Outcome<
     Ok(match (format, request) {
         (Format::Table, Request::Status) => status::show(&view(reply)?).into(),
         (Format::Table, Request::Explain { .. }) => explain::show(&view(reply)?).into(),
+        (Format::Table, Request::Site) => lists::site(&view(reply)?),
         (Format::Table, Request::Queries) => lists::queries(&view::<Vec<_>>(reply)?),
         (Format::Table, Request::Sensors) => lists::sensors(&view::<Vec<_>>(reply)?),
         (Format::Table, Request::Bundles) => lists::bundles(&view::<Vec<_>>(reply)?),

@@ -1,0 +1,82 @@
+//! `--node` and `--all`: reaches other gateways through the one that a command talks to.
+
+mod report;
+mod rollout;
+mod station;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use isotherm_bundles::SecretKey;
+use isotherm_node::api::{Request, Site};
+use isotherm_node::http::Client;
+
+pub(super) use self::rollout::{Errand, carry_out};
+pub(super) use self::station::Station;
+pub(super) use self::watch::watch;
+use super::render;
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reaching other gateways through that one")]
+pub(super) struct Reach {
+    /// The gateway that this is meant for; repeat it for several
+    #[arg(long = "node", value_name = "NAME")]
+    nodes: Vec<String>,
+    /// Every gateway of the site. A change goes to one first, and on only if it passes probation
+    #[arg(long, conflicts_with = "nodes")]
+    all: bool,
+    /// A secret key that they trust, from `isotherm key new`
+    #[arg(long, env = "ISOTHERM_KEY", hide_env_values = true, value_name = "FILE")]
+    key: Option<PathBuf>,
+}
+
+impl Reach {
+    /// Whether any gateway is named.
+    pub(super) fn is_given(&self) -> bool {
+        self.all || !self.nodes.is_empty()
+    }
+
+    /// Whether answers have to say whose they are.
+    pub(super) fn is_several(&self) -> bool {
+        self.all || self.nodes.len() > 1
+    }
+
+    /// Whether gateways were chosen without regard to what they have.
+    pub(super) fn is_all(&self) -> bool {
+        self.all
+    }
+
+    /// The key, if there is one and any use for it.
+    pub(super) fn key(&self) -> Outcome<Option<SecretKey>> {
+        let Some(path) = self.key.as_ref().filter(|_| self.is_given()) else { return Ok(None) };
+        // A key given in place of its path must not end up in an error message.
+        match path.to_string_lossy().trim().parse() {
+            Ok(key) => Ok(Some(key)),
+            Err(_) => Ok(Some(SecretKey::read(path)?)),
+        }
+    }
+
+    /// The gateways meant, in the order given. Under `--all`, the one that `client` talks to is
+    /// last, since the others are reached through it.
+    pub(super) fn stations(&self, client: Client) -> Outcome<Vec<Station>> {
+        let Site { node: near, nodes, .. } = render::view(client.call(&Request::Site)?)?;
+        let mut names = Vec::new();
+        for name in &self.nodes {
+            names.extend((!names.contains(name)).then(|| name.clone()));
+        }
+        if self.all {
+            names.extend(nodes.into_iter().map(|node| node.name).filter(|name| *name != near));
+            names.push(near.clone());
+        }
+        let (client, key) = (Arc::new(client), self.key()?.map(Arc::new));
+        let station = |name: String| match &key {
+            _ if name == near => Ok(Station::near(name, client.clone())),
+            Some(key) => Ok(Station::far(name, client.clone(), key.clone())),
+            None => Err(Failure::input(format!("a command for `{name}` has to be signed"))
+                .with_help("give --key FILE or set ISOTHERM_KEY, with a key that it trusts")),
+        };
+        names.into_iter().map(station).collect()
+    }
+}
