@@ -2,6 +2,7 @@
 #![allow(missing_docs, unsafe_code, clippy::all, clippy::undocumented_unsafe_blocks)]
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use self::exports::isotherm::bundle::join as abi;
 use super::{Arrival, Found, Join, Note, ReadingId, Setting};
@@ -23,8 +24,24 @@ pub struct Glue<J>(PhantomData<J>);
 
 struct Served<J> {
     join: J,
-    queue: std::vec::IntoIter<Arrival>,
+    batch: Option<Batch>,
+}
+
+struct Batch {
+    arrivals: abi::Arrivals,
     pass: Pass,
+    /// The rows that have yet to be dealt with.
+    left: Range<usize>,
+}
+
+fn row(arrivals: &abi::Arrivals, n: usize) -> Arrival {
+    Arrival {
+        id: ReadingId(arrivals.id[n]),
+        sensor: SensorId(arrivals.sensor[n]),
+        now: Time(arrivals.now[n]),
+        expiry: Time(arrivals.expiry[n]),
+        key: Key { key: arrivals.key[n], low: arrivals.low[n], high: arrivals.high[n] },
+    }
 }
 
 impl<J: Join> abi::Guest for Glue<J> {
@@ -33,7 +50,7 @@ impl<J: Join> abi::Guest for Glue<J> {
         let setting = Setting { window: time::duration(window), radius, single_keys };
         instance::start(|| {
             let join = J::start(&Parameters::from_abi(parameters), setting)?;
-            Ok(Served { join, queue: Default::default(), pass: Pass::Live })
+            Ok(Served { join, batch: None })
         })
     }
 
@@ -44,25 +61,20 @@ impl<J: Join> abi::Guest for Glue<J> {
     }
 
     fn push(arrivals: abi::Arrivals, pass: Pass) {
-        let row = |n: usize| Arrival {
-            id: ReadingId(arrivals.id[n]),
-            sensor: SensorId(arrivals.sensor[n]),
-            now: Time(arrivals.now[n]),
-            expiry: Time(arrivals.expiry[n]),
-            key: Key { key: arrivals.key[n], low: arrivals.low[n], high: arrivals.high[n] },
-        };
-        let rows: Vec<Arrival> = (0..arrivals.id.len()).map(row).collect();
-        instance::with(|served: &mut Served<J>| {
-            (served.queue, served.pass) = (rows.into_iter(), pass);
-        });
+        let batch = Batch { left: 0..arrivals.id.len(), arrivals, pass };
+        instance::with(|served: &mut Served<J>| served.batch = Some(batch));
     }
 
     fn pull(limit: u32) -> abi::Pairs {
-        instance::with(|served: &mut Served<J>| {
-            let (mut counts, mut found) = (Vec::new(), Found::default());
-            for arrival in served.queue.by_ref() {
+        instance::with(|Served { join, batch }: &mut Served<J>| {
+            let Batch { arrivals, pass, left } = batch.as_mut().expect("the host pushes first");
+            let mut counts = Vec::with_capacity(left.len());
+            // Room for the last arrival to overshoot, since growing would copy it all.
+            let room = (limit as usize).min(left.len() * 256);
+            let mut found = Found { partners: Vec::with_capacity(room + room / 4), probes: 0 };
+            for n in left {
                 let before = found.partners.len();
-                served.join.arrive(arrival, served.pass, &mut found);
+                join.arrive(row(arrivals, n), *pass, &mut found);
                 counts.push((found.partners.len() - before) as u32);
                 if found.partners.len() >= limit as usize {
                     break;

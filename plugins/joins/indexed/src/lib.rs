@@ -5,31 +5,35 @@
 
 mod grid;
 mod shelf;
+mod sieve;
+
+use std::time::Duration;
 
 use isotherm_sdk::join::{Arrival, Found, Join, Setting};
 use isotherm_sdk::{Error, Parameters, Pass, Point, SensorId, Time};
 
 use crate::grid::Grid;
 use crate::shelf::{Entry, Shelf};
+use crate::sieve::Sieve;
 
 /// The exact join.
 pub struct Indexed {
     grid: Grid,
     /// One for each cell of the grid.
     shelves: Vec<Shelf>,
-    /// The square of the radius, a hair too long so that rounding loses no pair.
-    reach_squared: Option<f64>,
-    window: std::time::Duration,
+    sieve: Sieve,
+    window: Duration,
     next_sweep: Time,
 }
 
 impl Join for Indexed {
     fn start(_: &Parameters, setting: Setting) -> Result<Self, Error> {
+        // A hair too long, so that rounding loses no pair.
         let reach = setting.radius.map(|radius| radius * (1.0 + 1e-9) + 1e-6);
         Ok(Self {
             grid: Grid::new(reach),
             shelves: Vec::new(),
-            reach_squared: reach.map(|reach| reach * reach),
+            sieve: Sieve::new(),
             window: setting.window,
             next_sweep: Time(i64::MIN),
         })
@@ -46,20 +50,24 @@ impl Join for Indexed {
             self.sweep(now);
         }
         let (home, here) = self.grid.locate(sensor);
-        for &cell in self.grid.around(home) {
-            let shelf = &self.shelves[cell as usize];
-            let fits = |other: &Entry| (other.expiry > now) & (other.sensor != sensor);
-            match self.reach_squared {
-                None => shelf.collect(key, fits, &mut found.partners),
-                Some(reach) => {
-                    let near = |other: &Entry| here.distance_squared(other.at) <= reach;
-                    shelf.collect(key, |other| fits(other) & near(other), &mut found.partners);
+        let fits = move |it: &Entry| (it.expiry > now) & (it.sensor != sensor);
+        let in_range = move |it: &Entry| (key.low <= it.key) & (it.key <= key.high);
+        for (cell, limit) in self.grid.within_reach(home, here) {
+            let (shelf, sieve, out) = (&self.shelves[cell], &mut self.sieve, &mut found.partners);
+            match (limit, shelf.few()) {
+                (None, Some(all)) => sieve.sift(all, move |it| fits(it) & in_range(it), out),
+                (None, None) => shelf.search(key, |page| sieve.sift_many(page, fits, out)),
+                (Some(limit), _) => {
+                    let near = move |it: &Entry| here.distance_squared(it.at) <= limit;
+                    shelf.search(key, |page| {
+                        sieve.sift_many(page, move |it| fits(it) & near(it), out)
+                    });
                 }
             }
             found.probes += 1;
         }
-        self.shelves[home as usize]
-            .insert(Entry { key: key.key, expiry, at: here, sensor, id }, now);
+        self.sieve.empty_into(&mut found.partners);
+        self.shelves[home].insert(Entry { key: key.key, expiry, at: here, sensor, id }, now);
     }
 }
 

@@ -5,7 +5,8 @@ use isotherm_sdk::similarity::Key;
 use isotherm_sdk::{Point, SensorId, Time};
 
 /// A page splits at this many entries, which bounds what an insertion has to move.
-const PAGE: usize = 128;
+pub(crate) const PAGE: usize = 128;
+const FEW: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
@@ -25,24 +26,27 @@ pub(crate) struct Shelf {
 }
 
 impl Shelf {
-    /// Appends the ids of the entries in `range` that pass `test`.
-    pub(crate) fn collect(
-        &self,
-        range: Key,
-        test: impl Fn(&Entry) -> bool,
-        ids: &mut Vec<ReadingId>,
-    ) {
+    /// Every entry, if they are so few that testing each is quicker than a search.
+    pub(crate) fn few(&self) -> Option<&[Entry]> {
+        match &self.pages[..] {
+            [page] if page.len() <= FEW => Some(page),
+            _ => None,
+        }
+    }
+
+    /// Shows `visit` the entries whose keys are in `range`, a page's worth at a time.
+    pub(crate) fn search(&self, range: Key, mut visit: impl FnMut(&[Entry])) {
         for page in &self.pages[self.page_for(range.low)..] {
-            let start = page.partition_point(|entry| entry.key < range.low);
-            let end = page.partition_point(|entry| entry.key <= range.high);
-            // Whether an entry passes is a coin toss, so write each and advance without a branch.
-            let mut kept = ids.len();
-            ids.resize(kept + end - start, ReadingId::default());
-            for entry in &page[start..end] {
-                ids[kept] = entry.id;
-                kept += usize::from(test(entry));
-            }
-            ids.truncate(kept);
+            let (start, end) = match &page[..] {
+                [first, .., last] if range.low <= first.key && last.key <= range.high => {
+                    (0, page.len())
+                }
+                _ => (
+                    page.partition_point(|entry| entry.key < range.low),
+                    page.partition_point(|entry| entry.key <= range.high),
+                ),
+            };
+            visit(&page[start..end]);
             if end < page.len() {
                 break;
             }

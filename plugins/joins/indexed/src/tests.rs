@@ -1,7 +1,5 @@
 //! The index against a scan of everything.
 
-use std::time::Duration;
-
 use isotherm_sdk::join::ReadingId;
 use isotherm_sdk::similarity::Key;
 
