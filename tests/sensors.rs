@@ -1,0 +1,5 @@
+//! Sensors and outputs, as the user of a running gateway meets them.
+
+mod chips;
+mod outputs;
+mod sources;
