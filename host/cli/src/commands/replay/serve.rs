@@ -29,7 +29,7 @@ fn load(args: &Args) -> Outcome<Reel> {
     let replay = args.start(&mut Progress::new())?;
     let name = args.readings.file_name().filter(|&name| name != "-");
     let title = name.map_or("standard input".into(), |name| name.to_string_lossy());
-    Ok(Reel::new(title.into_owned(), replay, super::registry(&args.bundles)?.list()))
+    Ok(Reel::new(title.into_owned(), replay, registry(&args.bundles)?.list()))
 }
 
 fn rewind(args: &Args) -> Result<Reel, Problem> {
