@@ -144,7 +144,7 @@ fn main() {
         "Adding a subscription beside {SUBSCRIPTIONS}, at both ends of a link; then a reading at the source."
     );
     println!("sensors   band  fragments     median        99%  tests a reading  ns a reading");
-    for (side, width) in [(32, 20.0), (8, 20.0), (8, 70.0), (1, 1.0), (1, 70.0)] {
+    for (side, width) in [(32, 20.0), (8, 20.0), (8, 70.0), (1, 1.0)] {
         crowded_link(side, width);
     }
     lone_gateway();
