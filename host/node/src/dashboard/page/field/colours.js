@@ -7,7 +7,7 @@ export const SHADES = 48;
 /** In either theme the highest values stand out most from the background. */
 const STOPS = {
   light: [
-    [222, 228, 236],
+    [208, 216, 228],
     [246, 211, 154],
     [245, 162, 93],
     [228, 97, 74],
@@ -15,7 +15,7 @@ const STOPS = {
     [92, 22, 104],
   ],
   dark: [
-    [44, 53, 69],
+    [52, 62, 82],
     [80, 56, 118],
     [147, 57, 124],
     [216, 85, 106],

@@ -27,13 +27,21 @@ export function renderLegend({ frame, range, spots }, quantity, detecting) {
         h("span.ramp", { style: { backgroundImage: `linear-gradient(to right, ${ramp()})` } }),
         measure(range.high, quantity),
       ),
-    periods && key("often", `every ${span(periods.low)}`),
-    periods && key("seldom", `every ${span(periods.high)}`),
-    !periods && frame.periodRange && key("often", `every ${span(frame.periodRange.low)}`),
+    periods && key("often", every(periods.low)),
+    periods && key("seldom", every(periods.high)),
+    !periods && frame.periodRange && key("often", every(frame.periodRange.low)),
     hasBlanks && key("blank", "no value"),
     frame.unwell.size > 0 && key("unwell", "silent or unhealthy"),
     detecting && key("detected", "detected"),
     detecting && key("member", "member"),
     spots.length > 0 && key("true", "true"),
   );
+}
+
+/**
+ * Measured periods jitter, and the legend should not.
+ * @param {number} seconds
+ */
+function every(seconds) {
+  return `every ${span(Number(seconds.toPrecision(2)))}`;
 }

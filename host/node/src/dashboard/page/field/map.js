@@ -4,7 +4,7 @@ import { redraw } from "../ui/dom.js";
 import { Camera } from "./camera.js";
 import { paintGround } from "./paint-ground.js";
 import { paintPhenomena, paintTruth } from "./paint-phenomena.js";
-import { paintSelection, paintSensors } from "./paint-sensors.js";
+import { paintNames, paintSelection, paintSensors } from "./paint-sensors.js";
 import { penFor } from "./pen.js";
 
 /** @import { Point } from "./layout.js" */
@@ -93,6 +93,7 @@ export class FieldMap {
     paintSensors(pen, frame, range);
     paintTruth(pen, spots);
     paintPhenomena(pen, frame.layout, sightings);
+    paintNames(pen, frame);
     const point = frame.layout.pointOf(selected ?? "");
     if (point) paintSelection(pen, point);
   }

@@ -10,6 +10,7 @@ import { addCircle, stroke } from "./pen.js";
 const TRAIL_CHANGES = 160;
 /** A centre jumps as members come and go, so a trail takes the mean of so many on each side. */
 const TRAIL_SMOOTHING = 8;
+const TRAIL_PASSES = 4;
 const MOST_LABELS = 60;
 const PIPS_FROM_PX = 5;
 
@@ -65,11 +66,14 @@ function paintTrail(pen, centres) {
   });
   const head = points.at(-1);
   if (!head || points.length < 2) return;
-  points.slice(1).forEach((to, index) => {
-    const segment = new Path2D(`M${points[index].x} ${points[index].y}L${to.x} ${to.y}`);
-    pen.context.globalAlpha = 0.1 + (0.7 * (index + 1)) / points.length;
-    stroke(pen, segment, { colour: "ink", width: 2 });
-  });
+  // Each pass starts later than the last, so the newest stretch is painted most often.
+  pen.context.globalAlpha = 1 / TRAIL_PASSES;
+  for (let pass = 0; pass < TRAIL_PASSES; pass++) {
+    const line = new Path2D();
+    const from = Math.floor((pass * points.length) / TRAIL_PASSES);
+    for (const { x, y } of points.slice(from)) line.lineTo(x, y);
+    stroke(pen, line, { colour: "ink", width: 2 });
+  }
   pen.context.globalAlpha = 1;
   const dot = addCircle(new Path2D(), head, 3);
   stroke(pen, dot, { colour: "surface", width: 3 });

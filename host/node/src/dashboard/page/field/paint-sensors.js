@@ -1,7 +1,8 @@
 // Paints the sensors: colour for the value, and size for how often each is sampled.
 
+import { measure } from "../ui/format.js";
 import { ramp, shadeOf } from "./colours.js";
-import { addCircle, stroke } from "./pen.js";
+import { addCircle, stroke, write } from "./pen.js";
 
 /** @import { Range } from "./colours.js" */
 /** @import { Frame } from "./frames.js" */
@@ -11,6 +12,9 @@ import { addCircle, stroke } from "./pen.js";
 const SMALLEST = 0.55;
 /** Below this radius a square looks like a dot, and is painted many times faster. */
 const SQUARE_BELOW_PX = 3.5;
+/** With this much room between sensors, each is labelled. */
+const LABELS_FROM_PX = 72;
+const LABEL_LETTERS = 14;
 
 /**
  * The periods that the dots' sizes span; null if all sensors are sampled much alike.
@@ -66,11 +70,15 @@ function sizeOf(period, periods) {
  * @param {boolean} squares
  */
 function paintDots(context, dots, colour, squares) {
+  // Edges that fall between the screen's pixels would have to be blended.
+  const density = devicePixelRatio;
+  const snapped = (/** @type {number} */ length) => Math.round(length * density) / density;
   context.fillStyle = colour;
   for (let index = 0; index < dots.length; index += 3) {
     const [x, y, radius] = [dots[index], dots[index + 1], dots[index + 2]];
     if (squares) {
-      context.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
+      const side = snapped(2 * radius);
+      context.fillRect(snapped(x - radius), snapped(y - radius), side, side);
     } else {
       context.beginPath();
       context.arc(x, y, radius, 0, 2 * Math.PI);
@@ -90,6 +98,28 @@ function addCross(path, x, y, arm) {
   path.lineTo(x + arm, y + arm);
   path.moveTo(x + arm, y - arm);
   path.lineTo(x - arm, y + arm);
+}
+
+/**
+ * Writes each sensor's id and value under it, if there is room.
+ * @param {Pen} pen
+ * @param {Frame} frame
+ */
+export function paintNames(pen, { layout, values }) {
+  const { camera, radius } = pen;
+  if (layout.spacing * camera.scale < LABELS_FROM_PX) return;
+  const taken = new Set();
+  layout.points.forEach((point, index) => {
+    const { x, y } = camera.toScreen(point);
+    // Sensors at one spot, or at different heights, would write over each other.
+    const cell = `${Math.round(x / LABELS_FROM_PX)} ${Math.round(y / LABELS_FROM_PX)}`;
+    if (x < 0 || y < 0 || x > camera.width || y > camera.height || taken.has(cell)) return;
+    taken.add(cell);
+    const { id } = layout.placed[index];
+    const name = id.length > LABEL_LETTERS ? `${id.slice(0, LABEL_LETTERS - 1)}…` : id;
+    write(pen, measure(values[index]), { x, y: y + radius + 9 }, { weight: 600, colour: "ink" });
+    write(pen, name, { x, y: y + radius + 24 }, { weight: 400, colour: "muted" });
+  });
 }
 
 /**

@@ -78,9 +78,10 @@ export function renderNoPhenomena(isReadOnly) {
 
 /**
  * @param {Change[]} milestones
+ * @param {number} now
  * @param {(time: number) => void} view
  */
-export function renderEvents(milestones, view) {
+export function renderEvents(milestones, now, view) {
   const rows = milestones
     .slice(-MOST_EVENTS)
     .reverse()
@@ -92,7 +93,7 @@ export function renderEvents(milestones, view) {
           { title: "Show this moment", onclick: () => view(change.at) },
           h("span.id", `#${change.id}`),
           h("span", describe(change)),
-          h("span.end.note", moment(change.at)),
+          h("span.end.note", moment(change.at, now)),
         ),
       ),
     );

@@ -23,7 +23,7 @@ export function penFor(context, camera, { spacing }) {
   return {
     context,
     camera,
-    radius: Math.min(Math.max(0.4 * spacing * camera.scale, 1.2), 16),
+    radius: Math.min(Math.max(0.4 * spacing * camera.scale, 1.5), 16),
     colour: (name) => style.getPropertyValue(`--${name}`),
     font: (weight, size) => `${weight} ${size}px ${style.fontFamily}`,
   };
@@ -36,6 +36,7 @@ export function penFor(context, camera, { spacing }) {
  */
 export function stroke({ context, colour }, path, line) {
   context.strokeStyle = colour(line.colour);
+  context.lineJoin = "round";
   context.lineWidth = line.width;
   context.setLineDash(line.dash ?? []);
   context.stroke(path);
@@ -50,4 +51,23 @@ export function addCircle(path, { x, y }, radius) {
   path.moveTo(x + radius, y);
   path.arc(x, y, radius, 0, 2 * Math.PI);
   return path;
+}
+
+/**
+ * Writes small text under `point`, with a halo that keeps lines from crossing it.
+ * @param {Pen} pen
+ * @param {string} text
+ * @param {import("./layout.js").Point} point
+ * @param {{ weight: number, colour: string }} style
+ */
+export function write({ context, colour, font }, text, { x, y }, style) {
+  context.font = font(style.weight, 11.5);
+  context.textAlign = "center";
+  context.textBaseline = "top";
+  context.strokeStyle = colour("surface");
+  context.lineWidth = 4;
+  context.setLineDash([]);
+  context.strokeText(text, x, y);
+  context.fillStyle = colour(style.colour);
+  context.fillText(text, x, y);
 }

@@ -59,7 +59,7 @@ export class SensorPanel {
       facts([
         ["Sampled", period_s !== null && `every ${span(period_s)}`],
         ["Position", at && place(at)],
-        ["Gateway", node],
+        ["Gateway", source !== "file" && node],
         ["Source", source],
         ["Faults", tally(faults)],
         ...Object.entries(tags),

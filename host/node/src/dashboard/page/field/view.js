@@ -2,7 +2,7 @@
 
 import { h, redraw, submitting, withValue } from "../ui/dom.js";
 import { counted } from "../ui/format.js";
-import { empty, iconButton, loading, menu } from "../ui/parts.js";
+import { coded, empty, iconButton, loading, menu } from "../ui/parts.js";
 import { toast } from "../ui/toasts.js";
 import { frameOf } from "./frames.js";
 import { renderLegend } from "./legend.js";
@@ -103,11 +103,10 @@ export class FieldView {
         "No sensors yet",
         h(
           "p",
-          "Add one to the gateway's manifest, then run ",
-          h("code", "isotherm apply"),
-          ". ",
-          h("code", "isotherm sensor scan"),
-          " lists the chips that are plugged in.",
+          coded(
+            "Run `isotherm sensor scan` to see which chips are plugged in. Add one to the " +
+              "gateway's manifest, and load that with `isotherm apply`.",
+          ),
         ),
         h("pre", FIRST_SENSOR),
       );
@@ -202,7 +201,7 @@ export class FieldView {
    * @param {Scene} scene
    * @param {Api.Sensor[]} sensors
    */
-  #renderPanels({ sightings, selected }, sensors) {
+  #renderPanels({ frame, sightings, selected }, sensors) {
     const { layout, chronicle, quantity, query, truth } = this.#model;
     const sensor = sensors.find(({ id }) => id === selected);
     const unplaced =
@@ -212,7 +211,7 @@ export class FieldView {
       sensor && this.#panel?.render(sensor, () => this.#select(null)),
       truth && truth.query === query?.name && renderScore(truth),
       query ? renderPhenomena(query, sightings) : renderNoPhenomena(this.#connection.isReadOnly),
-      query && renderEvents(chronicle.milestones, (time) => (this.#viewed = time)),
+      query && renderEvents(chronicle.milestones, frame.time, (time) => (this.#viewed = time)),
       unplaced.length > 0 && renderUnplaced(unplaced, quantity, (id) => this.#select(id)),
     );
   }

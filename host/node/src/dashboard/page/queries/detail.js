@@ -88,7 +88,9 @@ function concerns({ doubts, fault, losses: { late, overflow, unplaced }, fragmen
   return [
     fault && `\`${fault.bundle}\` is down: ${fault.reason}`,
     ...doubts.slice(0, 3),
-    waiting.length > 0 && `waiting for a sensor that suits ${waiting.join(", ")}`,
+    doubts.length === 0 &&
+      waiting.length > 0 &&
+      `waiting for a sensor that suits ${waiting.join(", ")}`,
     late > 0 && `${counted(late, "reading")} came too late to count`,
     overflow > 0 &&
       `a full window dropped ${counted(overflow, "reading")}; shorten WINDOW, or narrow WHERE`,

@@ -1,7 +1,7 @@
 // Asks for the gateway's token.
 
 import { h, submitting, withValue } from "../ui/dom.js";
-import { labelled, note, notice } from "../ui/parts.js";
+import { coded, labelled, note, notice } from "../ui/parts.js";
 
 let typed = "";
 
@@ -29,7 +29,7 @@ export function renderSignIn(refused, signIn) {
           name: "token",
           required: true,
           autofocus: true,
-          autocomplete: "current-password",
+          autocomplete: "off",
           pattern: "[ -~]+",
           value: typed,
           oninput: withValue((value) => (typed = value)),
@@ -37,11 +37,10 @@ export function renderSignIn(refused, signIn) {
       ),
       h("button.primary", "Sign in"),
       note(
-        "The link that ",
-        h("code", "isotherm run"),
-        " prints signs you in. The token is also in the file ",
-        h("code", "access.json"),
-        " in the gateway's state folder.",
+        coded(
+          "The link that `isotherm run` prints signs you in. The token is also in " +
+            "`access.json`, in the gateway's state folder.",
+        ),
       ),
     ),
   );

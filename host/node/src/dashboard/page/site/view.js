@@ -81,13 +81,9 @@ export class SiteView {
                 " in its manifest.",
               ),
           ),
-        ),
-        h(
-          "div.stack",
-          renderHealth(this.#sensors),
           renderFragments(this.#queries),
-          renderIncidents(status.incidents),
         ),
+        h("div.stack", renderHealth(this.#sensors), renderIncidents(status.incidents)),
       ),
     );
   }

@@ -89,12 +89,15 @@ function inUnits(number, units) {
 /**
  * A recent time on the reader's own clock, and any other in UTC, as files and results have it.
  * @param {number | string} time
+ * @param {number} [beside] A time on show nearby, whose date need not be repeated.
  */
-export function moment(time) {
+export function moment(time, beside = NaN) {
   const ms = new Date(time).getTime();
   if (Number.isNaN(ms)) return NONE;
   if (Math.abs(Date.now() - ms) < DAY_MS / 2) return timeOfDay.format(ms);
-  return ms % DAY_MS === 0 ? utcDate.format(ms) : `${utcDate.format(ms)} ${utcTime.format(ms)}`;
+  if (ms % DAY_MS === 0) return utcDate.format(ms);
+  const isSameDay = Math.floor(ms / DAY_MS) === Math.floor(beside / DAY_MS);
+  return isSameDay ? utcTime.format(ms) : `${utcDate.format(ms)} ${utcTime.format(ms)}`;
 }
 
 /** @param {Api.Place} at */
