@@ -36,7 +36,8 @@ fn a_recording_plays_in_the_page_with_the_results_that_replay_prints() {
     let browser = Browser::start();
     browser.open(&link);
     browser.sees(".timeline .now", "1 Jan 2025");
-    browser.choose("Speed", &(30 * 86_400).to_string());
+    let days_a_second = |days: u32| browser.choose("Speed", &(days * 86_400).to_string());
+    days_a_second(1);
     browser.press("Play");
     browser.sees(".events li", "appeared");
     browser.press("Pause");
@@ -47,6 +48,7 @@ fn a_recording_plays_in_the_page_with_the_results_that_replay_prints() {
     assert_eq!(client.call(&Request::Status).unwrap()["now"], paused_at);
     assert_eq!(browser.texts(".swap"), [""; 0], "a recording cannot be changed");
 
+    days_a_second(30);
     browser.press("Play");
     browser.sees(".playback button", "Play again");
     browser.sees("[data-role='In force']", "epsilon = 1)");
@@ -57,6 +59,7 @@ fn a_recording_plays_in_the_page_with_the_results_that_replay_prints() {
     }
     assert_eq!(served, expected);
 
+    days_a_second(1);
     browser.press("Play again");
     browser.sees(".playback button", "Pause");
     assert_eq!(client.call(&Request::Queries).unwrap()[0]["epoch"], 1);
