@@ -1,8 +1,13 @@
 //! Set-up, bundle builds, benchmarks and packaging.
 
+mod bench;
 mod bundles;
+mod dist;
+mod fuzz;
 mod pi;
 mod programs;
+mod seeded;
+mod soak;
 mod test;
 
 use std::path::Path;
@@ -11,15 +16,23 @@ use std::process::ExitCode;
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
-  test [FILTER]      install what the tests need, and run them
-  bundles [NAME...]  rebuild the committed components of these plugins, or of all
-  pi [--board-only]  run the aarch64 binary on an emulated Raspberry Pi";
+  test [FILTER]                  install what the tests need, and run them
+  bundles [NAME...]              rebuild the committed components of these plugins, or of all
+  bench [NAME...]                measure the release build beside its rivals
+  soak [--seed S] [--minutes N]  run five gateways under load and faults
+  fuzz [--seed S] [--seconds N]  feed the parsers damaged input
+  dist [amd64] [arm64]           build a .deb and a tarball for these, or for both
+  pi [--packed | --board-only]   run the arm64 packages on an emulated Raspberry Pi";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", filter)) => test::run(filter),
         Some(("bundles", names)) => bundles::run(names),
+        Some(("bench", names)) => bench::run(names),
+        Some(("soak", flags)) => soak::run(flags),
+        Some(("fuzz", flags)) => fuzz::run(flags),
+        Some(("dist", architectures)) => dist::run(architectures),
         Some(("pi", flags)) => pi::run(flags),
         _ => {
             eprintln!("{USAGE}");

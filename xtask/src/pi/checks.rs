@@ -14,6 +14,8 @@ const SET_PINS: u32 = 0x3f20_001c;
 const CLEAR_PINS: u32 = 0x3f20_0028;
 const I2C_DRIVER: &str = "/sys/bus/platform/drivers/i2c-bcm2835";
 const I2C_CONTROLLER: &str = "3f804000.i2c";
+const SHOW_TROUBLE: &str =
+    "tail -n 40 /tmp/node.log || journalctl -n 40 | cat; isotherm sensor list";
 
 /// The heater is active low, so that its safe level is not the one that the pin has from reset.
 const MANIFEST: &str = "\
@@ -52,7 +54,10 @@ pub(super) fn board(pi: &mut Machine) -> Result<()> {
     Ok(())
 }
 
+/// Runs the tarball's binary as root, since only root can reach the pins under this kernel.
 pub(super) fn gateway(pi: &mut Machine) -> Result<()> {
+    pi.run("mkdir -p /usr/local")?;
+    pi.run("tar -xzf /opt/isotherm.tar.gz -C /usr/local --strip-components=1")?;
     pi.set_temperature(21.5)?;
     let found = pi.run("isotherm sensor scan")?;
     ensure!(found.contains("driver: lm75") && found.contains("0x48"), "the scan printed:\n{found}");
@@ -68,13 +73,11 @@ pub(super) fn gateway(pi: &mut Machine) -> Result<()> {
     pi.run("kill $node && wait $node")?;
     ensure!(pi.pin_is_high(HEATER)?, "the gateway left its pin on");
     passed("the pin is left off when the gateway stops");
-    Ok(())
+    pi.run("rm -r /usr/local /tmp/node.log").map(drop)
 }
 
 fn start(pi: &mut Machine) -> Result<()> {
-    for line in MANIFEST.lines() {
-        pi.run(&format!("echo '{line}' >> /tmp/node.yaml"))?;
-    }
+    pi.write("/tmp/node.yaml", MANIFEST)?;
     pi.run("export HOME=/tmp ISOTHERM_URL=http://127.0.0.1:8080")?;
     pi.run("export ISOTHERM_TOKEN=$(head -c 32 /dev/urandom | sha256sum | cut -c 1-64)")?;
     pi.run("isotherm run /tmp/node.yaml > /tmp/node.log 2>&1 & node=$!")?;
@@ -133,7 +136,7 @@ fn force_pin(pi: &mut Machine, pin: u8, high: bool) -> Result<()> {
 }
 
 /// Whether a value that is `wanted` is anywhere in a listing.
-fn lists(pi: &mut Machine, what: &str, wanted: impl Fn(&Value) -> bool) -> Result<bool> {
+pub(super) fn lists(pi: &mut Machine, what: &str, wanted: impl Fn(&Value) -> bool) -> Result<bool> {
     let listing =
         pi.run(&format!("isotherm {what} list --format json > /tmp/list && cat /tmp/list"))?;
     let mut pending: Vec<Value> = vec![serde_json::from_str(&listing)?];
@@ -155,7 +158,7 @@ fn last_result_is(pi: &mut Machine, query: &str, value: f64) -> Result<bool> {
     Ok(serde_json::from_str::<Value>(&line).is_ok_and(|result| result["value"] == value))
 }
 
-fn eventually(
+pub(super) fn eventually(
     pi: &mut Machine,
     what: &str,
     mut holds: impl FnMut(&mut Machine) -> Result<bool>,
@@ -163,7 +166,7 @@ fn eventually(
     let deadline = Instant::now() + PATIENCE;
     while !holds(pi)? {
         if Instant::now() > deadline {
-            let (_, seen) = pi.attempt("tail -n 40 /tmp/node.log; isotherm sensor list")?;
+            let (_, seen) = pi.attempt(SHOW_TROUBLE)?;
             bail!("it never happened that {what}:\n{seen}");
         }
         std::thread::sleep(Duration::from_millis(500));
@@ -172,6 +175,6 @@ fn eventually(
     Ok(())
 }
 
-fn passed(what: &str) {
+pub(super) fn passed(what: &str) {
     eprintln!("{:>12} {what}", "Passed");
 }

@@ -1,4 +1,4 @@
-//! Fetches QEMU and the guest's kernel from Debian, without changing the host's own packages.
+//! Fetches QEMU and the guest's system from Debian, without changing the host's own packages.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,16 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{fresh_folder, output};
+use crate::dist::shell::{fresh_folder, output};
 
 const ARCHIVE: &str =
     "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian";
 const QEMU: &str = "qemu-system-aarch64";
 /// The first whose Pi has I2C controllers.
 const OLDEST_QEMU: u32 = 9;
+const SYSTEM: &str =
+    "base-files coreutils dash diffutils dpkg init-system-helpers libc-bin perl-base systemd udev";
+const DOWNLOAD: [&str; 4] = ["install", "--download-only", "--yes", "--no-install-recommends"];
 
 /// A QEMU that is new enough: the host's, or else one from Debian's backports.
 pub(super) fn qemu(work: &Path) -> Result<Command> {
@@ -22,7 +25,7 @@ pub(super) fn qemu(work: &Path) -> Result<Command> {
     let root = unpacked(&work.join("qemu"), &["bookworm", "bookworm-backports"], |apt| {
         output(apt.command("apt-get").arg("update"))?;
         let mut install = apt.command("apt-get");
-        install.args(["install", "--download-only", "--yes", "--no-install-recommends"]);
+        install.args(DOWNLOAD);
         output(install.args(["--target-release", "bookworm-backports", "qemu-system-arm"]))
     })?;
     let mut qemu = Command::new(root.join("usr/bin").join(QEMU));
@@ -35,20 +38,20 @@ pub(super) fn qemu(work: &Path) -> Result<Command> {
 /// The folder where the arm64 kernel and BusyBox are unpacked.
 pub(super) fn guest(work: &Path) -> Result<PathBuf> {
     unpacked(&work.join("guest"), &["bookworm"], |apt| {
-        let nothing_installed = apt.0.join("status");
-        fs::write(&nothing_installed, "")?;
-        let arm64 = |program| {
-            let mut command = apt.command(program);
-            command.args(["-o", "APT::Architecture=arm64", "-o", "APT::Architectures::=arm64"]);
-            command.arg(format!("-oDir::State::status={}", nothing_installed.display()));
-            command
-        };
-        output(arm64("apt-get").arg("update"))?;
+        output(apt.for_guest("apt-get").arg("update"))?;
         // The package with the kernel itself changes its name with each release.
-        let depends = output(arm64("apt-cache").args(["depends", "linux-image-arm64"]))?;
+        let depends = output(apt.for_guest("apt-cache").args(["depends", "linux-image-arm64"]))?;
         let kernel = depends.lines().find_map(|line| line.trim().strip_prefix("Depends: "));
         let kernel = kernel.context("linux-image-arm64 names no kernel")?;
-        output(arm64("apt-get").args(["download", kernel, "busybox-static"]))
+        output(apt.for_guest("apt-get").args(["download", kernel, "busybox-static"]))
+    })
+}
+
+/// The folder where enough of Debian is unpacked to install a package and run its service.
+pub(super) fn system(work: &Path) -> Result<PathBuf> {
+    unpacked(&work.join("system"), &["bookworm"], |apt| {
+        output(apt.for_guest("apt-get").arg("update"))?;
+        output(apt.for_guest("apt-get").args(DOWNLOAD).args(SYSTEM.split(' ')))
     })
 }
 
@@ -93,11 +96,20 @@ impl Apt {
         let sources: String =
             suites.iter().map(|suite| format!("{ARCHIVE} {suite} main\n")).collect();
         fs::write(folder.join("sources.list"), sources)?;
+        fs::write(folder.join("status"), "")?;
         Ok(Self(folder))
     }
 
     fn packages(&self) -> PathBuf {
         self.0.join("cache/archives")
+    }
+
+    /// As on an arm64 machine with nothing installed.
+    fn for_guest(&self, program: &str) -> Command {
+        let mut command = self.command(program);
+        command.args(["-o", "APT::Architecture=arm64", "-o", "APT::Architectures::=arm64"]);
+        command.arg(format!("-oDir::State::status={}", self.0.join("status").display()));
+        command
     }
 
     fn command(&self, program: &str) -> Command {

@@ -6,11 +6,17 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{fresh_folder, output};
+use super::debian;
+use crate::dist::Packages;
+use crate::dist::shell::{copy, fresh_folder, output};
 
-const CROSS_LIBRARIES: &str = "/usr/aarch64-linux-gnu/lib";
-const LIBRARIES: [&str; 4] = ["ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1"];
-const MODULES: [&str; 2] = ["i2c/busses/i2c-bcm2835.ko", "i2c/i2c-dev.ko"];
+const MODULES: [&str; 5] = [
+    "i2c/busses/i2c-bcm2835.ko",
+    "i2c/i2c-dev.ko",
+    "w1/masters/w1-gpio.ko",
+    "w1/slaves/w1_therm.ko",
+    "w1/wire.ko",
+];
 
 pub(super) struct Image {
     pub(super) kernel: PathBuf,
@@ -18,8 +24,9 @@ pub(super) struct Image {
     pub(super) initramfs: PathBuf,
 }
 
-/// `guest` holds Debian's unpacked arm64 packages.
-pub(super) fn assemble(work: &Path, guest: &Path, binary: Option<&Path>) -> Result<Image> {
+/// The guest finds BusyBox, the modules and the packages in `/opt`.
+pub(super) fn assemble(work: &Path, packages: Option<&Packages>) -> Result<Image> {
+    let (guest, system) = (debian::guest(work)?, debian::system(work)?);
     let release =
         fs::read_dir(guest.join("lib/modules"))?.next().context("no kernel is unpacked")?;
     let release = release?.file_name().display().to_string();
@@ -31,39 +38,41 @@ pub(super) fn assemble(work: &Path, guest: &Path, binary: Option<&Path>) -> Resu
 
     let trees = guest.join(format!("usr/lib/linux-image-{release}/broadcom"));
     copy(&trees.join("bcm2837-rpi-3-b.dtb"), &image.device_tree)?;
-    // With this node, the Bluetooth driver takes the console's input.
-    let bluetooth = "/soc/serial@7e201000/bluetooth";
-    output(Command::new("fdtput").arg("--remove").arg(&image.device_tree).arg(bluetooth))?;
+    amend(&image.device_tree)?;
 
+    let opt = system.join("opt");
+    fresh_folder(&opt)?;
     let drivers = guest.join(format!("lib/modules/{release}/kernel/drivers"));
-    let programs = [guest.join("bin/busybox")].into_iter().chain(binary.map(Path::to_owned));
-    let libraries = LIBRARIES.map(|name| Path::new(CROSS_LIBRARIES).join(name));
-    let modules = MODULES.map(|name| drivers.join(name));
-    let folders =
-        [("bin", programs.collect()), ("lib", libraries.into()), ("modules", modules.into())];
-    pack(&work.join("root"), &folders, &image.initramfs)?;
+    for file in MODULES.iter().map(|name| drivers.join(name)).chain([guest.join("bin/busybox")]) {
+        copy(&file, &opt.join(file.file_name().unwrap_or_default()))?;
+    }
+    if let Some(Packages { deb, tarball }) = packages {
+        copy(deb, &opt.join("isotherm.deb"))?;
+        copy(tarball, &opt.join("isotherm.tar.gz"))?;
+    }
+    pack(&system, &image.initramfs)?;
     Ok(image)
 }
 
-/// Lays the files out under `root`, and writes that as a cpio archive.
-fn pack(root: &Path, folders: &[(&str, Vec<PathBuf>)], archive: &Path) -> Result<()> {
-    let mut names = String::new();
-    for (folder, files) in folders {
-        fresh_folder(&root.join(folder))?;
-        names += &format!("{folder}\n");
-        for file in files {
-            let name = format!("{folder}/{}", file.file_name().unwrap_or_default().display());
-            copy(file, &root.join(&name))?;
-            names += &format!("{name}\n");
-        }
-    }
-    let list = root.join("names");
-    fs::write(&list, names)?;
+fn amend(device_tree: &Path) -> Result<()> {
+    let edit = |program, arguments: &str| {
+        output(Command::new(program).arg(device_tree).args(arguments.split_whitespace()))
+    };
+    // With this node, the Bluetooth driver takes the console's input.
+    edit("fdtput", "--remove /soc/serial@7e201000/bluetooth")?;
+    // A 1-Wire bus on GPIO 4, with nothing on it.
+    let pins = edit("fdtget", "/soc/gpio@7e200000 phandle")?;
+    edit("fdtput", "--auto-path --type s /onewire compatible w1-gpio")?;
+    edit("fdtput", &format!("/onewire gpios {pins} 4 0")).map(drop)
+}
+
+/// Writes `root` as a cpio archive, without the bulk that nothing reads.
+fn pack(root: &Path, archive: &Path) -> Result<()> {
+    let list = archive.with_extension("names");
+    let mut find = Command::new("find");
+    find.args([".", "-regex", "./usr/share/[^/]*/.*", "-prune", "-o", "-print"]);
+    fs::write(&list, output(find.current_dir(root))?)?;
     let mut cpio = Command::new("cpio");
     cpio.args(["--create", "--quiet", "--format=newc", "--owner=0:0", "--file"]).arg(archive);
     output(cpio.current_dir(root).stdin(fs::File::open(list)?)).map(drop)
-}
-
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    fs::copy(from, to).map(drop).with_context(|| format!("cannot copy {}", from.display()))
 }

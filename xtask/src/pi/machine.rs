@@ -17,7 +17,12 @@ use super::image::Image;
 pub(super) const PATIENCE: Duration = Duration::from_secs(300);
 /// There is no gpiomem device, so GPIO goes through /dev/mem, which needs `iomem=relaxed`.
 const KERNEL_ARGUMENTS: &str =
-    "console=ttyAMA0 loglevel=1 panic=-1 iomem=relaxed rdinit=/bin/busybox -- sh";
+    "console=ttyAMA0 loglevel=1 panic=-1 iomem=relaxed rdinit=/opt/busybox -- sh";
+const QUIET_SHELL: &str =
+    "export PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/opt/bin PS1= && stty -echo";
+/// All that systemd is asked to start, beside what every service needs.
+const SHELL_UNIT: &str =
+    "[Service]\nExecStart=/opt/busybox sh\nStandardInput=tty\nTTYPath=/dev/ttyAMA0";
 /// The register with the levels of pins 0 to 31.
 const PIN_LEVELS: u32 = 0x3f20_0034;
 
@@ -60,12 +65,28 @@ impl Machine {
     }
 
     fn set_up(&mut self) -> Result<()> {
-        self.run("/bin/busybox --install -s /bin && export PATH=/bin PS1= && stty -echo")?;
-        self.run("mkdir -p /proc /sys /tmp && mount -t devtmpfs dev /dev")?;
+        self.run("/opt/busybox mkdir /opt/bin && /opt/busybox --install -s /opt/bin")?;
+        self.run(QUIET_SHELL)?;
+        self.run("mount -t devtmpfs dev /dev")?;
         self.run("mount -t proc proc /proc && mount -t sysfs sys /sys")?;
-        self.run("for module in /modules/*; do insmod $module; done && ip link set lo up")?;
+        self.run("insmod /opt/i2c-bcm2835.ko && insmod /opt/i2c-dev.ko && ip link set lo up")?;
         let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
         self.run(&format!("date -s @{now}")).map(drop)
+    }
+
+    /// Makes systemd the first process, and goes on in a shell that it starts.
+    pub(super) fn hand_over_to_systemd(&mut self) -> Result<()> {
+        self.write("/etc/systemd/system/shell.service", SHELL_UNIT)?;
+        // Without this file it would take the boot for a first one, and ask questions.
+        self.run("touch /etc/machine-id")?;
+        writeln!(self.console.input, "exec env -i /lib/systemd/systemd --unit=shell.service")?;
+        self.console.read_until("# ")?;
+        self.run(QUIET_SHELL).map(drop)
+    }
+
+    /// Adds lines to a file in the guest. They may not hold a `'`.
+    pub(super) fn write(&mut self, path: &str, text: &str) -> Result<()> {
+        text.lines().try_for_each(|line| self.run(&format!("echo '{line}' >> {path}")).map(drop))
     }
 
     /// Runs a line in the guest's shell, and gives what it printed.
