@@ -8,14 +8,15 @@ use crate::gateway::harness::{Rig, SENSORS, wait_until};
 
 const QUERY: &str = "queries: {warm: DETECT PHENOMENA IN temperature WHERE value > 30 WINDOW 1 h}";
 
-/// How many of the map's pixels have the colour of a phenomenon's outline.
+/// How many of the map's pixels have the colour of a phenomenon's outline. Only its upper half
+/// counts, since the sensors' values are written below them in that colour.
 fn outline_pixels(browser: &Browser) -> u64 {
     let count = "(() => {
         const canvas = document.querySelector('canvas');
         const ink = parseInt(getComputedStyle(canvas).getPropertyValue('--ink').slice(1) + 'ff', 16);
         const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
         copy.drawImage(canvas, 0, 0);
-        const pixels = new DataView(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+        const pixels = new DataView(copy.getImageData(0, 0, canvas.width, canvas.height / 2).data.buffer);
         let count = 0;
         for (let at = 0; at < pixels.byteLength; at += 4) count += pixels.getUint32(at) === ink;
         return count;
