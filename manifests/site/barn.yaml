@@ -1,4 +1,4 @@
-# The root of a site of two gateways. It needs no list of its children: they come to its broker.
+# The root of a site of three gateways. It needs no list of its children: they come to its broker.
 # To let in other machines, listen on 0.0.0.0:1883 and add `users`.
 node: barn
 data: ./state/barn

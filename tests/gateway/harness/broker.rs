@@ -57,11 +57,16 @@ impl Mosquitto {
             self.port
         );
         fs::write(self.folder.path().join("mosquitto.conf"), settings).unwrap();
+        let process = Process::spawn(Self::command().current_dir(&self.folder));
+        process.says(" running").then_some(process)
+    }
+
+    /// Runs it with the `mosquitto.conf` of its current folder.
+    pub(crate) fn command() -> Command {
         let debian = "/usr/sbin/mosquitto";
         let mut command =
             Command::new(if Path::new(debian).exists() { debian } else { "mosquitto" });
-        let process =
-            Process::spawn(command.args(["-c", "mosquitto.conf"]).current_dir(&self.folder));
-        process.says(" running").then_some(process)
+        command.args(["-c", "mosquitto.conf"]);
+        command
     }
 }

@@ -17,6 +17,9 @@ const CLOSE_ENOUGH: usize = 32;
 /// One that is still further behind after so many rounds will never get closer.
 const MAX_ROUNDS: usize = 8;
 
+/// Stands for the bundle in an incident that names none.
+pub(super) const UNNAMED: &str = "?";
+
 /// For each user whose bundles change: what takes over, or why nothing can.
 pub(crate) type Prepared = Vec<(User, Result<Successor, Problem>)>;
 
@@ -127,7 +130,7 @@ impl Control {
         let mut names =
             self.plan.uses().filter(|(it, _)| **it == user).map(|(_, it)| it.bundle().to_string());
         let bundle =
-            names.find(|name| problem.message.contains(name)).unwrap_or_else(|| "?".to_owned());
+            names.find(|name| problem.message.contains(name)).unwrap_or_else(|| UNNAMED.to_owned());
         let log = problem.help.iter().flat_map(|help| help.lines()).map(str::to_owned).collect();
         let reason = format!("did not start: {}", problem.message);
         self.engine.call(move |gateway| gateway.note_incident(user, bundle, reason, log))

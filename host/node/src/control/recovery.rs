@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::enact::start;
+use isotherm_bundles::Binding;
+
+use super::enact::{UNNAMED, start};
 use super::{Control, prepare};
 use crate::api::{Incident, Problem, Verdict};
 use crate::plan::{Plan, Probation, Undo, User};
@@ -62,7 +64,14 @@ impl Control {
     }
 
     pub(super) fn recover(&mut self, user: &User, incident: &Incident) {
-        if !self.plan.bindings.contains_key(user) {
+        // A bundle that has been replaced since its fault speaks against nothing.
+        let is_named = |it: &Binding| it.bundle().to_string() == incident.bundle;
+        let is_current = match self.plan.bindings.get(user) {
+            Some(Ok(bindings)) => incident.bundle == UNNAMED || bindings.iter().any(is_named),
+            Some(Err(_)) => true,
+            None => false,
+        };
+        if !is_current {
             return;
         }
         if !matches!(user, User::Driver(_)) {

@@ -27,8 +27,12 @@ use crate::store::{Progress, Spool, Store, Writer};
 
 /// The most tasks that wait for the engine. Past it, those who bring more wait too.
 const MAX_TASKS: usize = 1024;
-/// A wait shorter than this means that there was work already.
-const IDLE_AFTER: Duration = Duration::from_micros(100);
+/// A wait shorter than this, or than a twentieth of the turn before, means that there was work
+/// already: reading it takes time too.
+const IDLE_AFTER: Duration = Duration::from_micros(20);
+/// Turns take fewer events while they last longer than this, so that requests still get theirs.
+const LONG_TURN: Duration = Duration::from_millis(100);
+const MAX_EVENTS: usize = 4096;
 
 type Task = Box<dyn FnOnce(&mut Gateway) + Send>;
 
@@ -171,6 +175,7 @@ impl Gateway {
 
     async fn serve(mut self, mut inbox: mpsc::Receiver<Task>) -> Result<(), Problem> {
         let mut timer = pin!(sleep_until(self.next_tidy.into()));
+        let (mut last_turn, mut max_events) = (Duration::ZERO, 64);
         while !self.stopping {
             // Setting a timer costs more than waking too early now and then.
             let deadline = self.deadline().into();
@@ -187,32 +192,41 @@ impl Gateway {
             };
             self.begin_turn();
             let waited = self.inputs.instant - asleep;
-            if waited >= IDLE_AFTER {
+            if waited >= IDLE_AFTER.max(last_turn / 20) {
                 self.last_idle = self.inputs.instant;
             }
+            let mut was_full = false;
             match wake {
-                Wake::Event(side, event) => self.on_events(side, event),
+                Wake::Event(side, event) => was_full = self.on_events(side, event, max_events),
                 Wake::Task(Some(task)) => task(&mut self),
                 Wake::Task(None) => self.stop(),
                 Wake::Committed(progress) => self.on_committed(progress),
                 Wake::Timer => {}
             }
             self.end_turn(waited);
+            last_turn = self.inputs.instant.elapsed();
+            if last_turn > LONG_TURN {
+                max_events = max_events.div_ceil(2);
+            } else if was_full {
+                max_events = (max_events * 2).min(MAX_EVENTS);
+            }
         }
         drop(inbox);
         self.close().await
     }
 
-    /// Takes `first`, and whatever else the same read has brought.
-    fn on_events(&mut self, side: Side, first: Event) {
-        let mut next = Some(first);
-        while let Some(event) = next {
-            self.on_event(side, event);
-            next = match side {
+    /// Takes `first`, and whatever else the same read has brought. Says whether that came to `most`.
+    fn on_events(&mut self, side: Side, first: Event, most: usize) -> bool {
+        self.on_event(side, first);
+        for _ in 1..most {
+            let next = match side {
                 Side::Own => self.publisher.connection.buffered(),
                 Side::Uplink => self.links.connection.as_mut().and_then(Connection::buffered),
             };
+            let Some(event) = next else { return false };
+            self.on_event(side, event);
         }
+        true
     }
 
     async fn close(mut self) -> Result<(), Problem> {

@@ -82,7 +82,8 @@ impl Links {
         self.connection = uplink.as_ref().and_then(|Uplink { node: parent, broker }| {
             let mut connection = Connection::new(Options {
                 broker: broker.clone()?,
-                client_id: format!("isotherm-{}/uplink", self.node),
+                // No gateway's name has a colon. The embedded broker would refuse a slash.
+                client_id: format!("isotherm-{}:uplink", self.node),
                 will: Some(status(&self.node, "offline")),
                 resume: None,
             });

@@ -52,7 +52,8 @@ use crate::sources::{Now, Sample, Sources};
 
 /// How often silence is looked for, and counts are published.
 const TIDY_EVERY: Duration = Duration::from_secs(1);
-/// Surveys look at every sensor, so a stream of new ones sets them off no more often than this.
+/// Surveys look at every sensor, so a stream of new ones sets them off no more often than this, and
+/// for no more than a tenth of the time.
 const SURVEY_EVERY: Duration = Duration::from_millis(100);
 /// The most incidents remembered.
 const MAX_INCIDENTS: usize = 50;
@@ -161,8 +162,10 @@ impl Gateway {
 
         self.sensors_unsurveyed |= std::mem::take(&mut self.inputs.roster.changed);
         if self.sensors_unsurveyed && (self.next_survey <= instant || self.stopping) {
-            (self.sensors_unsurveyed, self.next_survey) = (false, instant + SURVEY_EVERY);
+            let began = Instant::now();
             self.survey_sensors();
+            self.sensors_unsurveyed = false;
+            self.next_survey = instant + SURVEY_EVERY.max(began.elapsed() * 10);
         }
         self.publish_states(is_tidy);
         self.outputs.tick(instant);

@@ -98,6 +98,10 @@ impl Gateway {
     }
 
     pub(super) fn accept_lease(&mut self, from: &str, payload: &[u8]) {
+        // A sender's name proves nothing, and only neighbours are few enough to remember.
+        if !self.links.overlay.links().iter().any(|link| link.neighbour == from) {
+            return;
+        }
         let Ok(lease) = postcard::from_bytes::<Lease>(payload) else { return };
         if self.steering.active_until.is_none_or(|until| until < self.inputs.instant) {
             self.steering.keep_active(self.inputs.instant);
@@ -119,6 +123,8 @@ impl Gateway {
             self.steering.next_leases = None;
             return;
         }
+        // What came in as this turn began has waited for all of it.
+        let load = Load { behind: load.behind.max(load.busy), ..load };
         for (name, query) in &mut self.queries {
             let Some(adaptive) = &mut query.adaptive else { continue };
             let busy = query.employed.as_ref().map_or(Duration::ZERO, |it| it.busy);

@@ -56,6 +56,7 @@ impl Apply {
 /// Only this key is read, since the rest may need files and secrets that only the gateway has.
 fn node_of(manifest: &str, path: &Path) -> Outcome<String> {
     #[derive(serde::Deserialize)]
+    #[serde(expecting = "a manifest, with a line such as `node: shed`")]
     struct Outline {
         node: String,
     }

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use isotherm_core::overlay::{Letter, SendError};
-use isotherm_core::query::suggest;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Gateway;
@@ -57,6 +56,12 @@ impl Post {
     }
 }
 
+fn undeliverable(error: SendError) -> Problem {
+    let is_unknown = matches!(error, SendError::Unknown(_));
+    let kind = if is_unknown { ProblemKind::NotFound } else { ProblemKind::Unavailable };
+    Problem::new(kind, error).with_help("`isotherm node list` shows the site")
+}
+
 impl Gateway {
     pub(super) fn post(&mut self, to: &str, kind: Kind, payload: &[u8]) -> Result<(), SendError> {
         self.links.overlay.send(to, [&[kind as u8], payload].concat())
@@ -94,8 +99,7 @@ impl Gateway {
         }
         let id = getrandom::u64().map_err(|error| Problem::new(ProblemKind::Failed, error))?;
         let id = id.to_le_bytes();
-        let sent = self.post(to, Kind::Command, &[&id, envelope].concat());
-        sent.map_err(|error| self.undeliverable(&error))?;
+        self.post(to, Kind::Command, &[&id, envelope].concat()).map_err(undeliverable)?;
         let (waiter, answer) = oneshot::channel();
         self.links.post.awaited.insert(id, waiter);
         Ok(answer)
@@ -105,19 +109,8 @@ impl Gateway {
     pub(crate) fn check_reach(&self, node: &str) -> Result<(), Problem> {
         match self.links.overlay.nodes().iter().any(|it| it.name == node && it.reachable) {
             true => Ok(()),
-            false => Err(self.undeliverable(&SendError::Unreachable(node.to_owned()))),
+            false => Err(undeliverable(SendError::Unreachable(node.to_owned()))),
         }
-    }
-
-    fn undeliverable(&self, error: &SendError) -> Problem {
-        let listing = "`isotherm node list` shows the site";
-        let SendError::Unknown(name) = error else {
-            return Problem::new(ProblemKind::Unavailable, error).with_help(listing);
-        };
-        let nodes = self.links.overlay.nodes();
-        let near = suggest(name, nodes.iter().map(|node| &node.name));
-        let help = near.map_or(listing.to_owned(), |near| format!("did you mean `{near}`?"));
-        Problem::new(ProblemKind::NotFound, error).with_help(help)
     }
 
     /// The commands that come for this gateway from now on.

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use isotherm_bundles::SecretKey;
-use isotherm_node::api::{Request, Site};
+use isotherm_core::query::suggest;
+use isotherm_node::api::{NodeView, Request, Site};
 use isotherm_node::http::Client;
 
 pub(super) use self::rollout::{Errand, carry_out};
@@ -64,6 +65,7 @@ impl Reach {
         let Site { node: near, nodes, .. } = render::view(client.call(&Request::Site)?)?;
         let mut names = Vec::new();
         for name in &self.nodes {
+            check_known(name, &nodes)?;
             names.extend((!names.contains(name)).then(|| name.clone()));
         }
         if self.all {
@@ -79,4 +81,16 @@ impl Reach {
         };
         names.into_iter().map(station).collect()
     }
+}
+
+/// A slip in one name should not be found only after other gateways have been changed.
+fn check_known(name: &str, nodes: &[NodeView]) -> Outcome {
+    if nodes.iter().any(|node| node.name == name) {
+        return Ok(());
+    }
+    let help = match suggest(name, nodes.iter().map(|node| &node.name)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "`isotherm node list` shows those that have joined".to_owned(),
+    };
+    Err(Failure::input(format!("no gateway of this site is called {name:?}")).with_help(help))
 }

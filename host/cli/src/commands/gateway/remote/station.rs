@@ -62,10 +62,9 @@ impl Meter {
     fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Sent { held, total } if held < total => self.advance(held, total),
-            Progress::Sent { total, .. } => {
-                if self.bar.take().is_some() {
-                    self.say(&format!("sent {}", HumanBytes(total)));
-                }
+            Progress::Sent { total, .. } if self.bar.is_some() => {
+                self.bar = None;
+                self.say(&format!("sent {}", HumanBytes(total)));
             }
             Progress::Resumed(held) => self.say(&format!("resuming after {}", HumanBytes(held))),
             Progress::Interrupted(problem) => {
