@@ -51,8 +51,9 @@ export function paintPhenomena(pen, layout, sightings) {
  */
 function paintMembers({ context, colour, radius }, members) {
   if (radius < PIPS_FROM_PX) return;
+  const pip = Math.min(radius / 5, 1.75);
   context.fillStyle = colour("surface");
-  context.fill(members.reduce((path, member) => addCircle(path, member, 1.75), new Path2D()));
+  context.fill(members.reduce((path, member) => addCircle(path, member, pip), new Path2D()));
 }
 
 /**
