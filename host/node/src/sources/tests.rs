@@ -147,6 +147,16 @@ fn senml_base_fields_units_and_relative_times_are_applied() {
 }
 
 #[test]
+fn a_relative_senml_time_cannot_reach_back_for_ever() {
+    let mut bench = Bench::example("senml");
+    for seconds in ["-1e9", "-1e308"] {
+        let pack = format!(r#"[{{"bn":"mote","n":"temp","t":{seconds},"v":20}}]"#);
+        assert!(bench.send("senml/shed", &pack).is_empty());
+    }
+    assert_eq!(bench.faults(), [(Cause::BadTime, 2)]);
+}
+
+#[test]
 fn line_protocol_is_unescaped_and_a_bad_line_spares_the_others() {
     let lines = "# comment\nclimate,room=big\\ hall temp=21.5,note=\"a, \\\"b\\\"\",co2=612i \
                  1761479990123456789\nclimate,room\ncpu,room=x temp=70\r\nclimate,room=007 temp=-1e1";

@@ -53,9 +53,7 @@ pub(super) fn of(Record { feed, json }: Record, now: Time) -> Result<Stamp, Faul
     let written = match (feed.format, &feed.time) {
         (Format::Senml, _) => match json.get("t").and_then(Json::number) {
             None | Some(0.0) => None,
-            Some(seconds @ ..SENML_RELATIVE) => {
-                return Ok(Stamp::Relative(now + Span::from_secs(1).scaled(seconds)));
-            }
+            Some(seconds @ ..SENML_RELATIVE) => return relative(seconds, now),
             Some(_) => json.get("t"),
         },
         (Format::Influx, _) => json.get("_time"),
@@ -75,6 +73,16 @@ pub(super) fn of(Record { feed, json }: Record, now: Time) -> Result<Stamp, Faul
         }
         time => Ok(Stamp::Absolute(time)),
     }
+}
+
+fn relative(seconds: f64, now: Time) -> Result<Stamp, Fault> {
+    let time = now + Span::from_secs(1).scaled(seconds);
+    // The gateway's own clock may be unset, which is no fault of the message.
+    if time < EARLIEST && now >= EARLIEST {
+        let hint = "a small or negative SenML time counts from now; check `bt` and `t`";
+        return Err(Cause::BadTime.because("the time is before September 2001", hint));
+    }
+    Ok(Stamp::Relative(time))
 }
 
 /// The error is a hint.
