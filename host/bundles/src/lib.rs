@@ -13,6 +13,7 @@ pub mod driver;
 mod fixture;
 mod key;
 mod manifest;
+pub mod nesting;
 mod packed;
 mod parameter;
 mod registry;

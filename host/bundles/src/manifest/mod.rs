@@ -9,6 +9,7 @@ use isotherm_core::Span;
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use crate::nesting;
 use crate::parameter::Parameter;
 use crate::sandbox::SUPPORTED_ABI;
 use crate::text::printable;
@@ -112,6 +113,10 @@ impl Manifest {
         if text.len() > Self::MAX_BYTES {
             let message = format!("it is longer than {} KiB", Self::MAX_BYTES / 1024);
             return Err(ManifestError { message, place: 0..0 });
+        }
+        if let Some(at) = nesting::too_deep(text) {
+            let message = format!("over {} brackets are open here; close some", nesting::MAX_DEPTH);
+            return Err(ManifestError { message, place: at..at + 1 });
         }
         let yaml = text.trim_start_matches('\u{feff}');
         let located = |error| ManifestError::from_yaml(&error, text, text.len() - yaml.len());

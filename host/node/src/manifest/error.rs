@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use isotherm_bundles::nesting::MAX_DEPTH;
 use isotherm_core::query::suggest;
 
 use super::{KeyPath, Manifest, Text, locate};
@@ -63,6 +64,11 @@ impl ManifestError {
     pub(super) fn too_large() -> Self {
         let message = format!("the manifest has more than {} bytes", Manifest::MAX_BYTES);
         Self::without_text(&message, "use wildcard topics and a `positions` file")
+    }
+
+    pub(super) fn too_deep(text: &Arc<str>, at: usize) -> Self {
+        let message = format!("over {MAX_DEPTH} brackets are open here");
+        Self::new(text, at..at + 1, &message, Some("close them, also in quotes and comments"))
     }
 
     pub(super) fn from_yaml(text: &Arc<str>, error: &serde_yaml::Error) -> Self {

@@ -153,6 +153,9 @@ impl Manifest {
             return Err(ManifestError::too_large());
         }
         let text = Text(text.trim_start_matches('\u{feff}').into());
+        if let Some(at) = isotherm_bundles::nesting::too_deep(&text.0) {
+            return Err(ManifestError::too_deep(&text.0, at));
+        }
         let written: written::Written =
             serde_yaml::from_str(&text.0).map_err(|e| ManifestError::from_yaml(&text.0, &e))?;
         written.check(base, text.clone()).map_err(|mistake| mistake.locate(&text.0))

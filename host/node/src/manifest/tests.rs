@@ -190,3 +190,10 @@ fn a_damaged_manifest_never_panics_and_its_error_lies_within_it() {
         }
     }
 }
+
+#[test]
+fn a_manifest_of_brackets_is_refused_unparsed() {
+    let text = format!("node: n\nsensors: {}", "{".repeat(20_000));
+    let error = Manifest::parse(&text, Path::new(".")).unwrap_err();
+    assert_eq!((error.line, &*error.message), (Some(2), "over 128 brackets are open here"));
+}
