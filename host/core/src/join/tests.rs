@@ -8,11 +8,14 @@ use crate::service::{
 };
 use crate::{Execution, Reading};
 
+/// The partners to name for the arrival with this id.
+type Script = fn(u32) -> Vec<u32>;
+
 /// A similarity for which all readings are alike, and a join that answers as it is told.
 struct Puppet {
     key: f64,
     arrivals: VecDeque<u32>,
-    partners: fn(u32) -> Vec<u32>,
+    partners: Script,
 }
 
 impl Service for Puppet {
@@ -66,7 +69,7 @@ impl Join for Puppet {
 /// Feeds (sensor, second, value) to a pair query with a window of 10 s.
 fn run(
     key: f64,
-    partners: fn(u32) -> Vec<u32>,
+    partners: Script,
     readings: impl IntoIterator<Item = (usize, i64, f64)>,
 ) -> (Execution, Result<usize, Fault>) {
     let sql =
@@ -89,7 +92,7 @@ fn run(
 #[test]
 fn an_invented_pair_is_a_fault_and_never_a_row() {
     let readings = [(0, 0, 1.0), (1, 5, 1.0), (2, 6, 2.0), (3, 7, 1.0), (3, 10, 1.0)];
-    let cases: [(fn(u32) -> Vec<u32>, &str); 6] = [
+    let cases: [(Script, &str); 6] = [
         (|id| if id == 4 { vec![1, 0] } else { vec![] }, "not an earlier, live reading"),
         (|id| if id == 3 { vec![4] } else { vec![] }, "not an earlier, live reading"),
         (|id| if id == 3 { vec![3] } else { vec![] }, "not an earlier, live reading"),

@@ -114,7 +114,9 @@ impl Gateway {
                 self.install_operator(id, *index, successor, bindings).map(|()| None)
             }
             (User::Shadow(name), Successor::Warm(candidate)) => {
-                self.queries.get_mut(name).map(|query| query.begin_shadow(candidate, bindings));
+                if let Some(query) = self.queries.get_mut(name) {
+                    query.begin_shadow(candidate, bindings);
+                }
                 Ok(None)
             }
             (User::Query(name), Successor::Warm(candidate)) => {
@@ -167,7 +169,9 @@ impl Gateway {
 
     /// Lets a query that is down move on without its strategies.
     pub(crate) fn release(&mut self, name: &str) {
-        self.queries.get_mut(name).and_then(Running::joiner_mut).map(|joiner| joiner.release());
+        if let Some(joiner) = self.queries.get_mut(name).and_then(Running::joiner_mut) {
+            joiner.release();
+        }
     }
 
     pub(super) fn follow_manifest(&mut self) {

@@ -16,6 +16,7 @@ mod pipeline;
 mod post;
 mod publisher;
 mod query;
+mod restore;
 mod roster;
 mod states;
 mod steering;

@@ -1,20 +1,16 @@
-//! Commits the gateway's state, and rebuilds it after a restart or a step back of the clock.
+//! What is stored of a running gateway, and when it is committed.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use isotherm_bundles::Registry;
 use isotherm_core::overlay::Overlay;
-use isotherm_core::{Directory, Reading, Span, Time};
+use isotherm_core::{Directory, Span, Time};
 use serde::{Deserialize, Serialize};
 
-use super::outlet::Outlet;
-use super::query::{Record, Running};
+use super::query::Record;
 use super::{Gateway, links};
-use crate::api::Problem;
-use crate::control::Job;
-use crate::manifest::{Manifest, Source};
-use crate::plan::User;
+use crate::manifest::Manifest;
 use crate::store::{Changes, History, Progress, Receipt, Store, StoreError, Writer};
 
 const RUN: &str = "run";
@@ -93,6 +89,11 @@ impl Persistence {
         self.run.stopped_at
     }
 
+    /// The same, and from now on the store says that the gateway is running.
+    pub(super) fn take_stopped_at(&mut self) -> Option<Time> {
+        self.run.stopped_at.take()
+    }
+
     pub(super) fn filters(&self) -> Option<Vec<String>> {
         self.run.filters.clone()
     }
@@ -125,8 +126,15 @@ impl Persistence {
         }
     }
 
+    /// Drops from the history what is dated after `now`, and says how many readings that was.
+    pub(super) fn rewind(&mut self, now: Time) -> Result<u64, StoreError> {
+        let dropped = self.history.rewind(now, &self.store, &mut self.changes)?;
+        self.start_afresh(now);
+        self.writer.submit(std::mem::take(&mut self.changes)).wait().map(|()| dropped)
+    }
+
     /// Gives every query a new epoch, after which consumers forget what they have folded.
-    fn start_afresh(&mut self, now: Time) {
+    pub(super) fn start_afresh(&mut self, now: Time) {
         self.run.epoch = self.new_epoch(now);
         for (name, record) in self.records.clone().into_iter().filter(|(_, it)| it.shape.is_some())
         {
@@ -137,117 +145,6 @@ impl Persistence {
 }
 
 impl Gateway {
-    /// Brings back the queries and their windows, as of the last commit.
-    pub(super) fn restore(&mut self) -> Result<(), Problem> {
-        let (wall, skew) = (self.inputs.clock.wall(), self.plan.manifest.skew);
-        let stopped_at = self.persistence.run.stopped_at.take();
-        let latest = stopped_at.max(self.persistence.history.latest());
-        if latest.is_some_and(|latest| latest > wall + skew) {
-            self.inputs.clock.set(wall);
-            self.drop_future()?;
-        } else if stopped_at.is_none() {
-            self.inputs.clock.set(latest.map_or(wall, |latest| latest.max(wall)));
-            self.persistence.start_afresh(wall);
-        }
-        self.rebuild_queries();
-        for (name, record) in self.persistence.records.clone() {
-            if record.shape.is_some() && !self.queries.contains_key(&name) {
-                self.persistence.bury(&name, record);
-                self.withdraw_state(&name);
-            } else if record.was_active {
-                self.outputs.was_active(&name);
-            }
-        }
-        self.follow_queries();
-        Ok(self.recall_history()?)
-    }
-
-    /// Starts the clock and takes readings in, once it is on disk that the gateway is running.
-    pub(crate) fn begin(&mut self) -> Result<(), Problem> {
-        self.commit().wait()?;
-        self.begun = true;
-        self.begin_turn();
-        self.follow_drivers();
-        Ok(())
-    }
-
-    /// Makes each query of the plan anew from its record, with an empty window.
-    fn rebuild_queries(&mut self) {
-        let plan = self.plan.clone();
-        for (name, statement) in &plan.decisions.queries {
-            let record = self.persistence.records.get(name);
-            let Some(record) = record.filter(|it| it.shape == Some(statement.shape())) else {
-                continue;
-            };
-            let mut outlet = Outlet::new(&plan.manifest.node, name, record.epoch, record.next);
-            if let Some(before) = self.queries.remove(name) {
-                outlet.take_over(before.outlet);
-            }
-            let mut query =
-                Running::new(statement, record.start, plan.manifest.history.age, outlet);
-            query.resume(record, &mut self.inputs.directory);
-            self.enlist(name, query);
-        }
-    }
-
-    fn recall_history(&mut self) -> Result<(), StoreError> {
-        let (wall, inputs) = (self.inputs.clock.wall(), &mut self.inputs);
-        for id in self.persistence.history.pages() {
-            let page = History::page(&self.persistence.store, id, &mut inputs.directory)?;
-            for (&sensor, entry) in page.entries.iter().filter(|_| !self.begun) {
-                let Some(entry) = inputs.entry(entry) else { continue };
-                let by_driver = matches!(inputs.manifest.sensors[entry].source, Source::Driver(_));
-                let placed = by_driver.then(|| inputs.directory.positions().of(sensor));
-                if inputs.roster.entry_of(sensor).is_none() {
-                    inputs.enrol(sensor, entry, placed);
-                }
-            }
-            let mut own: Vec<Reading> = Vec::new();
-            for arrival in &page.arrivals {
-                inputs.recall(arrival, wall, !self.begun);
-                own.extend(
-                    page.entries.contains_key(&arrival.reading.sensor).then_some(arrival.reading),
-                );
-            }
-            if !self.begun {
-                self.links.overlay.publish(&own);
-            }
-            self.queries
-                .values_mut()
-                .for_each(|query| query.recall(&page.arrivals, &inputs.directory));
-        }
-        Ok(())
-    }
-
-    fn drop_future(&mut self) -> Result<(), StoreError> {
-        let (now, persistence) = (self.inputs.clock.now(), &mut self.persistence);
-        let dropped =
-            persistence.history.rewind(now, &persistence.store, &mut persistence.changes)?;
-        tracing::warn!(
-            "the clock has stepped back to {now}; {dropped} readings dated after that are dropped"
-        );
-        persistence.start_afresh(now);
-        self.inputs.step_back(dropped);
-        persistence.writer.submit(std::mem::take(&mut persistence.changes)).wait()
-    }
-
-    /// Starts every query over, from what the history holds up to the clock's new time.
-    pub(super) fn step_back(&mut self) {
-        let stored = self.commit().wait().and_then(|()| self.drop_future());
-        if stored.is_err() {
-            self.persistence.start_afresh(self.inputs.clock.now());
-            self.inputs.step_back(0);
-        }
-        self.rebuild_queries();
-        if let Err(error) = stored.and_then(|()| self.recall_history()) {
-            tracing::error!("the windows are lost with the step back of the clock: {error}");
-        }
-        let joins =
-            self.plan.bindings.keys().filter(|it| matches!(it, User::Query(_) | User::Shadow(_)));
-        joins.for_each(|user| drop(self.control.send(Job::Restart(user.clone()))));
-        self.sensors_unsurveyed = true;
-    }
-
     pub(super) fn commit_if_due(&mut self) {
         let persistence = &self.persistence;
         let is_sound = persistence.error.is_none();

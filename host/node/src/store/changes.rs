@@ -14,14 +14,19 @@ pub(super) fn checksum(data: &[u8]) -> u32 {
     CRC.checksum(data)
 }
 
+struct Chunk {
+    mark: i64,
+    data: Vec<u8>,
+}
+
 /// `None` removes.
 #[derive(Default)]
 pub(crate) struct Changes {
     documents: BTreeMap<String, String>,
     bundles: BTreeMap<Digest, Option<Bundle>>,
     overlay: BTreeMap<String, Option<Vec<u8>>>,
-    /// By log and id: the mark and the data.
-    chunks: BTreeMap<(String, u64), Option<(i64, Vec<u8>)>>,
+    /// By log and id.
+    chunks: BTreeMap<(String, u64), Option<Chunk>>,
 }
 
 impl Changes {
@@ -47,7 +52,7 @@ impl Changes {
     ) -> ChunkInfo {
         let data = postcard::to_stdvec(chunk).expect("chunks hold sequences of known length");
         let info = ChunkInfo { id, mark, bytes: data.len() as u64 };
-        self.chunks.insert((log.to_owned(), id), Some((mark, data)));
+        self.chunks.insert((log.to_owned(), id), Some(Chunk { mark, data }));
         info
     }
 
@@ -92,7 +97,7 @@ impl Changes {
         for ((log, id), chunk) in &self.chunks {
             let id = id.cast_signed();
             match chunk {
-                Some((mark, data)) => {
+                Some(Chunk { mark, data }) => {
                     let row = (log, id, mark, checksum(data), data);
                     db.execute("REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)", row)?
                 }

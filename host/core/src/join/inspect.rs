@@ -1,0 +1,98 @@
+//! What can be asked of a running pair or phenomenon query.
+
+use super::book::Ledger;
+use super::pairs::Pairs;
+use super::report::{self, Record};
+use super::tracker::Tracker;
+use super::{Counts, Joiner, Mode};
+use crate::query::JoinQuery;
+use crate::row::{Event, Row, Sink};
+use crate::{Directory, Losses, SensorId, Stage, Step, Time};
+
+impl Joiner {
+    /// Whether strategies are in charge.
+    pub fn is_running(&self) -> bool {
+        matches!(self.mode, Mode::Running(_))
+    }
+
+    /// The query, with the strategies last put in charge.
+    pub fn query(&self) -> &JoinQuery {
+        &self.query
+    }
+
+    /// The instant that the query has reached.
+    pub fn clock(&self) -> Time {
+        self.book.clock
+    }
+
+    /// When to call [`Self::settle`] next, if nothing arrives before.
+    pub fn deadline(&self) -> Option<Time> {
+        match (&self.mode, &self.book.ledger) {
+            (Mode::Running(_), _) | (Mode::Drifting, Ledger::Pairs(_)) => self.book.next_expiry(),
+            _ => None,
+        }
+    }
+
+    /// How many pairs, or phenomena, there are.
+    pub fn live(&self) -> usize {
+        self.record.tracker.as_ref().map_or(self.book.live(), |tracker| tracker.phenomena().len())
+    }
+
+    /// How many readings the window holds.
+    pub fn window_len(&self) -> usize {
+        self.book.window.len()
+    }
+
+    /// Each phenomenon's id and members, by ascending id.
+    pub fn phenomena(&self) -> impl Iterator<Item = (u64, &[SensorId])> {
+        let phenomena = self.record.tracker.iter().flat_map(Tracker::phenomena);
+        phenomena.map(|(&id, members)| (id, &members[..]))
+    }
+
+    /// Every live pair or phenomenon as if it had just formed, for someone who has missed them.
+    pub fn restate(&mut self, directory: &Directory, sink: Sink<'_>) {
+        let (now, window) = (self.book.clock, &self.book.window);
+        for (id, members) in self.phenomena() {
+            let members = members.to_vec();
+            let change = report::describe(id, Event::Appear, members, now, window, directory);
+            sink(Row::Phenomenon(change));
+        }
+        if let Ledger::Pairs(live) = &self.book.ledger {
+            let mut reporter = self.record.reporter(directory, sink);
+            Pairs::default().difference(live, now, window, &mut reporter);
+        }
+    }
+
+    /// The strategies' work since the query began.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// What the query could not take into account.
+    pub fn losses(&self) -> Losses {
+        let unplaced = self.scan.unplaced() + self.unplaced.len();
+        Losses { late: self.late, overflow: self.counts.overflow, unplaced }
+    }
+
+    /// The plan, with what has passed each step.
+    pub fn steps(&self) -> Vec<Step> {
+        let JoinQuery { window, radius, similarity, strategy, detect, .. } = &self.query;
+        let within = radius.map(|radius| format!(" within RADIUS {radius} m")).unwrap_or_default();
+        let mut steps = self.scan.steps();
+        let mut add =
+            |stage, clause, count, unit| steps.push(Step::new(stage, clause, count, unit));
+        if radius.is_some() {
+            add(Stage::Filter, "RADIUS needs a position".to_owned(), self.placed, "readings");
+        }
+        add(Stage::Window, format!("WINDOW {window}"), self.admitted, "readings");
+        add(Stage::Similarity, format!("SIMILARITY {similarity}"), self.counts.keyed, "readings");
+        add(Stage::Join, format!("STRATEGY {strategy}{within}"), self.counts.pairs, "pairs");
+        if let Some(detect) = detect {
+            let Record { links_formed, phenomena_found, .. } = self.record;
+            add(Stage::Link, format!("STRENGTH {}", detect.strength), links_formed, "links");
+            let clause = format!("MIN SENSORS {}", detect.min_sensors);
+            add(Stage::Tracker, clause, phenomena_found, "phenomena");
+        }
+        steps
+    }
+}
