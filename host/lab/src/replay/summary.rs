@@ -49,7 +49,10 @@ impl Summary<'_> {
                     counted(found, "phenomenon", "phenomena"),
                     counted(results.rows, "event", "events"),
                 );
-                writeln!(f, "{found} found, in {events}; {live} live at the end")
+                let join = execution.steps().into_iter().find(|step| step.stage == Stage::Join);
+                let pairs =
+                    counted(join.map_or(0, |it| it.count), "matching pair", "matching pairs");
+                writeln!(f, "{found} found, in {events}, from {pairs}; {live} live at the end")
             }
         }?;
         match why_nothing(&execution.steps()) {

@@ -1,0 +1,97 @@
+//! A mosquitto on loopback, and a client that takes as little of the machine as it can.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use bytes::BytesMut;
+use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
+use tempfile::TempDir;
+
+use crate::process::{Server, isotherm, wait_until};
+
+const MAX_PACKET: usize = 1 << 20;
+
+pub(crate) fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+pub(crate) struct Broker {
+    pub(crate) port: u16,
+    /// On the checkout's disk, since writes to a temporary file system are not counted.
+    pub(crate) folder: TempDir,
+    _server: Server,
+}
+
+impl Broker {
+    pub(crate) fn start() -> Result<Self> {
+        let (port, folder) = (free_port()?, tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
+        let config = folder.path().join("mosquitto.conf");
+        let settings = "allow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000";
+        std::fs::write(&config, format!("listener {port} 127.0.0.1\n{settings}\n"))?;
+        let server = Server::start(Command::new("mosquitto").arg("-c").arg(config))?;
+        wait_until("mosquitto listens", || TcpStream::connect(("127.0.0.1", port)).is_ok())?;
+        Ok(Self { port, folder, _server: server })
+    }
+
+    /// A gateway called `bench` on this broker, with the rest of its manifest.
+    pub(crate) fn gateway(&self, rest: &str) -> Result<Server> {
+        let (http, path) = (free_port()?, self.folder.path().join("node.yaml"));
+        let head =
+            format!("node: bench\nhttp: 127.0.0.1:{http}\nbroker: mqtt://127.0.0.1:{}", self.port);
+        std::fs::write(&path, format!("{head}\n{rest}"))?;
+        let server = Server::start(isotherm().arg("run").arg(path))?;
+        let health = format!("http://127.0.0.1:{http}/healthz");
+        wait_until("the gateway is ready", || ureq::get(&health).call().is_ok())?;
+        Ok(server)
+    }
+}
+
+pub(crate) struct Client {
+    socket: TcpStream,
+    buffer: BytesMut,
+}
+
+impl Client {
+    pub(crate) fn connect(broker: &Broker, name: &str) -> Result<Self> {
+        let socket = TcpStream::connect(("127.0.0.1", broker.port))?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(Duration::from_secs(3)))?;
+        let mut client = Self { socket, buffer: BytesMut::new() };
+        client.send(&Packet::Connect(Connect { keep_alive: 0, ..Connect::new(name) }))?;
+        client.receive()?;
+        Ok(client)
+    }
+
+    pub(crate) fn subscribe(&mut self, topic: &str) -> Result<()> {
+        let subscribe = Subscribe { pkid: 1, ..Subscribe::new(topic, QoS::AtMostOnce) };
+        self.send(&Packet::Subscribe(subscribe))?;
+        self.receive().map(drop)
+    }
+
+    pub(crate) fn publish(&mut self, topic: &str, payload: String) -> Result<()> {
+        self.send(&Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload)))
+    }
+
+    fn send(&mut self, packet: &Packet) -> Result<()> {
+        let mut bytes = BytesMut::new();
+        packet.write(&mut bytes, MAX_PACKET)?;
+        Ok(self.socket.write_all(&bytes)?)
+    }
+
+    /// Fails after three seconds of quiet.
+    pub(crate) fn receive(&mut self) -> Result<Packet> {
+        loop {
+            match Packet::read(&mut self.buffer, MAX_PACKET) {
+                Err(rumqttc::Error::InsufficientBytes(_)) => {}
+                packet => return Ok(packet?),
+            }
+            let mut bytes = [0; 4096];
+            let count = self.socket.read(&mut bytes)?;
+            ensure!(count > 0, "the broker hung up");
+            self.buffer.extend_from_slice(&bytes[..count]);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Child processes, and what Linux says that they cost.
+
+use std::fs;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub(crate) fn isotherm() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_isotherm"))
+}
+
+/// Runs a command to its end, and gives its CPU time in seconds and its standard error.
+pub(crate) fn cpu_of(command: &mut Command) -> Result<(f64, String)> {
+    let before = reaped_cpu()?;
+    let output = command.stdout(Stdio::null()).stderr(Stdio::piped()).output();
+    let output = output.with_context(|| format!("cannot run {command:?}"))?;
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    ensure!(output.status.success(), "{command:?} failed: {said}");
+    Ok((reaped_cpu()? - before, said))
+}
+
+/// The user and system time of all children that have ended, which Linux counts in hundredths.
+fn reaped_cpu() -> Result<f64> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
+    Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+}
+
+pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) -> Result<()> {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !is_so() {
+        if Instant::now() > deadline {
+            bail!("gave up waiting until {what}");
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+/// A server, which is killed when this is dropped.
+pub(crate) struct Server(Child);
+
+impl Server {
+    pub(crate) fn start(command: &mut Command) -> Result<Self> {
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        child.map(Self).with_context(|| format!("cannot run {command:?}"))
+    }
+
+    /// Seconds on a processor so far, over all its threads.
+    pub(crate) fn cpu(&self) -> Result<f64> {
+        let mut nanos = 0.0;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.0.id()))? {
+            let stat = fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanos += stat.split(' ').next().unwrap_or_default().parse::<f64>()?;
+        }
+        Ok(nanos / 1e9)
+    }
+
+    pub(crate) fn resident_mib(&self) -> Result<f64> {
+        Ok(self.field("status", "VmRSS:")? / 1024.0)
+    }
+
+    /// Bytes sent to the storage layer so far.
+    pub(crate) fn written(&self) -> Result<f64> {
+        self.field("io", "write_bytes:")
+    }
+
+    fn field(&self, file: &str, name: &str) -> Result<f64> {
+        let text = fs::read_to_string(format!("/proc/{}/{file}", self.0.id()))?;
+        let rest = text.lines().find_map(|line| line.strip_prefix(name));
+        Ok(rest
+            .and_then(|rest| rest.split_whitespace().next())
+            .context("no such field")?
+            .parse()?)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).ok();
+    }
+}
