@@ -21,7 +21,7 @@ Usage: cargo xtask TASK
   bench [NAME...]                measure the release build beside its rivals
   soak [--seed S] [--minutes N]  run five gateways under load and faults
   fuzz [--seed S] [--seconds N]  feed the parsers damaged input
-  dist [amd64] [arm64]           build a .deb and a tarball for these, or for both
+  dist [--no-build] [ARCH...]    make a .deb and a tarball for amd64, arm64 or both
   pi [--packed | --board-only]   run the arm64 packages on an emulated Raspberry Pi";
 
 fn main() -> ExitCode {
@@ -32,7 +32,7 @@ fn main() -> ExitCode {
         Some(("bench", names)) => bench::run(names),
         Some(("soak", flags)) => soak::run(flags),
         Some(("fuzz", flags)) => fuzz::run(flags),
-        Some(("dist", architectures)) => dist::run(architectures),
+        Some(("dist", flags)) => dist::run(flags),
         Some(("pi", flags)) => pi::run(flags),
         _ => {
             eprintln!("{USAGE}");

@@ -35,20 +35,29 @@ impl Packages {
     }
 }
 
-/// Builds for the architectures named, or for all.
-pub(crate) fn run(names: &[String]) -> Result<()> {
+/// For the architectures named, or for all. `--no-build` packs the binaries as they are.
+pub(crate) fn run(args: &[String]) -> Result<()> {
+    let (flags, names): (Vec<_>, Vec<_>) = args.iter().partition(|arg| *arg == "--no-build");
     let named = |name: &String| {
         let found = Architecture::ALL.into_iter().find(|it| it.debian == name);
-        found.context("usage: cargo xtask dist [amd64] [arm64]")
+        found.context("usage: cargo xtask dist [--no-build] [amd64] [arm64]")
     };
-    let architectures = match names {
-        [] => Architecture::ALL.into(),
-        names => names.iter().map(named).collect::<Result<Vec<_>>>()?,
+    let architectures = match names.is_empty() {
+        true => Architecture::ALL.into(),
+        false => names.into_iter().map(named).collect::<Result<Vec<_>>>()?,
     };
-    architectures.into_iter().try_for_each(|architecture| build(architecture).map(drop))
+    let make = if flags.is_empty() { build } else { pack };
+    architectures.into_iter().try_for_each(|architecture| make(architecture).map(drop))
 }
 
 pub(crate) fn build(architecture: Architecture) -> Result<Packages> {
+    architecture.build()?;
+    // This one writes the completions and man pages.
+    Architecture::of_this_machine()?.build()?;
+    pack(architecture)
+}
+
+fn pack(architecture: Architecture) -> Result<Packages> {
     require(&TOOLS)?;
     let (commit, stage) = (Commit::latest()?, tempfile::tempdir()?);
     let name = tree_name(architecture);

@@ -34,17 +34,21 @@ impl Architecture {
         self.rust == env::consts::ARCH
     }
 
-    /// Gives the binary's path.
-    pub(super) fn build(self) -> Result<PathBuf> {
-        let (mut cargo, target_dir, target) = match self.is_native() {
-            true => (cargo_build(), "target", String::new()),
-            // In a shared folder, each compiler would have the other's build scripts run again.
-            false => (self.cross_build()?, "target/cross", self.target()),
-        };
-        let target_dir = crate::root().join(target_dir);
+    /// In a shared folder, each compiler would have the other's build scripts run again.
+    fn target_dir(self) -> PathBuf {
+        crate::root().join(if self.is_native() { "target" } else { "target/cross" })
+    }
+
+    /// Where [`Self::build`] leaves it.
+    pub(super) fn binary(self) -> PathBuf {
+        let target = if self.is_native() { String::new() } else { self.target() };
+        self.target_dir().join(target).join("release/isotherm")
+    }
+
+    pub(super) fn build(self) -> Result<()> {
+        let mut cargo = if self.is_native() { cargo_build() } else { self.cross_build()? };
         cargo.args(["--release", "--locked", "--package", "isotherm", "--target-dir"]);
-        output(cargo.arg(&target_dir).current_dir(crate::root()))?;
-        Ok(target_dir.join(target).join("release/isotherm"))
+        output(cargo.arg(self.target_dir()).current_dir(crate::root())).map(drop)
     }
 
     fn cross_build(self) -> Result<Command> {

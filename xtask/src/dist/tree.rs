@@ -27,12 +27,12 @@ const FILES: [(&str, &str); 7] = [
 ];
 
 pub(super) fn lay_out(tree: &Path, architecture: Architecture) -> Result<()> {
-    copy(&architecture.build()?, &tree.join(BINARY))?;
+    copy(&architecture.binary(), &tree.join(BINARY))?;
     for (from, to) in FILES {
         copy(&root().join(from), &tree.join(to))?;
     }
 
-    let native = Architecture::of_this_machine()?.build()?;
+    let native = Architecture::of_this_machine()?.binary();
     output(Command::new(native).arg("shell-files").arg(tree.join("share")))?;
     compress(&tree.join("share/man"))?;
 

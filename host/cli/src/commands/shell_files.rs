@@ -34,11 +34,18 @@ impl Args {
 fn write(share: &Path) -> io::Result<()> {
     for (shell, path) in COMPLETIONS {
         let (path, mut script) = (share.join(path), Vec::new());
-        clap_complete::generate(shell, &mut Cli::command(), "isotherm", &mut script);
+        clap_complete::generate(shell, &mut visible_commands(), "isotherm", &mut script);
         fs::create_dir_all(path.parent().unwrap_or(share))?;
         fs::write(path, script)?;
     }
     let pages = share.join("man/man1");
     fs::create_dir_all(&pages)?;
     clap_mangen::generate_to(Cli::command(), pages)
+}
+
+/// Completions would offer hidden commands too.
+fn visible_commands() -> clap::Command {
+    let all = Cli::command();
+    let visible = all.get_subcommands().filter(|command| !command.is_hide_set());
+    clap::Command::new("isotherm").version(env!("CARGO_PKG_VERSION")).subcommands(visible.cloned())
 }
