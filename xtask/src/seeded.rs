@@ -35,7 +35,7 @@ impl Settings {
     pub(crate) fn run(&self, seconds: u64, selection: &[&str]) -> Result<()> {
         eprintln!("the seed is {}", self.seed);
         // The same packages as `cargo xtask test`, so that nothing is built twice.
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let mut cargo = cargo();
         cargo.args(["test", "--workspace", "--locked", "--test", "e2e", "--", "--no-capture"]);
         cargo.args(selection).current_dir(root()).env("PATH", programs::set_up()?);
         cargo.env("ISOTHERM_SEED", self.seed.to_string());
@@ -44,4 +44,17 @@ impl Settings {
         ensure!(status.success(), "it failed; to try the same again, pass --seed {}", self.seed);
         Ok(())
     }
+}
+
+/// Cargo, without what `cargo run` has told this program of itself. The build script of `ring`
+/// watches those variables, so it would be rebuilt at each change between a task and plain cargo.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    for (name, _) in env::vars_os() {
+        let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);
+        if starts_with("CARGO_PKG_") || starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo
 }
