@@ -3,8 +3,15 @@
 
 mod authoring;
 mod binary;
+mod dashboard;
 mod engine;
+mod fuzz;
+mod gateway;
 mod reference;
 mod replay;
+mod sensors;
 mod simulate_field;
 mod simulate_network;
+mod site;
+mod soak;
+mod stored;

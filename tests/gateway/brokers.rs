@@ -99,3 +99,19 @@ fn messages_that_are_no_readings_are_counted_and_harm_nothing() {
     let dropped = rig.node.status().dropped;
     assert_eq!(dropped.values().sum::<u64>(), 4, "{dropped:?}");
 }
+
+#[test]
+fn the_state_of_a_query_removed_during_an_outage_is_withdrawn_even_after_a_restart() {
+    let mut rig = Rig::start("");
+    rig.node.add("frost", FROST);
+    rig.reaches("frost", "unknown");
+    rig.broker.stop();
+    rig.node.cli(&["query", "remove", "frost"]).ok();
+    rig.node.stop();
+    rig.broker.start();
+    rig.mqtt = Mqtt::connect(rig.broker.port);
+    rig.reaches("frost", "unknown");
+    rig.node.start();
+    let state = || rig.mqtt.payloads("isotherm/shed/state/frost").pop();
+    wait_until("the withdrawal", || state().is_some_and(|payload| payload.is_empty()));
+}

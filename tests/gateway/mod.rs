@@ -3,6 +3,7 @@
 mod access;
 mod brokers;
 mod bundles;
+mod clocks;
 mod commands;
 mod faults;
 pub(crate) mod harness;

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::seeded::cargo;
 use crate::{programs, root};
 
 /// Each comparison, and the benchmark target that holds it.
@@ -36,7 +37,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     let path = path(&rivals)?;
     for (name, target) in COMPARISONS.into_iter().filter(|(name, _)| is_wanted(name)) {
         // Any other selection of packages would change features, and so build wasmtime again.
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let mut cargo = cargo();
         cargo.args(["bench", "--quiet", "--workspace", "--locked", "--bench", target, "--", name]);
         succeed(cargo.current_dir(root()).env("PATH", &path))?;
     }

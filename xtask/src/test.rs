@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::seeded::cargo;
 use crate::{bundles, programs, root};
 
 /// `arguments` go to `cargo test`. With any, the fresh build of the bundles is left out.
@@ -15,7 +16,7 @@ pub(crate) fn run(arguments: &[String]) -> Result<()> {
     isotherm_builder::Toolchain::set_up()?;
 
     // Any other selection of packages would change features, and so build wasmtime again.
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = cargo();
     cargo.args(["test", "--workspace", "--locked", "--no-fail-fast"]).args(arguments);
     let status =
         cargo.current_dir(root()).env("PATH", path).status().context("cannot run cargo")?;

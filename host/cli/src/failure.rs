@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
+use isotherm_core::query::QueryError;
 use isotherm_node::api::{Excerpt, Problem};
 use miette::{LabeledSpan, MietteDiagnostic, NamedSource, Report};
 
@@ -54,6 +55,10 @@ impl Failure {
         help: Option<String>,
     ) -> Self {
         Self::Input(underlined(name, text, place, diagnostic(message, help)))
+    }
+
+    pub(crate) fn in_query(name: &str, text: &str, error: QueryError) -> Self {
+        Self::in_text(name, text, error.place, error.message, error.help)
     }
 
     /// What a gateway said. `name` is what to call the text that the problem is in, if any.

@@ -7,6 +7,7 @@ mod gateway;
 mod key;
 mod replay;
 mod scan;
+mod shell_files;
 mod showing;
 mod simulate;
 
@@ -39,12 +40,18 @@ pub(crate) enum Command {
     /// See a gateway's sensors, and find new ones
     #[command(subcommand)]
     Sensor(SensorCommand),
+    /// See the gateways of a site
+    #[command(subcommand)]
+    Node(gateway::node::Command),
     /// Make the keys that sign bundles and remote commands
     #[command(subcommand)]
     Key(key::Command),
     /// Measure strategies on a simulated field or network
     #[command(subcommand)]
     Simulate(simulate::Command),
+    /// Write the completions and man pages that packages install
+    #[command(hide = true)]
+    ShellFiles(shell_files::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -78,8 +85,10 @@ impl Command {
             Self::Bundle(BundleCommand::Gateway(command)) => command.run(),
             Self::Sensor(SensorCommand::List(asking)) => asking.ask(&Request::Sensors),
             Self::Sensor(SensorCommand::Scan(args)) => args.run(),
+            Self::Node(command) => command.run(),
             Self::Key(command) => command.run(),
             Self::Simulate(command) => command.run(),
+            Self::ShellFiles(args) => args.run(),
         }
     }
 }

@@ -18,6 +18,7 @@ mod tracker;
 mod window;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -71,6 +72,10 @@ pub struct Joiner {
     query: JoinQuery,
     scan: Scan,
     mode: Mode,
+    /// A fault in a snapshot, which the next call to `feed` or `settle` gives.
+    unreported: Option<Fault>,
+    /// Tells this joiner's candidates from another's.
+    lineage: Arc<()>,
     book: Book,
     record: Record,
     /// Admitted, but not yet in the window.
@@ -98,6 +103,8 @@ impl Joiner {
             query: query.clone(),
             scan: Scan::new(&query.term, start),
             mode: Mode::Drifting,
+            unreported: None,
+            lineage: Arc::default(),
             book: Book::new(query, 0),
             record,
             backlog: VecDeque::new(),
@@ -171,7 +178,7 @@ impl Joiner {
     fn work_off(&mut self, directory: &Directory, sink: Sink<'_>) -> Result<(), Fault> {
         let outcome = match self.mode {
             Mode::Running(_) => self.judge_backlog(directory, sink),
-            Mode::Holding => Ok(()),
+            Mode::Holding => self.unreported.take().map_or(Ok(()), Err),
             Mode::Drifting => {
                 let mut reporter = self.record.reporter(directory, sink);
                 for arrival in self.backlog.drain(..) {

@@ -4,6 +4,8 @@
 //! what has arrived meanwhile, as often as it takes to catch up. The cut-over then costs only a
 //! comparison of two ledgers. Recovery from a fault, and from a restart, is the same thing.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::book::{Book, Ledger, Nobody, Observer};
@@ -27,6 +29,7 @@ pub enum Keying {
 
 /// Strategies on their way to taking over a query.
 pub struct Candidate {
+    lineage: Arc<()>,
     query: JoinQuery,
     keying: Keying,
     pairing: Pairing,
@@ -134,13 +137,15 @@ impl Joiner {
     ) -> Candidate {
         let (similarity, strategy) = (query.similarity.clone(), query.strategy.clone());
         let query = JoinQuery { similarity, strategy, ..self.query.clone() };
-        let snapshots = self.snapshots(&query).unwrap_or_else(|_| {
-            // It is on its way out anyway; the caller sees that it is down, should the swap fail.
-            self.mode = Mode::Holding;
+        let snapshots = self.snapshots(&query).unwrap_or_else(|fault| {
+            (self.mode, self.unreported) = (Mode::Holding, Some(fault));
             Default::default()
         });
+        // Keys such as cluster ids mean nothing without the state that gave them.
+        let keying = if self.is_running() { keying } else { Keying::Anew };
         let first = self.book.window.first();
         let mut candidate = Candidate {
+            lineage: self.lineage.clone(),
             keying,
             pairing: Pairing::new(strategies, query.radius),
             book: Book::new(&query, first),
@@ -154,6 +159,11 @@ impl Joiner {
         };
         self.brief(&mut candidate, directory);
         candidate
+    }
+
+    /// Whether `candidate` was drafted here. No other may be briefed or cut over.
+    pub fn drafted(&self, candidate: &Candidate) -> bool {
+        Arc::ptr_eq(&self.lineage, &candidate.lineage)
     }
 
     fn snapshots(&mut self, next: &JoinQuery) -> Result<[Vec<u8>; 2], Fault> {
@@ -224,7 +234,7 @@ impl Joiner {
         self.book.difference(&book, &mut self.record.reporter(directory, sink));
         let retired = std::mem::replace(&mut self.book, book);
         self.record.notes = pairing.strategies.join.wants_notes().then(|| self.notes_so_far());
-        self.query = query;
+        (self.query, self.unreported) = (query, None);
         let mode = std::mem::replace(&mut self.mode, Mode::Running(Box::new(pairing)));
         Ok(Retired { _book: retired, _mode: mode })
     }

@@ -23,7 +23,7 @@ impl Service for Puppet {
         Fault { bundle: "puppet".to_owned(), cause, log: Vec::new() }
     }
     fn snapshot(&mut self) -> Result<Vec<u8>, Fault> {
-        Ok(Vec::new())
+        Err(self.fault(Cause::Trap("it keeps its secrets".to_owned())))
     }
     fn restore(&mut self, _: &[u8]) -> Result<(), Fault> {
         Ok(())
@@ -116,6 +116,22 @@ fn a_key_that_is_not_a_number_is_a_fault() {
         let fault = run(key, |_| Vec::new(), [(0, 0, 1.0)]).1.unwrap_err();
         assert!(matches!(fault.cause, Cause::Nonsense(_)), "{fault}");
     }
+}
+
+#[test]
+fn a_snapshot_that_faults_is_reported_and_a_candidate_knows_its_joiner() {
+    let joiner = || match run(1.0, |_| Vec::new(), []).0 {
+        Execution::Join(joiner) => joiner,
+        Execution::Subscription(_) => unreachable!(),
+    };
+    let (mut ours, theirs, directory) = (joiner(), joiner(), Directory::default());
+    let puppet =
+        || Box::new(Puppet { key: 1.0, arrivals: VecDeque::new(), partners: |_| Vec::new() });
+    let strategies = Strategies { similarity: puppet(), join: puppet() };
+    let candidate = ours.draft(theirs.query(), strategies, Keying::Keep, &directory);
+    assert!(ours.drafted(&candidate) && !theirs.drafted(&candidate));
+    let fault = ours.settle(Time::default(), &directory, &mut drop).unwrap_err();
+    assert!(fault.to_string().contains("secrets") && !ours.is_running());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Follows a new manifest, and takes back one from afar that cuts the gateway off.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Control;
@@ -72,8 +73,14 @@ impl Control {
     pub(super) fn reload(&mut self, file: Manifest) -> Result<Done, Problem> {
         let (text, mut decisions) = (file.text().to_owned(), self.plan.decisions.clone());
         let manifest = choose_manifest(file, &self.base, &mut decisions)?;
-        self.enact(self.plan_for(manifest, decisions)?)?;
-        self.file = text;
+        let plan = self.plan_for(manifest, decisions)?;
+        let manifest = plan.manifest.clone();
+        let outcome = self.enact(plan);
+        // It may be in force though a full disk kept it from being stored.
+        if Arc::ptr_eq(&manifest, &self.plan.manifest) {
+            self.file = text;
+        }
+        outcome?;
         Ok(Done { message: "reloaded the manifest".to_owned(), ..Done::default() })
     }
 

@@ -56,7 +56,9 @@ impl Gateway {
         // A shadow keeps its own keys, since the similarity in charge may change under it.
         let bindings = if matches!(user, User::Shadow(_)) { &[][..] } else { bindings };
         let mut candidate = match successor {
-            Successor::Warm(candidate) => candidate,
+            Successor::Warm(it) if query.joiner().is_some_and(|joiner| joiner.drafted(&it)) => it,
+            // The clock has stepped back meanwhile, and the rebuilt query is about to be restarted.
+            Successor::Warm(_) => return (Successor::None, 0),
             Successor::Cold(strategies) => {
                 match query.draft(statement, bindings, strategies, directory) {
                     Some(candidate) => Box::new(candidate),
@@ -244,8 +246,7 @@ impl Gateway {
 
     pub(super) fn enlist(&mut self, name: &str, query: Running) {
         self.links.overlay.subscribe(name, &query.statement.query, query.start);
-        let home =
-            self.home_assistant.as_ref().filter(|_| query.statement.query.window().is_some());
+        let home = self.home_assistant.as_ref().filter(|_| query.has_state());
         self.publisher.notify(home.map(|home| home.announce_query(name)));
         self.queries.insert(name.to_owned(), query);
     }

@@ -72,11 +72,24 @@ impl Inputs {
         let was = std::mem::replace(&mut self.entries, ids.zip(0..).collect());
         let mut pipelines = std::mem::take(&mut self.pipelines);
         for entry in &manifest.sensors {
-            let kept = was.get(&entry.id).map(|&index| std::mem::take(&mut pipelines[index]));
-            let mut pipeline = kept.unwrap_or_default();
+            let mut pipeline = Pipeline::default();
+            let mut unseen = Vec::new();
+            if let Some(&index) = was.get(&entry.id) {
+                pipeline = std::mem::take(&mut pipelines[index]);
+                let (before, after) = (old.sensors[index].operators.iter(), entry.operators.iter());
+                if !before.map(|it| &it.name).eq(after.map(|it| &it.name)) {
+                    // Only what no operator has touched can start over among different ones.
+                    for (stage, reading) in pipeline.drain() {
+                        unseen.extend((stage == 0).then_some(reading));
+                        self.unprocessed += u64::from(stage > 0);
+                    }
+                }
+            }
             pipeline.stages.resize_with(entry.operators.len(), Stage::default);
             self.pipelines.push(pipeline);
+            unseen.into_iter().for_each(|it| self.send_to(self.pipelines.len() - 1, 0, it));
         }
+        self.unprocessed += pipelines.iter_mut().flat_map(Pipeline::drain).count() as u64;
         self.due = (0..self.pipelines.len()).map(|entry| (Time::MIN, entry)).collect();
 
         let owned: Vec<_> = self.roster.own().map(|(sensor, entry, _)| (sensor, entry)).collect();
@@ -147,7 +160,7 @@ impl Inputs {
         }
     }
 
-    fn sensor(&mut self, entry: usize, name: &str) -> Option<SensorId> {
+    pub(super) fn sensor(&mut self, entry: usize, name: &str) -> Option<SensorId> {
         let sensor = self.directory.add_sensor(name).ok()?;
         if self.roster.entry_of(sensor).is_none() {
             self.enrol(sensor, entry, None);
@@ -178,8 +191,18 @@ impl Inputs {
 
     fn process(&mut self, entry: usize, reading: Reading) {
         self.roster.hear(&reading, self.instant);
-        self.pipelines[entry].push(reading);
-        self.wake(entry);
+        self.send_to(entry, 0, reading);
+    }
+
+    /// Queues a reading for one of an entry's operators or, past the last, offers it.
+    pub(super) fn send_to(&mut self, entry: usize, stage: usize, reading: Reading) {
+        match self.pipelines[entry].stages.get_mut(stage) {
+            Some(stage) => {
+                stage.push(reading);
+                self.wake(entry);
+            }
+            None => self.offer(reading),
+        }
     }
 
     /// Has an entry's operators run in this turn.
@@ -195,8 +218,9 @@ impl Inputs {
     }
 
     fn arrive(&mut self, reading: Reading) {
-        self.roster.record(&reading, self.instant);
-        self.batch.push(Arrival { at: self.clock.now(), reading });
+        let arrival = Arrival { at: self.clock.now(), reading };
+        self.roster.record(&arrival, self.instant);
+        self.batch.push(arrival);
     }
 
     /// Remembers a reading from the history, and if `as_heard` counts it as a sign of life then.
@@ -207,7 +231,7 @@ impl Inputs {
             self.before_operators.remember(reading, at);
         }
         if let Some(then) = self.instant.checked_sub((now - at).into()).filter(|_| as_heard) {
-            self.roster.record(&reading, then);
+            self.roster.record(&Arrival { at, reading }, then);
         }
     }
 
@@ -215,8 +239,7 @@ impl Inputs {
     pub(super) fn run(&mut self, mut on_fault: impl FnMut(User, Fault)) {
         let now = self.clock.now();
         while let Some(reading) = self.before_operators.due(now) {
-            let entry = self.roster.entry_of(reading.sensor);
-            match entry.filter(|&entry| !self.pipelines[entry].stages.is_empty()) {
+            match self.roster.entry_of(reading.sensor) {
                 Some(entry) => self.process(entry, reading),
                 None => self.offer(reading),
             }

@@ -8,6 +8,7 @@
 mod clock;
 mod engine;
 mod handover;
+mod home_assistant;
 mod inputs;
 mod links;
 mod outlet;
@@ -21,6 +22,7 @@ mod roster;
 mod states;
 mod steering;
 mod views;
+mod waiting;
 mod watchers;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -214,6 +216,8 @@ impl Gateway {
     fn tidy(&mut self) {
         let sensors = &self.plan.manifest.sensors;
         self.inputs.roster.review(self.inputs.instant, |entry| sensors[entry].silent_after.into());
+        let windows = self.queries.values().filter_map(|query| query.statement.query.window());
+        self.inputs.roster.review_lateness(windows.min());
         self.inputs.intake.configure(self.links.overlay.retention(), self.plan.manifest.skew);
         self.survey_readers();
         self.update_home_assistant();

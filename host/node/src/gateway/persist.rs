@@ -9,6 +9,7 @@ use isotherm_core::{Directory, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use super::query::Record;
+use super::waiting::Waiting;
 use super::{Gateway, links};
 use crate::manifest::Manifest;
 use crate::store::{Changes, History, Progress, Receipt, Store, StoreError, Writer};
@@ -27,6 +28,9 @@ struct Run {
     stopped_at: Option<Time>,
     /// What its session on the broker is subscribed to.
     filters: Option<Vec<String>>,
+    /// Only after a clean stop.
+    #[serde(default)]
+    waiting: Vec<Waiting>,
 }
 
 /// A commit that holds everything up to the moment it was made.
@@ -92,6 +96,10 @@ impl Persistence {
     /// The same, and from now on the store says that the gateway is running.
     pub(super) fn take_stopped_at(&mut self) -> Option<Time> {
         self.run.stopped_at.take()
+    }
+
+    pub(super) fn take_waiting(&mut self) -> Vec<Waiting> {
+        std::mem::take(&mut self.run.waiting)
     }
 
     pub(super) fn filters(&self) -> Option<Vec<String>> {
@@ -181,6 +189,7 @@ impl Gateway {
     /// Commits everything, and notes that the gateway stopped cleanly.
     pub(super) fn commit_last(&mut self) -> Result<(), StoreError> {
         self.persistence.run.stopped_at = Some(self.inputs.clock.now());
+        self.persistence.run.waiting = self.inputs.suspend();
         self.persistence.error = None;
         self.gather(true);
         self.submit().wait()

@@ -41,6 +41,10 @@ impl Stage {
         Ok(())
     }
 
+    pub(super) fn push(&mut self, reading: Reading) {
+        self.input.push_back(reading);
+    }
+
     pub(super) fn shut_down(&mut self) {
         self.running = None;
     }
@@ -81,8 +85,10 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub(super) fn push(&mut self, reading: Reading) {
-        self.stages[0].input.push_back(reading);
+    /// Takes out all that waits, each with the index of the operator that it waits for.
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = (usize, Reading)> {
+        let stages = self.stages.iter_mut().enumerate();
+        stages.flat_map(|(index, stage)| stage.input.drain(..).map(move |it| (index, it)))
     }
 
     /// Moves what waits as far as it will go, and gives what comes out at the end.

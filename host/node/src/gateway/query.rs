@@ -264,6 +264,11 @@ impl Running {
         lines
     }
 
+    /// Only a query with a window is ever active, clear or unknown.
+    pub(super) fn has_state(&self) -> bool {
+        self.statement.query.window().is_some()
+    }
+
     /// Whether it needs strategies and has none, so that what it last reported may be stale.
     pub(super) fn is_down(&self) -> bool {
         self.joiner().is_some_and(|joiner| !joiner.is_running())

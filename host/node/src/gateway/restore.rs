@@ -28,7 +28,6 @@ impl Gateway {
         for (name, record) in self.persistence.records.clone() {
             if record.shape.is_some() && !self.queries.contains_key(&name) {
                 self.persistence.bury(&name, record);
-                self.withdraw_state(&name);
             } else if record.was_active {
                 self.outputs.was_active(&name);
             }
@@ -39,9 +38,11 @@ impl Gateway {
 
     /// Starts the clock and takes readings in, once it is on disk that the gateway is running.
     pub(crate) fn begin(&mut self) -> Result<(), Problem> {
+        let waiting = self.persistence.take_waiting();
         self.commit().wait()?;
         self.begun = true;
         self.begin_turn();
+        waiting.into_iter().for_each(|reading| self.inputs.resume(reading));
         self.follow_drivers();
         Ok(())
     }
@@ -69,6 +70,7 @@ impl Gateway {
         let (wall, inputs) = (self.inputs.clock.wall(), &mut self.inputs);
         for id in self.persistence.history.pages() {
             let page = History::page(&self.persistence.store, id, &mut inputs.directory)?;
+            inputs.unnamed += page.unnamed;
             for (&sensor, entry) in page.entries.iter().filter(|_| !self.begun) {
                 let Some(entry) = inputs.entry(entry) else { continue };
                 let by_driver = matches!(inputs.manifest.sensors[entry].source, Source::Driver(_));
@@ -109,7 +111,8 @@ impl Gateway {
         let stored = self.commit().wait().and_then(|()| self.drop_future());
         if stored.is_err() {
             self.persistence.start_afresh(self.inputs.clock.now());
-            self.inputs.step_back(0);
+            let dropped = self.persistence.history.rewind_unsealed(self.inputs.clock.now());
+            self.inputs.step_back(dropped);
         }
         self.rebuild_queries();
         if let Err(error) = stored.and_then(|()| self.recall_history()) {

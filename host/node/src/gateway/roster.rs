@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use isotherm_core::{QuantityId, Reading, SensorId, Time};
+use isotherm_core::{Arrival, QuantityId, Reading, SensorId, Span, Time};
 
 /// One quantity of one sensor.
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub(super) struct Series {
     pub(super) silent: bool,
     /// What last reached the queries.
     pub(super) latest: Option<(Time, f64)>,
+    /// How old that was when it came.
+    pub(super) lateness: Span,
     /// Seconds between readings, smoothed.
     pub(super) period: Option<f64>,
     /// Home Assistant has yet to be told of the series, and of its latest value.
@@ -38,6 +40,8 @@ pub(super) struct Roster {
     members: Vec<Member>,
     /// A series has come, gone, or been heard after a silence.
     pub(super) changed: bool,
+    /// Some series was late at the last review.
+    had_late: bool,
 }
 
 impl Roster {
@@ -85,6 +89,7 @@ impl Roster {
                 heard: false,
                 silent: false,
                 latest: None,
+                lateness: Span::ZERO,
                 period: None,
                 unannounced: true,
                 untold: false,
@@ -103,7 +108,7 @@ impl Roster {
     }
 
     /// Notes a reading that reaches the queries.
-    pub(super) fn record(&mut self, reading: &Reading, now: Instant) {
+    pub(super) fn record(&mut self, Arrival { at, reading }: &Arrival, now: Instant) {
         self.hear(reading, now);
         let series = self.expect(reading.sensor, reading.quantity, now);
         if let Some((before, _)) = series.latest {
@@ -113,6 +118,7 @@ impl Roster {
             let gap = (reading.time - before).secs_f64();
             series.period = Some(series.period.map_or(gap, |period| (period + gap) / 2.0));
         }
+        series.lateness = *at - reading.time;
         (series.latest, series.untold) = (Some((reading.time, reading.value)), true);
     }
 
@@ -134,6 +140,13 @@ impl Roster {
             }
         }
         self.changed |= changed;
+    }
+
+    /// Counts it as a change for as long as any series comes later than the shortest `window`.
+    pub(super) fn review_lateness(&mut self, window: Option<Span>) {
+        let latest = self.own().flat_map(|(.., member)| &member.series).map(|it| it.lateness).max();
+        let has_late = window.is_some() && latest >= window;
+        self.changed |= std::mem::replace(&mut self.had_late, has_late) || has_late;
     }
 
     /// Forgets what is dated after `now`, to which the clock has stepped back.

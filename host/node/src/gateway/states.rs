@@ -41,13 +41,17 @@ impl Gateway {
     fn doubts(&self, name: &str, query: &Running) -> Vec<String> {
         let (directory, overlay) = (&self.inputs.directory, &self.links.overlay);
         let mut doubts = Vec::new();
-        let plan = overlay.plan(name, directory);
+        let (plan, window) = (overlay.plan(name, directory), query.statement.query.window());
         for (number, term) in query.statement.query.terms().iter().enumerate() {
             let nodes = plan.iter().flat_map(|plan| &plan.terms[number].nodes);
             let mut heard = nodes.into_iter().any(|node| *node != self.plan.manifest.node);
             for (sensor, entry, series) in self.series_of(term) {
                 heard |= series.heard;
-                let why = self.obstacle(entry).or(series.silent.then_some("it has gone silent"));
+                let is_late = window.is_some_and(|window| series.lateness >= window);
+                let why = (self.obstacle(entry))
+                    .or(series.silent.then_some("it has gone silent"))
+                    .or(is_late
+                        .then_some("its readings expire before they arrive; check its clock"));
                 if let Some(why) = why.filter(|_| doubts.len() < MAX_DOUBTS) {
                     doubts.push(format!(
                         "nothing comes from sensor `{}`: {why}",
@@ -80,7 +84,7 @@ impl Gateway {
         let silent: foldhash::HashSet<_> = silent.map(|(sensor, ..)| sensor).collect();
         self.links.advertise(roster, self.inputs.clock.now(), |sensor| silent.contains(&sensor));
 
-        let stateful = self.queries.iter().filter(|(_, it)| it.statement.query.window().is_some());
+        let stateful = self.queries.iter().filter(|(_, it)| it.has_state());
         let doubts =
             Vec::from_iter(stateful.map(|(name, query)| (name.clone(), self.doubts(name, query))));
         for (name, doubts) in doubts {
@@ -91,9 +95,7 @@ impl Gateway {
     /// Publishes each state that has changed and, if `with_counts`, each count.
     pub(super) fn publish_states(&mut self, with_counts: bool) {
         let (now, instant) = (self.inputs.clock.now(), self.inputs.instant);
-        for (name, query) in
-            self.queries.iter_mut().filter(|(_, it)| it.statement.query.window().is_some())
-        {
+        for (name, query) in self.queries.iter_mut().filter(|(_, it)| it.has_state()) {
             let (state, count) = match query.execution.live() as u64 {
                 _ if query.is_down() || self.stopping => (State::Unknown, 0),
                 0 if query.doubts.is_empty() && !self.sensors_unsurveyed => (State::Clear, 0),
@@ -121,37 +123,8 @@ impl Gateway {
         let reports =
             self.queries.iter().filter_map(|(name, it)| Some(it.report?.message(node, name)));
         self.publisher.notify(reports.chain(self.outputs.restate()));
+        let removed = self.persistence.records.keys().filter(|it| !self.queries.contains_key(*it));
+        removed.cloned().collect::<Vec<_>>().iter().for_each(|name| self.withdraw_state(name));
         self.greet_home_assistant();
-    }
-
-    /// Has everything announced anew.
-    pub(super) fn greet_home_assistant(&mut self) {
-        let Some(home) = &self.home_assistant else { return };
-        let stateful = self.queries.iter().filter(|(_, it)| it.statement.query.window().is_some());
-        self.publisher.notify(stateful.map(|(name, _)| home.announce_query(name)));
-        for series in self.inputs.roster.own_mut().flat_map(|(_, _, member)| &mut member.series) {
-            (series.unannounced, series.untold) = (true, !series.silent);
-        }
-    }
-
-    /// Tells Home Assistant of new series, and of each one's latest value.
-    pub(super) fn update_home_assistant(&mut self) {
-        let Some(home) = &self.home_assistant else { return };
-        let directory = &self.inputs.directory;
-        for (sensor, entry, member) in self.inputs.roster.own_mut() {
-            let silent_after = self.plan.manifest.sensors[entry].silent_after;
-            for series in &mut member.series {
-                let (sensor, quantity) =
-                    (directory.name(sensor), directory.quantity(series.quantity));
-                // A value goes a turn after its announcement, once Home Assistant is listening.
-                if std::mem::take(&mut series.unannounced) {
-                    self.publisher.notify([home.announce_sensor(sensor, quantity, silent_after)]);
-                } else if std::mem::take(&mut series.untold) {
-                    self.publisher.notify(
-                        series.latest.map(|(_, value)| home.value(sensor, quantity, value)),
-                    );
-                }
-            }
-        }
     }
 }

@@ -23,17 +23,17 @@ const CLOSE_WITHIN: Duration = Duration::from_secs(3);
 
 /// Whom to connect to, and as whom.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub(crate) struct Options {
     /// The broker.
-    pub broker: Broker,
+    pub(crate) broker: Broker,
     /// The broker keeps a session under this id, so it must be unique and the same on every run.
-    pub client_id: String,
+    pub(crate) client_id: String,
     /// Published when the connection ends, cleanly or not.
-    pub will: Option<Message>,
+    pub(crate) will: Option<Message>,
     /// The filters last given to [`Connection::subscribe`] in the previous run. With them that
     /// run's session is resumed, and what the broker kept meanwhile is delivered. Without them it
     /// is ended, since its unknown subscriptions could double messages.
-    pub resume: Option<Vec<String>>,
+    pub(crate) resume: Option<Vec<String>>,
 }
 
 enum Phase {
@@ -42,7 +42,7 @@ enum Phase {
 }
 
 /// A connection to one broker. See the [module](super) for how to drive it.
-pub struct Connection {
+pub(crate) struct Connection {
     options: Arc<Options>,
     phase: Phase,
     filters: BTreeSet<String>,
@@ -56,7 +56,7 @@ pub struct Connection {
 
 impl Connection {
     /// A connection that is made once [`Self::next`] is awaited.
-    pub fn new(mut options: Options) -> Self {
+    pub(crate) fn new(mut options: Options) -> Self {
         let resumed = options.resume.take().map(topic::disjoint);
         let (options, session_known) = (Arc::new(options), resumed.is_some());
         Self {
@@ -73,7 +73,7 @@ impl Connection {
     /// Makes these the subscriptions, now and after every reconnection. Each must pass
     /// [`topic::check_filter`]. Filters that overlap are merged into a wider one, so a message
     /// comes once, but one may come that was not asked for.
-    pub fn subscribe(&mut self, filters: impl IntoIterator<Item = impl Into<String>>) {
+    pub(crate) fn subscribe(&mut self, filters: impl IntoIterator<Item = impl Into<String>>) {
         let filters = topic::disjoint(filters.into_iter().map(Into::into));
         let old = Vec::from_iter(self.filters.difference(&filters).cloned());
         if let Phase::Open(session) = &mut self.phase {
@@ -85,18 +85,22 @@ impl Connection {
     }
 
     /// Whether [`Event::Online`] has come, and no [`Event::Offline`] since.
-    pub fn is_online(&self) -> bool {
+    pub(crate) fn is_online(&self) -> bool {
         matches!(&self.phase, Phase::Open(session) if session.is_online())
     }
 
     /// Whether [`Self::publish`] would take a valid message now.
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         matches!(&self.phase, Phase::Open(session) if session.is_online() && session.has_room())
     }
 
     /// Queues a message for the next turn of [`Self::next`]. A token comes back in
     /// [`Event::Confirmed`], unless [`Event::Offline`] comes first.
-    pub fn publish(&mut self, message: &Message, token: Option<u64>) -> Result<(), PublishError> {
+    pub(crate) fn publish(
+        &mut self,
+        message: &Message,
+        token: Option<u64>,
+    ) -> Result<(), PublishError> {
         topic::check(&message.topic)?;
         if message.payload.len() > MAX_PAYLOAD {
             return Err(PublishError::TooLarge(message.payload.len()));
@@ -114,13 +118,13 @@ impl Connection {
     }
 
     /// Waits for the next event. Nothing is lost if this is cancelled.
-    pub async fn next(&mut self) -> Event {
+    pub(crate) async fn next(&mut self) -> Event {
         poll_fn(|cx| self.poll_next(cx)).await
     }
 
     /// The next event that needs neither waiting nor a system call. A run of them is bounded by
     /// the size of one read.
-    pub fn buffered(&mut self) -> Option<Event> {
+    pub(crate) fn buffered(&mut self) -> Option<Event> {
         let Phase::Open(session) = &mut self.phase else { return None };
         let event = match session.buffered() {
             Ok(event) => event,
@@ -178,7 +182,7 @@ impl Connection {
 
     /// Publishes the will, waits up to three seconds for all to be confirmed, and disconnects.
     /// Gives the events that came meanwhile.
-    pub async fn close(self) -> Vec<Event> {
+    pub(crate) async fn close(self) -> Vec<Event> {
         let mut events = Vec::new();
         let Phase::Open(mut session) = self.phase else { return events };
         if let Some(will) = &self.options.will {

@@ -28,7 +28,7 @@ const SESSION_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
 /// Why the embedded broker did not start.
 #[derive(Debug, thiserror::Error)]
-pub enum StartError {
+pub(crate) enum StartError {
     /// Another program has the port.
     #[error(
         "the embedded broker cannot listen on {0}, which is in use; to use the broker that runs \
@@ -42,15 +42,16 @@ pub enum StartError {
 
 /// A running broker that keeps everything in memory. Dropping it stops it and frees the port.
 #[derive(Debug)]
-pub struct EmbeddedBroker {
-    address: SocketAddr,
+pub(crate) struct EmbeddedBroker {
+    /// Where it listens, with the real port if 0 was asked for.
+    pub(super) address: SocketAddr,
     login: Login,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl EmbeddedBroker {
     /// Starts the broker, and returns once it is listening.
-    pub fn start(settings: &Embedded) -> Result<Self, StartError> {
+    pub(crate) fn start(settings: &Embedded) -> Result<Self, StartError> {
         Self::spawn(settings).map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => StartError::Taken(settings.listen),
             _ => StartError::Failed(settings.listen, error),
@@ -79,13 +80,8 @@ impl EmbeddedBroker {
         Ok(Self { address, login, running: Some((stop, thread)) })
     }
 
-    /// Where it listens, with the real port if 0 was asked for.
-    pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
     /// How this process connects to it.
-    pub fn broker(&self) -> Broker {
+    pub(crate) fn broker(&self) -> Broker {
         let host = match self.address.ip() {
             ip if !ip.is_unspecified() => ip,
             ip if ip.is_ipv4() => Ipv4Addr::LOCALHOST.into(),

@@ -21,17 +21,17 @@ mod session;
 mod socket;
 #[cfg(test)]
 mod tests;
-pub mod topic;
+pub(crate) mod topic;
 
 use bytes::Bytes;
 
-pub use connection::{Connection, Options};
+pub(crate) use connection::{Connection, Options};
 pub(crate) use dial::crypto;
-pub use embedded::{EmbeddedBroker, StartError};
-pub use outage::Outage;
+pub(crate) use embedded::EmbeddedBroker;
+pub(crate) use outage::Outage;
 
 /// The largest payload, in either direction.
-pub const MAX_PAYLOAD: usize = 1 << 20;
+pub(crate) const MAX_PAYLOAD: usize = 1 << 20;
 
 /// The largest payload with the longest topic, a packet id and a header.
 const MAX_PACKET: usize = MAX_PAYLOAD + u16::MAX as usize + 9;
@@ -61,7 +61,7 @@ impl Message {
 
 /// What happens on a [`Connection`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Event {
+pub(crate) enum Event {
     /// Connected and subscribed. Messages that the broker kept may come just before this.
     Online,
     /// The connection was lost, or an attempt failed for a new reason. It is tried again.
@@ -83,7 +83,7 @@ pub enum Event {
 
 /// Why a message was not taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum PublishError {
+pub(crate) enum PublishError {
     /// Try again after [`Event::Online`].
     #[error("the broker is not connected")]
     Offline,

@@ -11,7 +11,7 @@ use crate::manifest::{Broker, BrokerChoice, Manifest};
 
 pub(super) struct Mosquitto {
     folder: TempDir,
-    pub port: u16,
+    pub(crate) port: u16,
     process: Option<Child>,
 }
 

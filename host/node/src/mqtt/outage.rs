@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 /// Why there is no connection.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}; {hint}")]
-pub struct Outage {
+pub(crate) struct Outage {
     /// What happened.
-    pub reason: String,
+    pub(crate) reason: String,
     /// What to check.
-    pub hint: String,
+    pub(crate) hint: String,
 }
 
 impl Outage {

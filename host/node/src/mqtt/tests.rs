@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
+use super::embedded::StartError;
 use super::mosquitto::Mosquitto;
 use super::session::MAX_UNCONFIRMED;
 use super::*;
@@ -290,7 +291,7 @@ async fn the_embedded_broker_carries_other_clients_versions_and_qualities_of_ser
     let mut node = online(options(&embedded.broker(), "node"), &["t"]).await;
     for (version, qos) in [("311", "0"), ("311", "2"), ("5", "1"), ("5", "2")] {
         let mut command = std::process::Command::new("mosquitto_pub");
-        command.args(["-h", "127.0.0.1", "-p", &embedded.address().port().to_string()]);
+        command.args(["-h", "127.0.0.1", "-p", &embedded.address.port().to_string()]);
         command.args(["-V", version, "-q", qos, "-t", "t", "-m", qos]);
         assert!(command.status().unwrap().success());
         assert_eq!(next(&mut node).await, Event::Message(Message::new("t", qos)));
@@ -300,8 +301,8 @@ async fn the_embedded_broker_carries_other_clients_versions_and_qualities_of_ser
 #[test]
 fn the_embedded_broker_says_when_its_port_is_taken() {
     let first = embedded(&[]);
-    let settings = Embedded { listen: first.address(), ..Embedded::default() };
+    let settings = Embedded { listen: first.address, ..Embedded::default() };
     assert!(matches!(EmbeddedBroker::start(&settings), Err(StartError::Taken(_))));
     drop(first);
-    assert_eq!(EmbeddedBroker::start(&settings).unwrap().address(), settings.listen);
+    assert_eq!(EmbeddedBroker::start(&settings).unwrap().address, settings.listen);
 }

@@ -9,7 +9,7 @@ const MAX_LEVELS: usize = 128;
 
 /// Why text is no topic or no filter. A broker would close the connection over each of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum TopicError {
+pub(crate) enum TopicError {
     /// It is empty or too long.
     #[error("a topic must have 1 to 65,535 bytes, in at most {MAX_LEVELS} levels")]
     Length,
@@ -37,13 +37,13 @@ fn check_text(text: &str) -> Result<(), TopicError> {
 }
 
 /// Checks a topic to publish on.
-pub fn check(topic: &str) -> Result<(), TopicError> {
+pub(crate) fn check(topic: &str) -> Result<(), TopicError> {
     check_text(topic)?;
     if has_wildcard(topic) { Err(TopicError::Wildcard) } else { Ok(()) }
 }
 
 /// Checks a filter to subscribe to.
-pub fn check_filter(filter: &str) -> Result<(), TopicError> {
+pub(crate) fn check_filter(filter: &str) -> Result<(), TopicError> {
     check_text(filter)?;
     let mut levels = filter.split('/').peekable();
     while let Some(level) = levels.next() {
@@ -63,7 +63,7 @@ fn has_wildcard(filter: &str) -> bool {
 
 /// Filters, each with values, found by topic in time that follows the topic's length.
 #[derive(Debug)]
-pub struct Router<T> {
+pub(crate) struct Router<T> {
     named: HashMap<Box<str>, Self>,
     /// Below a `+`.
     any: Option<Box<Self>>,
@@ -81,7 +81,7 @@ impl<T> Default for Router<T> {
 
 impl<T> Router<T> {
     /// Adds a value under a valid filter.
-    pub fn insert(&mut self, filter: &str, value: T) {
+    pub(crate) fn insert(&mut self, filter: &str, value: T) {
         let mut node = self;
         for level in filter.split('/') {
             node = match level {
@@ -94,7 +94,7 @@ impl<T> Router<T> {
     }
 
     /// Calls `found` with the values of every filter that matches `topic`.
-    pub fn route(&self, topic: &str, mut found: impl FnMut(&T)) {
+    pub(crate) fn route(&self, topic: &str, mut found: impl FnMut(&T)) {
         // A leading wildcard does not match the broker's own topics.
         self.descend(topic.split('/'), !topic.starts_with('$'), &mut found);
     }

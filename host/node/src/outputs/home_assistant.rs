@@ -14,29 +14,29 @@ const STATE_TEMPLATE: &str = "{{ {'active': 'ON', 'clear': 'OFF'}.get(value_json
 
 /// Builds one node's messages. To delete an entity, send its announcement with an empty payload.
 #[derive(Clone, Debug, PartialEq)]
-pub struct HomeAssistant {
+pub(crate) struct HomeAssistant {
     prefix: String,
     node: String,
 }
 
 impl HomeAssistant {
     /// None unless the manifest opts in.
-    pub fn new(manifest: &Manifest) -> Option<Self> {
+    pub(crate) fn new(manifest: &Manifest) -> Option<Self> {
         Some(Self { prefix: manifest.home_assistant.clone()?, node: manifest.node.clone() })
     }
 
     /// The topic on which Home Assistant says that it has started.
-    pub fn filter(&self) -> String {
+    pub(crate) fn filter(&self) -> String {
         format!("{}/status", self.prefix)
     }
 
     /// Whether `message` asks for every announcement to be sent again.
-    pub fn has_started(&self, message: &Message) -> bool {
+    pub(crate) fn has_started(&self, message: &Message) -> bool {
         message.payload == "online" && message.topic.strip_prefix(&self.prefix) == Some("/status")
     }
 
     /// Announces a query that has a state, as a binary sensor.
-    pub fn announce_query(&self, query: &str) -> Message {
+    pub(crate) fn announce_query(&self, query: &str) -> Message {
         let topic = state::topic(&self.node, query);
         let entity = json!({
             "name": query,
@@ -48,7 +48,12 @@ impl HomeAssistant {
     }
 
     /// Announces one quantity of a sensor, which shows as unavailable once it is silent.
-    pub fn announce_sensor(&self, sensor: &str, quantity: &str, silent_after: Span) -> Message {
+    pub(crate) fn announce_sensor(
+        &self,
+        sensor: &str,
+        quantity: &str,
+        silent_after: Span,
+    ) -> Message {
         let mut entity = json!({
             "name": format!("{sensor} {quantity}"),
             "state_topic": self.value_topic(sensor, quantity),
@@ -63,7 +68,7 @@ impl HomeAssistant {
     }
 
     /// A sensor's value. It is not retained, or a dead sensor would look alive after a restart.
-    pub fn value(&self, sensor: &str, quantity: &str, value: f64) -> Message {
+    pub(crate) fn value(&self, sensor: &str, quantity: &str, value: f64) -> Message {
         Message::new(self.value_topic(sensor, quantity), value.to_string())
     }
 

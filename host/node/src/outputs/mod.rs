@@ -19,8 +19,9 @@ use std::time::{Duration, Instant};
 use isotherm_hardware::Buses;
 use serde::{Deserialize, Serialize};
 
-pub use home_assistant::HomeAssistant;
-pub use state::{Report, State};
+pub(crate) use home_assistant::HomeAssistant;
+pub(crate) use state::Report;
+pub use state::State;
 
 use crate::manifest::Manifest;
 use crate::mqtt::Message;
@@ -32,15 +33,15 @@ const CLOSE_WITHIN: Duration = Duration::from_secs(2);
 
 /// What an output has done since it was configured.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
+pub(crate) struct Counts {
     /// Switchings, posts that were accepted, or messages.
-    pub done: u64,
+    pub(crate) done: u64,
     /// Attempts that failed.
-    pub failures: u64,
+    pub(crate) failures: u64,
     /// Changes that were given up, or pushed out of a full queue.
-    pub dropped: u64,
+    pub(crate) dropped: u64,
     /// Why the latest attempt failed; none if it worked.
-    pub problem: Option<String>,
+    pub(crate) problem: Option<String>,
 }
 
 impl Counts {
@@ -55,19 +56,19 @@ impl Counts {
 
 /// How one output is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OutputStatus {
+pub(crate) struct OutputStatus {
     /// The query that it follows.
-    pub query: String,
+    pub(crate) query: String,
     /// Its place among that query's outputs, from 0.
-    pub index: usize,
+    pub(crate) index: usize,
     /// `gpio`, `webhook` or `mqtt`.
-    pub kind: String,
+    pub(crate) kind: String,
     /// The pin, the URL's host, or the topic.
-    pub target: String,
+    pub(crate) target: String,
     /// Whether a pin is on; none for other kinds, and for a pin that cannot be opened.
-    pub on: Option<bool>,
+    pub(crate) on: Option<bool>,
     /// What it has done.
-    pub counts: Counts,
+    pub(crate) counts: Counts,
 }
 
 #[derive(Default)]
@@ -77,7 +78,7 @@ struct Group {
 }
 
 /// Every output of a node. Dropping it turns every pin off.
-pub struct Outputs {
+pub(crate) struct Outputs {
     buses: Buses,
     node: String,
     /// By query.
@@ -86,13 +87,13 @@ pub struct Outputs {
 
 impl Outputs {
     /// No outputs yet.
-    pub fn new(buses: Buses) -> Self {
+    pub(crate) fn new(buses: Buses) -> Self {
         Self { buses, node: String::new(), groups: BTreeMap::new() }
     }
 
     /// Drives the outputs of `manifest` from now on. Those that stay are not disturbed, and new
     /// ones take up their query's last state.
-    pub fn configure(&mut self, manifest: &Manifest, now: Instant) -> Vec<Message> {
+    pub(crate) fn configure(&mut self, manifest: &Manifest, now: Instant) -> Vec<Message> {
         self.node.clone_from(&manifest.node);
         // All that goes, goes first, so that a pin can move from one query to another.
         self.groups.retain(|name, group| {
@@ -121,13 +122,13 @@ impl Outputs {
 
     /// Says that `query` was active when the node last stopped, so that its webhooks tell of the
     /// first state now, even a quiet one.
-    pub fn was_active(&mut self, query: &str) {
+    pub(crate) fn was_active(&mut self, query: &str) {
         let followers = self.groups.get_mut(query).into_iter().flat_map(|g| &mut g.followers);
         followers.for_each(Follower::owe_news);
     }
 
     /// Takes a query's state. It may be given as often as is handy: only a change has any effect.
-    pub fn follow(&mut self, query: &str, report: Report, now: Instant) -> Vec<Message> {
+    pub(crate) fn follow(&mut self, query: &str, report: Report, now: Instant) -> Vec<Message> {
         let Some(group) = self.groups.get_mut(query) else { return Vec::new() };
         group.report = Some(report);
         let change = Change { node: &self.node, query, report };
@@ -135,7 +136,7 @@ impl Outputs {
     }
 
     /// The messages for the present states, to publish whenever the broker is back.
-    pub fn restate(&self) -> Vec<Message> {
+    pub(crate) fn restate(&self) -> Vec<Message> {
         let reported = self.groups.iter().filter_map(|(query, group)| {
             Some((Change { node: &self.node, query, report: group.report? }, &group.followers))
         });
@@ -149,19 +150,19 @@ impl Outputs {
     }
 
     /// When [`Self::tick`] next has something to do.
-    pub fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         self.followers().filter_map(Follower::deadline).min()
     }
 
     /// Switches the pins whose minimum times are over, and tries again those that did not open.
-    pub fn tick(&mut self, now: Instant) {
+    pub(crate) fn tick(&mut self, now: Instant) {
         for follower in self.groups.values_mut().flat_map(|group| &mut group.followers) {
             follower.tick(&self.buses, now);
         }
     }
 
     /// How each output is doing.
-    pub fn status(&self) -> Vec<OutputStatus> {
+    pub(crate) fn status(&self) -> Vec<OutputStatus> {
         let of_group = |(query, group): (&String, &Group)| {
             Vec::from_iter(group.followers.iter().zip(0..).map(|(f, index)| f.status(query, index)))
         };
@@ -169,7 +170,7 @@ impl Outputs {
     }
 
     /// Turns every pin off, and blocks for up to two seconds while webhooks make a last attempt.
-    pub fn close(self) {
+    pub(crate) fn close(self) {
         let followers = self.groups.into_values().flat_map(|group| group.followers);
         let posters = Vec::from_iter(followers.filter_map(Follower::into_poster));
         let deadline = Instant::now() + CLOSE_WITHIN;

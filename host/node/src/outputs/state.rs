@@ -38,23 +38,23 @@ impl fmt::Display for State {
 
 /// A state, with when it began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
+pub(crate) struct Report {
     /// The state.
-    pub state: State,
+    pub(crate) state: State,
     /// When the query entered it.
-    pub since: Time,
+    pub(crate) since: Time,
     /// How many matches, pairs or phenomena are live.
-    pub count: u64,
+    pub(crate) count: u64,
 }
 
 impl Report {
     /// The retained message that tells it.
-    pub fn message(&self, node: &str, query: &str) -> Message {
+    pub(crate) fn message(&self, node: &str, query: &str) -> Message {
         Message::retained(topic(node, query), serde_json::json!(self).to_string())
     }
 
     /// The message that deletes the retained one, for a query that is removed.
-    pub fn withdrawal(node: &str, query: &str) -> Message {
+    pub(crate) fn withdrawal(node: &str, query: &str) -> Message {
         Message::retained(topic(node, query), "")
     }
 }
@@ -66,10 +66,10 @@ pub(super) fn topic(node: &str, query: &str) -> String {
 /// A change of one query's state, as webhooks and messages tell it.
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Change<'a> {
-    pub node: &'a str,
-    pub query: &'a str,
+    pub(crate) node: &'a str,
+    pub(crate) query: &'a str,
     #[serde(flatten)]
-    pub report: Report,
+    pub(crate) report: Report,
 }
 
 impl Change<'_> {

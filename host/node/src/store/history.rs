@@ -45,6 +45,8 @@ struct Row {
 /// A piece of the history, read back.
 pub(crate) struct Page {
     pub(crate) arrivals: Vec<Arrival>,
+    /// Readings left out because the directory had no room for their names.
+    pub(crate) unnamed: u64,
     /// The manifest entry that each of this gateway's own sensors came from.
     pub(crate) entries: HashMap<SensorId, String>,
 }
@@ -78,9 +80,10 @@ impl History {
         self.bytes
     }
 
-    /// When the last stored reading arrived.
+    /// The latest arrival that is stored. A step back of the clock on a full disk can leave it
+    /// ahead of later chunks.
     pub(crate) fn latest(&self) -> Option<Time> {
-        self.chunks.back().map(|chunk| Time::from_micros(chunk.mark))
+        self.chunks.iter().map(|chunk| Time::from_micros(chunk.mark)).max()
     }
 
     pub(crate) fn append(&mut self, arrivals: &[Arrival]) {
@@ -135,14 +138,22 @@ impl History {
         &self.unsealed
     }
 
-    /// Reads a page. Sensors that `directory` lacks enter it as they were then.
+    /// Reads a page. Sensors that `directory` lacks enter it as they were then, if it has room.
     pub(crate) fn page(
         store: &Store,
         id: u64,
         directory: &mut Directory,
     ) -> Result<Page, StoreError> {
         let chunk: Chunk = store.chunk(LOG, id)?;
-        chunk.read(directory).ok_or_else(|| store.damaged(format!("chunk {id} of the history")))
+        Ok(chunk.read(directory))
+    }
+
+    /// What [`Self::rewind`] does for sealed readings, for the others.
+    pub(crate) fn rewind_unsealed(&mut self, now: Time) -> u64 {
+        let before = self.unsealed.len();
+        self.unsealed.retain(|arrival| arrival.reading.time <= now);
+        self.unsealed.iter_mut().for_each(|arrival| arrival.at = arrival.at.min(now));
+        (before - self.unsealed.len()) as u64
     }
 
     /// Drops the readings timed after `now`, to which the clock has stepped back, and counts them.
@@ -195,28 +206,29 @@ impl Chunk {
         chunk
     }
 
-    fn read(self, directory: &mut Directory) -> Option<Page> {
-        let (mut sensors, mut entries) = (Vec::new(), HashMap::default());
-        for StoredSensor { name, position, tags, entry } in self.sensors {
+    fn read(self, directory: &mut Directory) -> Page {
+        let mut entries = HashMap::default();
+        let mut enter = |StoredSensor { name, position, tags, entry }| {
             let is_new = directory.find_sensor(&name).is_none();
             let sensor = directory.add_sensor(&name).ok()?;
             if is_new {
                 directory.describe(sensor, position, tags);
             }
-            sensors.push(sensor);
             entries.extend(entry.map(|entry| (sensor, entry)));
-        }
-        let quantities = self.quantities.iter().map(|name| directory.add_quantity(name).ok());
-        let quantities: Vec<_> = quantities.collect::<Option<_>>()?;
+            Some(sensor)
+        };
+        let sensors = Vec::from_iter(self.sensors.into_iter().map(&mut enter));
+        let quantities =
+            Vec::from_iter(self.quantities.iter().map(|it| directory.add_quantity(it).ok()));
         let mut at = Time::default();
-        let arrivals = self.rows.iter().map(|row| {
+        let arrivals = Vec::from_iter(self.rows.iter().filter_map(|row| {
             at = at + row.elapsed;
-            let sensor = *sensors.get(row.sensor as usize)?;
-            let quantity = *quantities.get(row.quantity as usize)?;
+            let sensor = (*sensors.get(row.sensor as usize)?)?;
+            let quantity = (*quantities.get(row.quantity as usize)?)?;
             let reading = Reading { sensor, quantity, time: at - row.lateness, value: row.value };
             Some(Arrival { at, reading })
-        });
-        Some(Page { arrivals: arrivals.collect::<Option<_>>()?, entries })
+        }));
+        Page { unnamed: (self.rows.len() - arrivals.len()) as u64, arrivals, entries }
     }
 
     fn rewind(&mut self, now: Time) -> u64 {

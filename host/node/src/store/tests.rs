@@ -94,6 +94,10 @@ fn the_history_reads_back_and_rewinds_with_the_clock() {
     writer.submit(changes).wait().unwrap();
     assert_eq!(read().arrivals, [(10, 10), (20, 15)].map(arrival));
 
+    let mut full = Directory::default();
+    (0..Directory::MAX_QUANTITIES).for_each(|n| drop(full.add_quantity(&n.to_string())));
+    assert_eq!(History::page(&store, 0, &mut full).unwrap().unnamed, 2);
+
     store.db.execute("UPDATE chunks SET crc = crc + 1 & 0xffff", []).unwrap();
     let damaged = History::page(&store, 0, &mut directory);
     assert!(matches!(damaged, Err(StoreError::Damaged { .. })));

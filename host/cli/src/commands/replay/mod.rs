@@ -13,7 +13,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Registry, Sandbox};
-use isotherm_core::query::{self, QueryError};
+use isotherm_core::query;
 use isotherm_core::{Directory, Time};
 use isotherm_lab::files::{self, Recording};
 use isotherm_lab::replay::{Plan, Replay, ReplayError, SwapError};
@@ -77,12 +77,12 @@ impl Args {
     /// Checks the query and the swaps first, since the files may take a while.
     fn start(&self, progress: &mut Progress) -> Outcome<Replay> {
         let (name, sql) = self.query_text()?;
-        let in_query = |error| underlined(&name, &sql, error);
+        let in_query = |error| Failure::in_query(&name, &sql, error);
         let registry = registry(&self.bundles)?;
         let plan =
             query::parse(&sql).and_then(|query| Plan::new(query, &registry)).map_err(in_query)?;
         let options = self.reading.options(plan.quantities());
-        let in_swap = |SwapError { text, error }| underlined("--swap", &text, error);
+        let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
         let plan = plan.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
 
         let mut directory = Directory::default();
@@ -143,12 +143,6 @@ fn play(
         let (done, whole) = (replay.now() - *period.start(), *period.end() - *period.start());
         progress.show("replaying", done.secs_f64() / whole.secs_f64());
     }
-}
-
-fn underlined(name: &str, text: &str, error: QueryError) -> Failure {
-    // The help may quote names from the file.
-    let help = error.help.map(|help| table::visible(&help).into_owned());
-    Failure::in_text(name, text, error.place, error.message, help)
 }
 
 impl From<ReplayError> for Failure {

@@ -162,7 +162,7 @@ fn place(centre: Centre) -> String {
 }
 
 /// Text that cannot give a terminal orders.
-pub(super) fn visible(text: &str) -> Cow<'_, str> {
+fn visible(text: &str) -> Cow<'_, str> {
     match text.contains(char::is_control) {
         true => text.replace(char::is_control, "\u{fffd}").into(),
         false => text.into(),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use isotherm_bundles::{Registry, Sandbox};
-use isotherm_core::query::{self, JoinQuery, Query, QueryError};
+use isotherm_core::query::{self, JoinQuery, Query};
 use isotherm_core::{Directory, Span};
 use isotherm_lab::field::{self, Comparison, EntryError, Field, Sampling};
 use isotherm_lab::replay::ReplayError;
@@ -54,10 +54,7 @@ enum Format {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .parse()
-        .ok()
-        .filter(|&share| share > 0.0 && share <= 1.0);
+    let share = text.parse().ok().filter(|&share| share > 0.0 && share <= 1.0);
     share.ok_or("give a share above 0 and at most 1, such as 0.2")
 }
 
@@ -100,7 +97,7 @@ impl Args {
         let clauses = format!("SIMILARITY {} STRATEGY {}", self.similarity, self.strategy);
         let chosen = exact
             .swapped(&clauses)
-            .map_err(|error| underlined(&clauses, error))?;
+            .map_err(|error| Failure::in_query("the query", &clauses, error))?;
 
         let mut directory = Directory::default();
         let mut field =
@@ -108,12 +105,10 @@ impl Args {
         let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
         let mut comparison = Comparison::new(Registry::standard(), sandbox, Field::START);
         for (query, sampling) in self.entries(&exact, &chosen) {
-            comparison
-                .enter(query, sampling, &directory)
-                .map_err(|error| match error {
-                    EntryError::Query(error) => underlined(&clauses, error),
-                    EntryError::Start(error) => ReplayError::from(error).into(),
-                })?;
+            comparison.enter(query, sampling, &directory).map_err(|error| match error {
+                EntryError::Query(error) => Failure::in_query("the query", &clauses, error),
+                EntryError::Start(error) => ReplayError::from(error).into(),
+            })?;
         }
 
         let (mut now, end) = (Field::START, Field::START + self.duration);
@@ -140,41 +135,19 @@ impl Args {
         exact: &'a JoinQuery,
         chosen: &'a JoinQuery,
     ) -> Vec<(&'a JoinQuery, Sampling)> {
-        let adaptive = self
-            .budget
-            .map(Sampling::Budget)
-            .or(self.slowest.map(Sampling::Slowest));
-        let mut entries = vec![
-            (exact, Sampling::All),
-            (chosen, adaptive.unwrap_or(Sampling::All)),
-        ];
+        let adaptive = self.budget.map(Sampling::Budget).or(self.slowest.map(Sampling::Slowest));
+        let mut entries = vec![(exact, Sampling::All), (chosen, adaptive.unwrap_or(Sampling::All))];
         // Not the field's own seed, or the choice would follow the readings.
-        entries.extend(self.budget.map(|share| {
-            (
-                chosen,
-                Sampling::Random {
-                    share,
-                    seed: !self.seed,
-                },
-            )
-        }));
+        entries.extend(
+            self.budget.map(|share| (chosen, Sampling::Random { share, seed: !self.seed })),
+        );
         entries
     }
 }
 
-fn underlined(clauses: &str, error: QueryError) -> Failure {
-    Failure::in_text("the query", clauses, error.place, error.message, error.help)
-}
-
 impl Report {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        let Self {
-            sensors,
-            seed,
-            similarity,
-            strategy,
-            ..
-        } = self;
+        let Self { sensors, seed, similarity, strategy, .. } = self;
         writeln!(
             out,
             "{sensors} sensors, seed {seed}, SIMILARITY {similarity} STRATEGY {strategy}"
@@ -189,17 +162,12 @@ impl Report {
             ("random shedding", self.random_shedding),
             ("exact", Some(self.exact)),
         ];
-        let runs: Vec<_> = runs
-            .iter()
-            .filter_map(|&(name, run)| Some((name, figures(run?))))
-            .collect();
+        let runs: Vec<_> =
+            runs.iter().filter_map(|&(name, run)| Some((name, figures(run?)))).collect();
         let heads: String = runs.iter().map(|(name, _)| format!("{name:>17}")).collect();
         writeln!(out, "{:22}{heads}", "")?;
         for (row, (label, _)) in runs[0].1.iter().enumerate() {
-            let cells: String = runs
-                .iter()
-                .map(|(_, run)| format!("{:>17}", run[row].1))
-                .collect();
+            let cells: String = runs.iter().map(|(_, run)| format!("{:>17}", run[row].1)).collect();
             writeln!(out, "{label:22}{cells}")?;
         }
         Ok(())
@@ -216,10 +184,7 @@ fn figures(outcome: field::Outcome) -> [(&'static str, String); 9] {
         ("95th percentile delay", seconds(score.delay_p95_s)),
         ("overlap of members", percent(score.overlap)),
         ("false phenomena", score.false_phenomena.to_string()),
-        (
-            "probes a reading",
-            format!("{:.1}", outcome.probes_per_reading),
-        ),
+        ("probes a reading", format!("{:.1}", outcome.probes_per_reading)),
         ("readings used", percent(Some(outcome.readings_used))),
         ("readings past a limit", outcome.overflow.to_string()),
         ("CPU time", seconds(Some(outcome.cpu_s))),
