@@ -86,7 +86,9 @@ fn start(pi: &mut Machine) -> Result<()> {
         Ok(pi.attempt("wget -q -O /dev/null $ISOTHERM_URL/healthz")?.0)
     })?;
     for query in ["door", "frost"] {
-        pi.run(&format!("isotherm query watch {query} --format jsonl > /tmp/{query} & true"))?;
+        let files = format!("> /tmp/{query} 2> /tmp/{query}.log");
+        pi.run(&format!("isotherm query watch {query} --format jsonl {files} & true"))?;
+        pi.run(&format!("until test -s /tmp/{query}.log; do sleep 1; done"))?;
     }
     Ok(())
 }
