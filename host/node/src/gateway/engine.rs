@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::pending;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_hardware::{Buses, Sampler};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::sleep_until;
+use tokio::time::{Sleep, sleep_until};
 
 use super::clock::Clock;
 use super::inputs::Inputs;
 use super::links::{Links, Side};
+use super::pace::{Pace, Turn};
 use super::persist::Persistence;
 use super::publisher::Publisher;
 use super::{Gateway, Wall};
@@ -27,12 +29,6 @@ use crate::store::{Progress, Spool, Store, Writer};
 
 /// The most tasks that wait for the engine. Past it, those who bring more wait too.
 const MAX_TASKS: usize = 1024;
-/// A wait shorter than this, or than a twentieth of the turn before, means that there was work
-/// already: reading it takes time too.
-const IDLE_AFTER: Duration = Duration::from_micros(20);
-/// Turns take fewer events while they last longer than this, so that requests still get theirs.
-const LONG_TURN: Duration = Duration::from_millis(100);
-const MAX_EVENTS: usize = 4096;
 
 type Task = Box<dyn FnOnce(&mut Gateway) + Send>;
 
@@ -175,7 +171,7 @@ impl Gateway {
 
     async fn serve(mut self, mut inbox: mpsc::Receiver<Task>) -> Result<(), Problem> {
         let mut timer = pin!(sleep_until(self.next_tidy.into()));
-        let (mut last_turn, mut max_events) = (Duration::ZERO, 64);
+        let mut pace = Pace::default();
         while !self.stopping {
             // Setting a timer costs more than waking too early now and then.
             let deadline = self.deadline().into();
@@ -183,36 +179,55 @@ impl Gateway {
                 timer.as_mut().reset(deadline);
             }
             let asleep = Instant::now();
-            let wake = tokio::select! {
-                event = self.publisher.connection.next(), if self.begun => Wake::Event(Side::Own, event),
-                event = next_event(&mut self.links.connection), if self.begun => Wake::Event(Side::Uplink, event),
-                task = inbox.recv() => Wake::Task(task),
-                progress = self.persistence.writer.progressed() => Wake::Committed(progress),
-                () = &mut timer, if self.begun => Wake::Timer,
+            let ready = pace.nap().and_then(|nap| self.nap(nap));
+            let awake = Instant::now();
+            let wake = match ready {
+                Some(event) => Wake::Event(Side::Own, event),
+                None => self.wait(&mut inbox, timer.as_mut()).await,
             };
             self.begin_turn();
-            let waited = self.inputs.instant - asleep;
-            if waited >= IDLE_AFTER.max(last_turn / 20) {
-                self.last_idle = self.inputs.instant;
+            let (began, is_event) = (self.inputs.instant, matches!(wake, Wake::Event(..)));
+            if pace.was_idle(began - asleep) {
+                self.last_idle = began;
             }
             let mut was_full = false;
             match wake {
-                Wake::Event(side, event) => was_full = self.on_events(side, event, max_events),
+                Wake::Event(side, event) => was_full = self.on_events(side, event, pace.events()),
                 Wake::Task(Some(task)) => task(&mut self),
                 Wake::Task(None) => self.stop(),
                 Wake::Committed(progress) => self.on_committed(progress),
                 Wake::Timer => {}
             }
-            self.end_turn(waited);
-            last_turn = self.inputs.instant.elapsed();
-            if last_turn > LONG_TURN {
-                max_events = max_events.div_ceil(2);
-            } else if was_full {
-                max_events = (max_events * 2).min(MAX_EVENTS);
-            }
+            self.end_turn(began - asleep);
+            pace.note(Turn {
+                gap: is_event.then(|| began - awake),
+                length: began.elapsed(),
+                was_full,
+            });
         }
         drop(inbox);
         self.close().await
+    }
+
+    /// Sends what waits for the broker, and then lets messages gather, unless one is here already.
+    /// The runtime's timers are too coarse for this.
+    fn nap(&mut self, nap: Duration) -> Option<Event> {
+        let ready = self.publisher.connection.next().now_or_never();
+        if ready.is_none() {
+            std::thread::sleep(nap);
+        }
+        ready
+    }
+
+    async fn wait(&mut self, inbox: &mut mpsc::Receiver<Task>, timer: Pin<&mut Sleep>) -> Wake {
+        let (own, uplink) = (&mut self.publisher.connection, &mut self.links.connection);
+        tokio::select! {
+            event = own.next(), if self.begun => Wake::Event(Side::Own, event),
+            event = next_event(uplink), if self.begun => Wake::Event(Side::Uplink, event),
+            task = inbox.recv() => Wake::Task(task),
+            progress = self.persistence.writer.progressed() => Wake::Committed(progress),
+            () = timer, if self.begun => Wake::Timer,
+        }
     }
 
     /// Takes `first`, and whatever else the same read has brought. Says whether that came to `most`.

@@ -12,6 +12,7 @@ mod home_assistant;
 mod inputs;
 mod links;
 mod outlet;
+mod pace;
 mod persist;
 mod pipeline;
 mod post;
@@ -217,7 +218,7 @@ impl Gateway {
         let sensors = &self.plan.manifest.sensors;
         self.inputs.roster.review(self.inputs.instant, |entry| sensors[entry].silent_after.into());
         let windows = self.queries.values().filter_map(|query| query.statement.query.window());
-        self.inputs.roster.review_lateness(windows.min());
+        self.inputs.roster.review_lateness(self.inputs.instant, windows.min());
         self.inputs.intake.configure(self.links.overlay.retention(), self.plan.manifest.skew);
         self.survey_readers();
         self.update_home_assistant();

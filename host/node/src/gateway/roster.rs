@@ -17,6 +17,8 @@ pub(super) struct Series {
     pub(super) latest: Option<(Time, f64)>,
     /// How old that was when it came.
     pub(super) lateness: Span,
+    /// Since when its readings have been too late for some query.
+    pub(super) late_since: Option<Instant>,
     /// Seconds between readings, smoothed.
     pub(super) period: Option<f64>,
     /// Home Assistant has yet to be told of the series, and of its latest value.
@@ -90,6 +92,7 @@ impl Roster {
                 silent: false,
                 latest: None,
                 lateness: Span::ZERO,
+                late_since: None,
                 period: None,
                 unannounced: true,
                 untold: false,
@@ -143,9 +146,13 @@ impl Roster {
     }
 
     /// Counts it as a change for as long as any series comes later than the shortest `window`.
-    pub(super) fn review_lateness(&mut self, window: Option<Span>) {
-        let latest = self.own().flat_map(|(.., member)| &member.series).map(|it| it.lateness).max();
-        let has_late = window.is_some() && latest >= window;
+    pub(super) fn review_lateness(&mut self, now: Instant, window: Option<Span>) {
+        let mut has_late = false;
+        for series in self.own_mut().flat_map(|(.., member)| &mut member.series) {
+            let is_late = window.is_some_and(|window| series.lateness >= window);
+            series.late_since = is_late.then(|| series.late_since.unwrap_or(now));
+            has_late |= is_late;
+        }
         self.changed |= std::mem::replace(&mut self.had_late, has_late) || has_late;
     }
 

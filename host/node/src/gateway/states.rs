@@ -47,7 +47,12 @@ impl Gateway {
             let mut heard = nodes.into_iter().any(|node| *node != self.plan.manifest.node);
             for (sensor, entry, series) in self.series_of(term) {
                 heard |= series.heard;
-                let is_late = window.is_some_and(|window| series.lateness >= window);
+                // Lateness counts as silence and no sooner, so one late reading switches nothing.
+                let patience = self.plan.manifest.sensors[entry].silent_after.into();
+                let is_late = window.is_some_and(|window| series.lateness >= window)
+                    && series
+                        .late_since
+                        .is_some_and(|since| self.inputs.instant - since > patience);
                 let why = (self.obstacle(entry))
                     .or(series.silent.then_some("it has gone silent"))
                     .or(is_late
