@@ -1,10 +1,11 @@
 //! The gate that live readings pass: only the first valid reading of each identity gets through.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::series::Series;
 use crate::{QuantityId, Reading, SensorId, Span, Time};
 
 /// The most identities remembered. Past it, a series forgets its oldest for each new one.
@@ -29,15 +30,14 @@ pub struct Refusals {
 pub struct Intake {
     memory: Span,
     skew: Span,
-    /// The times seen of each series, ascending.
-    seen: HashMap<(SensorId, QuantityId), VecDeque<Time>>,
+    seen: HashMap<(SensorId, QuantityId), Series<()>>,
     remembered: usize,
     early: BTreeMap<(Time, SensorId, QuantityId), f64>,
     refusals: Refusals,
 }
 
 impl Intake {
-    /// Knows a repeat for `memory`, and accepts times up to `skew` ahead of the clock.
+    /// Knows a repeat for at least `memory`, and accepts times up to `skew` ahead of the clock.
     pub fn new(memory: Span, skew: Span) -> Self {
         let (seen, early, refusals) = Default::default();
         Self { memory, skew, seen, remembered: 0, early, refusals }
@@ -68,18 +68,15 @@ impl Intake {
     /// Notes a reading's identity, and says whether it is new.
     pub fn remember(&mut self, reading: Reading, now: Time) -> bool {
         let times = self.seen.entry((reading.sensor, reading.quantity)).or_default();
-        if times.back().is_none_or(|&latest| latest < reading.time) {
-            times.push_back(reading.time);
-        } else {
-            let Err(place) = times.binary_search(&reading.time) else { return false };
-            times.insert(place, reading.time);
+        if !times.insert(reading.time, ()) {
+            return false;
         }
         self.remembered += 1;
         // The latest stays whatever its age: a stuck device sends it again and again.
-        while times.len() > 1 && (times[0] < now - self.memory || self.remembered > MAX_REMEMBERED)
+        while let dropped @ 1.. =
+            times.drop_oldest(|time| time < now - self.memory || self.remembered > MAX_REMEMBERED)
         {
-            times.pop_front();
-            self.remembered -= 1;
+            self.remembered -= dropped;
         }
         true
     }
@@ -150,6 +147,7 @@ mod tests {
         for second in 0..1000 {
             assert!(intake.admit(reading(second, 1.0), Time::from_secs(second)));
         }
-        assert_eq!(intake.remembered, 61);
+        assert!((61..70).contains(&intake.remembered));
+        assert!(!intake.admit(reading(939, 1.0), Time::from_secs(999)));
     }
 }

@@ -13,9 +13,11 @@ mod position;
 pub mod query;
 mod reading;
 pub mod row;
+mod series;
 pub mod service;
 mod step;
 pub mod subscription;
+pub mod text;
 mod time;
 
 pub use directory::{Directory, DirectoryError, Positions, QuantityId, Sensor, SensorId};

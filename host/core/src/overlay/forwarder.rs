@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Config;
 use super::fragment::{Fragment, Port};
@@ -52,7 +52,7 @@ pub(super) struct Outbox {
     pub(super) first: Vec<Reading>,
     pub(super) rerun: Vec<Reading>,
     /// The retained readings that the port has been given.
-    given: HashSet<(Source, Time)>,
+    given: Retained<()>,
 }
 
 impl Outbox {
@@ -65,7 +65,7 @@ impl Outbox {
         let new = if reading.time < horizon {
             queue.last() != Some(&reading)
         } else {
-            self.given.insert(((reading.sensor, reading.quantity), reading.time))
+            self.given.insert(&reading, ())
         };
         if new {
             queue.push(reading);
@@ -80,7 +80,7 @@ pub(super) struct Forwarder {
     now: Time,
     /// No reading from before this is retained.
     horizon: Time,
-    retained: Retained,
+    retained: Retained<f64>,
     operators: HashMap<DemandId, Operator>,
     /// For each source, the operators' terms that name it.
     terms: HashMap<Source, Index<Hit>>,
@@ -163,7 +163,7 @@ impl Forwarder {
     /// Gives `port` again all that it wants of what is retained, as it may have lost it.
     pub(super) fn resend(&mut self, port: Port) {
         let outbox = self.outbox(port);
-        outbox.given.clear();
+        outbox.given = Retained::default();
         outbox.rerun.clear();
         self.rerun_where(|operator| operator.port == port);
     }
@@ -201,7 +201,8 @@ impl Forwarder {
     /// Retains readings that came through `origin`, and passes them on to whoever wants them.
     pub(super) fn offer(&mut self, readings: &[Reading], origin: Port, pass: Pass) {
         for reading in readings {
-            let repeat = reading.time >= self.horizon && !self.retained.insert(reading);
+            let repeat =
+                reading.time >= self.horizon && !self.retained.insert(reading, reading.value);
             if !repeat && !self.terms.is_empty() {
                 self.forward(*reading, origin, pass);
             }
@@ -243,7 +244,7 @@ impl Forwarder {
         self.horizon = horizon;
         self.retained.keep(horizon..=Time::MAX);
         for outbox in self.outboxes.values_mut() {
-            outbox.given.retain(|&(_, time)| time >= horizon);
+            outbox.given.keep(horizon..=Time::MAX);
         }
         for meeting in self.operators.values_mut().flat_map(|operator| &mut operator.meeting) {
             meeting.forget(self.now - self.history);
@@ -259,7 +260,7 @@ impl Forwarder {
     pub(super) fn drop_future(&mut self, latest: Time) -> usize {
         let dropped = self.retained.keep(Time::MIN..=latest);
         for outbox in self.outboxes.values_mut() {
-            outbox.given.retain(|&(_, time)| time <= latest);
+            outbox.given.keep(Time::MIN..=latest);
         }
         self.rerun_where(|operator| operator.meeting.is_some());
         dropped
