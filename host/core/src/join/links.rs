@@ -6,6 +6,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -29,34 +30,38 @@ struct Support {
     until: Time,
 }
 
+impl Support {
+    #[inline(always)]
+    fn either(first: bool, a: Self, b: Self) -> Self {
+        Self {
+            reading: select_unpredictable(first, a.reading, b.reading),
+            until: select_unpredictable(first, a.until, b.until),
+        }
+    }
+}
+
 /// One sensor's longest supports, longest first.
 #[derive(Debug, Default)]
 struct Side(SmallVec<[Support; 4]>);
 
 impl Side {
-    #[inline]
+    /// Each place keeps the longer of two supports and passes the other down. Where `new` belongs
+    /// is a coin toss, so this has no branch on it.
+    #[inline(always)]
     fn offer(&mut self, new: Support, strength: usize) {
-        let supports = self.0.as_slice();
-        // Supports only ever lengthen, so one that is too short now was never needed.
-        let known = |old: &Support| (old.reading == new.reading) & (old.until >= new.until);
-        let too_short = supports.get(strength - 1).is_some_and(|last| last.until >= new.until);
-        if !supports.iter().fold(too_short, |needless, old| needless | known(old)) {
-            self.insert(new, strength);
+        let mut passed = new;
+        for kept in &mut self.0 {
+            let (old, gives_way) = (*kept, passed.until >= kept.until);
+            *kept = Support::either(gives_way, passed, old);
+            passed = Support::either(gives_way, old, passed);
+            // A reading has one support, so the shorter of its two goes no further.
+            passed.until =
+                select_unpredictable(old.reading == new.reading, Time::MIN, passed.until);
         }
-    }
-
-    fn insert(&mut self, new: Support, strength: usize) {
-        let replaced = self.0.iter().position(|old| old.reading == new.reading);
-        if replaced.is_none() && self.0.len() < strength {
-            self.0.push(new);
+        // Supports only ever lengthen, so one that falls off the end will never be needed.
+        if self.0.len() < strength && passed.until > Time::MIN {
+            self.0.push(passed);
         }
-        let supports = self.0.as_mut_slice();
-        let mut place = replaced.unwrap_or(supports.len() - 1);
-        while place > 0 && supports[place - 1].until < new.until {
-            supports[place] = supports[place - 1];
-            place -= 1;
-        }
-        supports[place] = new;
     }
 
     /// When fewer than `count` supports will be left.
