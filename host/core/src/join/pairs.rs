@@ -2,6 +2,10 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::num::Wrapping;
+
+use foldhash::quality::FixedState;
 
 use super::book::Observer;
 use super::pairing::Partner;
@@ -12,20 +16,15 @@ use crate::row::Sign;
 /// The most live pairs.
 const MAX_PAIRS: usize = if cfg!(test) { 50_000 } else { 20_000_000 };
 
+/// The sum of some pairs' hashes. It lets a swap pass over what agrees without reading it.
+type Digest = Wrapping<u64>;
+
 /// The partners that outlive one reading.
 #[derive(Debug, Default)]
 struct List {
     /// Ascending.
     others: Vec<Id>,
-    /// Lets a swap pass over lists that agree without reading them.
-    digest: u64,
-}
-
-impl List {
-    fn push(&mut self, other: Id) {
-        self.others.push(other);
-        self.digest = (self.digest.rotate_left(29) ^ !other).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
+    digest: Digest,
 }
 
 #[derive(Debug, Default)]
@@ -33,6 +32,7 @@ pub(super) struct Pairs {
     /// A pair is filed under whichever reading expires first.
     by_expiry: BTreeMap<(Time, Id), List>,
     len: usize,
+    digest: Digest,
     sorted: Vec<Id>,
 }
 
@@ -59,7 +59,11 @@ impl Pairs {
         self.sorted.sort_unstable();
         for &other in &self.sorted {
             let (new, old) = ((window.expiry(id), id), (window.expiry(other), other));
-            self.by_expiry.entry(new.min(old)).or_default().push(new.max(old).1);
+            let hash = Wrapping(FixedState::default().hash_one((id, other)));
+            let list = self.by_expiry.entry(new.min(old)).or_default();
+            list.others.push(new.max(old).1);
+            list.digest += hash;
+            self.digest += hash;
             observer.pair(window[id].at, Sign::Plus, &window[id], &window[other]);
         }
         true
@@ -71,8 +75,9 @@ impl Pairs {
 
     pub(super) fn expire(&mut self, now: Time, window: &Window, observer: &mut impl Observer) {
         while let Some(due) = self.by_expiry.first_entry().filter(|first| first.key().0 <= now) {
-            let ((expiry, id), List { others, .. }) = due.remove_entry();
+            let ((expiry, id), List { others, digest }) = due.remove_entry();
             self.len -= others.len();
+            self.digest -= digest;
             for other in others {
                 observer.pair(expiry, Sign::Minus, &window[id], &window[other]);
             }
@@ -87,6 +92,9 @@ impl Pairs {
         window: &Window,
         observer: &mut impl Observer,
     ) {
+        if (self.digest, self.len) == (next.digest, next.len) {
+            return;
+        }
         let (mut olds, mut news) =
             (self.by_expiry.iter().peekable(), next.by_expiry.iter().peekable());
         let none = List::default();
