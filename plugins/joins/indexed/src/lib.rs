@@ -12,7 +12,7 @@ use std::time::Duration;
 use isotherm_sdk::join::{Arrival, Found, Join, Setting};
 use isotherm_sdk::{Error, Parameters, Pass, Point, SensorId, Time};
 
-use crate::grid::Grid;
+use crate::grid::{Grid, Share, Surroundings};
 use crate::shelf::{Entry, Shelf};
 use crate::sieve::Sieve;
 
@@ -29,7 +29,7 @@ pub struct Indexed {
 impl Join for Indexed {
     fn start(_: &Parameters, setting: Setting) -> Result<Self, Error> {
         // A hair too long, so that rounding loses no pair.
-        let reach = setting.radius.map(|radius| radius * (1.0 + 1e-9) + 1e-6);
+        let reach = setting.radius.map_or(f64::INFINITY, |radius| radius * (1.0 + 1e-9) + 1e-6);
         Ok(Self {
             grid: Grid::new(reach),
             shelves: Vec::new(),
@@ -50,24 +50,25 @@ impl Join for Indexed {
             self.sweep(now);
         }
         let (home, here) = self.grid.locate(sensor);
+        let Self { grid, shelves, sieve, .. } = self;
+        let Surroundings { inside, edge } = grid.surroundings(home);
+        let out = &mut found.partners;
         let fits = move |it: &Entry| (it.expiry > now) & (it.sensor != sensor);
-        let in_range = move |it: &Entry| (key.low <= it.key) & (it.key <= key.high);
-        for (cell, limit) in self.grid.within_reach(home, here) {
-            let (shelf, sieve, out) = (&self.shelves[cell], &mut self.sieve, &mut found.partners);
-            match (limit, shelf.few()) {
-                (None, Some(all)) => sieve.sift(all, move |it| fits(it) & in_range(it), out),
-                (None, None) => shelf.search(key, |page| sieve.sift_many(page, fits, out)),
-                (Some(limit), _) => {
-                    let near = move |it: &Entry| here.distance_squared(it.at) <= limit;
-                    shelf.search(key, |page| {
-                        sieve.sift_many(page, move |it| fits(it) & near(it), out)
-                    });
-                }
+        for &cell in inside {
+            shelves[cell].gather(key, fits, sieve, out);
+        }
+        for &cell in edge {
+            let is_near = |it: &Entry| grid.reaches(here, it.sensor);
+            match grid.share(here, cell) {
+                Share::All => shelves[cell].gather(key, fits, sieve, out),
+                Share::Part => shelves[cell].gather(key, |it| fits(it) & is_near(it), sieve, out),
+                Share::None => continue,
             }
             found.probes += 1;
         }
-        self.sieve.empty_into(&mut found.partners);
-        self.shelves[home].insert(Entry { key: key.key, expiry, at: here, sensor, id }, now);
+        found.probes += inside.len() as u64;
+        sieve.empty_into(out);
+        shelves[home].insert(Entry { key: key.key, expiry, sensor, id }, now);
     }
 }
 

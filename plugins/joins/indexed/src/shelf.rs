@@ -2,17 +2,19 @@
 
 use isotherm_sdk::join::ReadingId;
 use isotherm_sdk::similarity::Key;
-use isotherm_sdk::{Point, SensorId, Time};
+use isotherm_sdk::{SensorId, Time};
+
+use crate::sieve::Sieve;
 
 /// A page splits at this many entries, which bounds what an insertion has to move.
 pub(crate) const PAGE: usize = 128;
+/// Up to this many, testing each entry is quicker than a search.
 const FEW: usize = 24;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) key: f64,
     pub(crate) expiry: Time,
-    pub(crate) at: Point,
     pub(crate) sensor: SensorId,
     pub(crate) id: ReadingId,
 }
@@ -26,16 +28,25 @@ pub(crate) struct Shelf {
 }
 
 impl Shelf {
-    /// Every entry, if they are so few that testing each is quicker than a search.
-    pub(crate) fn few(&self) -> Option<&[Entry]> {
+    /// Sifts out the entries whose keys are in `range`, and that pass `test`.
+    #[inline(always)]
+    pub(crate) fn gather(
+        &self,
+        range: Key,
+        test: impl Fn(&Entry) -> bool + Copy,
+        sieve: &mut Sieve,
+        partners: &mut Vec<ReadingId>,
+    ) {
+        let in_range = move |it: &Entry| (range.low <= it.key) & (it.key <= range.high);
         match &self.pages[..] {
-            [page] if page.len() <= FEW => Some(page),
-            _ => None,
+            [few] if few.len() <= FEW => sieve.sift(few, |it| in_range(it) & test(it), partners),
+            _ => self.search(range, |page| sieve.sift_many(page, test, partners)),
         }
     }
 
     /// Shows `visit` the entries whose keys are in `range`, a page's worth at a time.
-    pub(crate) fn search(&self, range: Key, mut visit: impl FnMut(&[Entry])) {
+    #[inline(never)]
+    fn search(&self, range: Key, mut visit: impl FnMut(&[Entry])) {
         for page in &self.pages[self.page_for(range.low)..] {
             let (start, end) = match &page[..] {
                 [first, .., last] if range.low <= first.key && last.key <= range.high => {

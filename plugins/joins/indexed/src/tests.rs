@@ -18,7 +18,6 @@ fn finds_what_a_scan_of_everything_finds() {
     for radius in [None, Some(0.0), Some(3.0), Some(100.0)] {
         let setting = Setting { window: Duration::from_micros(600), radius, single_keys: false };
         let mut join = Indexed::start(&Parameters::new(), setting).unwrap();
-        (0..200).map(SensorId).for_each(|sensor| join.place(sensor, Some(point(sensor))));
         let mut earlier: Vec<Arrival> = Vec::new();
         for n in 0..2000 {
             let new = Arrival {
@@ -28,6 +27,10 @@ fn finds_what_a_scan_of_everything_finds() {
                 expiry: Time((n + 1 + scatter(n, 5, 600)).into()),
                 key: Key::around(scatter(n, 6, 12).into(), 1.0),
             };
+            // As the host does it, so that cells change between searches.
+            if earlier.iter().all(|old| old.sensor != new.sensor) {
+                join.place(new.sensor, Some(point(new.sensor)));
+            }
             let mut found = Found::default();
             join.arrive(new, Pass::Live, &mut found);
             found.partners.sort();
