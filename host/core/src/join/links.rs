@@ -42,7 +42,7 @@ impl Support {
 
 /// One sensor's longest supports, longest first.
 #[derive(Debug, Default)]
-struct Side(SmallVec<[Support; 4]>);
+struct Side(SmallVec<[Support; 3]>);
 
 impl Side {
     /// Each place keeps the longer of two supports and passes the other down. Where `new` belongs
@@ -70,18 +70,24 @@ impl Side {
     }
 }
 
-/// Two sensors that have a live match, linked or not.
+/// Two sensors that have a live match, linked or not. It fills two cache lines.
 #[derive(Debug)]
+#[repr(align(128))]
 struct Couple {
     /// Ascending; `sides` is in the same order.
     sensors: [SensorId; 2],
     sides: [Side; 2],
-    linked: bool,
     /// When to look at it again. Timers with another time are stale.
     due: Time,
 }
 
 impl Couple {
+    /// The side of `sensor`, and then the other.
+    fn sides_from(&mut self, sensor: SensorId) -> [&mut Side; 2] {
+        let [first, second] = &mut self.sides;
+        if sensor == self.sensors[0] { [first, second] } else { [second, first] }
+    }
+
     fn holds(&self, count: usize) -> Time {
         self.sides[0].holds(count).min(self.sides[1].holds(count))
     }
@@ -92,14 +98,19 @@ impl Couple {
 struct Touch {
     couple: u32,
     latest_partner: Time,
+    /// What a support on the other sensor's side must outlast to be kept.
+    to_beat: Time,
 }
 
 pub(super) struct Links {
     strength: usize,
     window: Span,
     couples: Vec<Couple>,
+    /// For each couple.
+    is_linked: Vec<bool>,
     vacant: Vec<u32>,
-    index: HashMap<[SensorId; 2], u32>,
+    /// By the lower sensor, and then the higher. One table for all would not stay in the cache.
+    index: Vec<HashMap<SensorId, u32>>,
     timers: BinaryHeap<Reverse<(Time, u32)>>,
     linked: usize,
     /// By sensor, so that an arrival costs one lookup for each sensor and not for each pair.
@@ -113,8 +124,9 @@ impl Links {
             strength: strength.max(1) as usize,
             window,
             couples: Vec::new(),
+            is_linked: Vec::new(),
             vacant: Vec::new(),
-            index: HashMap::default(),
+            index: Vec::new(),
             timers: BinaryHeap::new(),
             linked: 0,
             touches: Vec::new(),
@@ -133,61 +145,90 @@ impl Links {
         partners: &[Partner],
         observer: &mut impl Observer,
     ) -> bool {
-        if self.index.len() >= MAX_COUPLES {
+        if self.couples.len() - self.vacant.len() >= MAX_COUPLES {
             return partners.is_empty();
         }
         let (here, strength) = (arrival.sensor, self.strength);
+        // In a large field each lookup waits for memory. In a loop of their own, the waits overlap.
         for partner in partners {
             let touch = match self.touches.get_mut(partner.sensor.index()) {
                 Some(Some(touch)) => touch,
                 _ => self.touch(here, partner.sensor),
             };
             touch.latest_partner = touch.latest_partner.max(partner.time);
-            let couple = touch.couple as usize;
-            let support = Support { reading: partner.time, until: partner.time.min(arrival.time) };
-            self.couples[couple].sides[usize::from(partner.sensor > here)].offer(support, strength);
         }
+        for &other in &self.touched {
+            let Some(touch) = &mut self.touches[other.index()] else { continue };
+            let [own, theirs] = self.couples[touch.couple as usize].sides_from(here);
+            let until = touch.latest_partner.min(arrival.time);
+            own.offer(Support { reading: arrival.time, until }, strength);
+            touch.to_beat = theirs.holds(strength);
+        }
+        self.offer_partners(arrival, partners);
         while let Some(other) = self.touched.pop() {
             let Some(touch) = self.touches[other.index()].take() else { continue };
-            let couple = &mut self.couples[touch.couple as usize];
-            let until = touch.latest_partner.min(arrival.time);
-            let support = Support { reading: arrival.time, until };
-            couple.sides[usize::from(here > other)].offer(support, strength);
-            if !couple.linked {
+            if !self.is_linked[touch.couple as usize] {
                 self.review(touch.couple, arrival.at, observer);
             }
         }
         true
     }
 
+    /// Most partners are too old to matter. Which ones is a coin toss, so they are sifted first.
+    fn offer_partners(&mut self, arrival: &Entry, partners: &[Partner]) {
+        const AT_ONCE: usize = 64;
+        let support = |reading: Time| Support { reading, until: reading.min(arrival.time) };
+        for partners in partners.chunks(AT_ONCE) {
+            let (mut useful, mut count) = ([(0, 0); AT_ONCE], 0);
+            for (n, partner) in partners.iter().enumerate() {
+                let Some(touch) = self.touches[partner.sensor.index()] else { continue };
+                useful[count % AT_ONCE] = (n as u32, touch.couple);
+                count += usize::from(support(partner.time).until > touch.to_beat);
+            }
+            for &(n, couple) in &useful[..count] {
+                let Partner { sensor, time, .. } = partners[n as usize];
+                let [theirs, _] = self.couples[couple as usize].sides_from(sensor);
+                theirs.offer(support(time), self.strength);
+            }
+        }
+    }
+
     fn touch(&mut self, here: SensorId, other: SensorId) -> &mut Touch {
         let sensors = [here.min(other), here.max(other)];
-        let couple = *self.index.entry(sensors).or_insert_with(|| {
-            let new = Couple { sensors, sides: Default::default(), linked: false, due: Time::MAX };
+        let couple = *slot(&mut self.index, sensors[0]).entry(sensors[1]).or_insert_with(|| {
+            let new = Couple { sensors, sides: Default::default(), due: Time::MAX };
             let number = self.vacant.pop().unwrap_or(self.couples.len() as u32);
             match self.couples.get_mut(number as usize) {
                 Some(vacant) => *vacant = new,
                 None => self.couples.push(new),
             }
+            self.is_linked.resize(self.couples.len(), false);
             number
         });
         self.touched.push(other);
-        slot(&mut self.touches, other).insert(Touch { couple, latest_partner: Time::MIN })
+        slot(&mut self.touches, other).insert(Touch {
+            couple,
+            latest_partner: Time::MIN,
+            to_beat: Time::MIN,
+        })
     }
 
     /// Links, unlinks or forgets a couple, and sees that a timer is set for its next change.
     fn review(&mut self, number: u32, now: Time, observer: &mut impl Observer) {
         let couple = &mut self.couples[number as usize];
         let linked = couple.holds(self.strength) + self.window > now;
-        if linked != couple.linked {
-            couple.linked = linked;
+        if linked != std::mem::replace(&mut self.is_linked[number as usize], linked) {
             self.linked = if linked { self.linked + 1 } else { self.linked - 1 };
             let [a, b] = couple.sensors;
             observer.link(if linked { Sign::Plus } else { Sign::Minus }, a, b);
         }
         let due = couple.holds(if linked { self.strength } else { 1 }) + self.window;
         if due <= now {
-            self.index.remove(&couple.sensors);
+            let filed = &mut self.index[couple.sensors[0].index()];
+            filed.remove(&couple.sensors[1]);
+            if filed.is_empty() {
+                filed.shrink_to_fit();
+            }
             self.vacant.push(number);
         } else if due < couple.due {
             couple.due = due;
@@ -214,15 +255,22 @@ impl Links {
 
     /// Every link.
     pub(super) fn iter(&self) -> impl Iterator<Item = [SensorId; 2]> {
-        self.couples.iter().filter(|couple| couple.linked).map(|couple| couple.sensors)
+        let couples = self.couples.iter().zip(&self.is_linked);
+        couples.filter_map(|(couple, linked)| linked.then_some(couple.sensors))
+    }
+
+    fn has(&self, [low, high]: [SensorId; 2]) -> bool {
+        let number = self.index.get(low.index()).and_then(|filed| filed.get(&high));
+        number.is_some_and(|&number| self.is_linked[number as usize])
     }
 
     /// Ends the links that `next` lacks, and forms those that only it has.
     pub(super) fn difference(&self, next: &Self, observer: &mut impl Observer) {
         for (sign, these, those) in [(Sign::Minus, self, next), (Sign::Plus, next, self)] {
-            let has =
-                |link| those.index.get(&link).is_some_and(|&n| those.couples[n as usize].linked);
-            these.iter().filter(|&link| !has(link)).for_each(|[a, b]| observer.link(sign, a, b));
+            these
+                .iter()
+                .filter(|&link| !those.has(link))
+                .for_each(|[a, b]| observer.link(sign, a, b));
         }
     }
 }

@@ -104,7 +104,7 @@ pub(super) fn describe(
     window: &Window,
     directory: &Directory,
 ) -> Change {
-    let figures = figures(members.iter().flat_map(|&member| window.values(member, time)));
+    let figures = figures(window.values(&members, time));
     let centre = centre(members.iter().filter_map(|&member| directory.positions().of(member)));
     Change { time, event, id, members, related: Vec::new(), figures, centre }
 }

@@ -1,5 +1,6 @@
 //! A query's readings and their keys, in order of arrival. The host owns these, not the bundles.
 
+use std::collections::VecDeque;
 use std::ops::Index;
 
 use crate::{Arrival, SensorId, Span, Time};
@@ -30,7 +31,9 @@ impl Key {
     }
 }
 
+/// One cache line, since partners are looked up in no order.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 pub(super) struct Entry {
     pub(super) sensor: SensorId,
     /// How many ids back the same sensor's previous entry is; 0 if it has none.
@@ -145,18 +148,22 @@ impl Window {
         *self = Self::new(self.span, id);
     }
 
-    /// The values of a sensor's readings that are live at `now`, latest arrival first.
-    pub(super) fn values(&self, sensor: SensorId, now: Time) -> impl Iterator<Item = f64> {
-        let held = |id: &Id| *id >= self.first;
-        let latest = self.latest.get(sensor.index()).copied().flatten().filter(held);
-        let previous = move |&id: &Id| {
-            Some(self[id].back)
-                .filter(|&back| back > 0)
-                .map(|back| id - Id::from(back))
-                .filter(held)
-        };
-        let live = move |&id: &Id| self.expiry(id) > now;
-        std::iter::successors(latest, previous).filter(live).map(|id| self[id].value)
+    /// The values of these sensors' readings that are live at `now`.
+    ///
+    /// The sensors take turns, since each step back along one sensor's entries waits for memory.
+    pub(super) fn values(&self, sensors: &[SensorId], now: Time) -> impl Iterator<Item = f64> {
+        let is_held = |id: &Id| *id >= self.first;
+        let latest = sensors.iter().filter_map(|sensor| *self.latest.get(sensor.index())?);
+        let mut turns = VecDeque::from_iter(latest.filter(is_held));
+        let entries = std::iter::from_fn(move || {
+            let id = turns.pop_front()?;
+            let previous = id - Id::from(self[id].back);
+            if previous < id && is_held(&previous) {
+                turns.push_back(previous);
+            }
+            Some(&self[id])
+        });
+        entries.filter(move |entry| entry.time + self.span > now).map(|entry| entry.value)
     }
 
     fn offset(&self, id: Id) -> usize {
