@@ -32,6 +32,7 @@ pub(crate) fn measure() -> Result<()> {
         Ok(())
     })?;
     verdict("idle, % of a core", idle, 0.5);
+    let code_at_first = gateway.code_mib()?;
 
     // The gateway keeps an hour of history, so it is given one.
     for age in (1..3600).rev() {
@@ -44,7 +45,11 @@ pub(crate) fn measure() -> Result<()> {
         (0..MEASURED_S).try_for_each(|_| publish_all(&mut client, Duration::ZERO, pause))
     })?;
     ensure!(matches!(watcher.receive(), Ok(Packet::Publish(_))), "no phenomenon was found");
-    verdict("resident MiB, with an hour of history", gateway.resident_mib()?, 30.0);
+    let resident = gateway.resident_mib()?;
+    verdict("resident MiB, with an hour of history", resident, 30.0);
+    // Some kernels evict idle pages unasked, which would flatter that figure.
+    let evicted = (code_at_first - gateway.code_mib()?).max(0.0);
+    verdict("the same, with the code that the kernel has evicted", resident + evicted, 30.0);
     Ok(())
 }
 
@@ -69,9 +74,8 @@ fn report(name: &str, gateway: &Server, work: impl FnOnce() -> Result<()>) -> Re
     let seconds = began.elapsed().as_secs_f64();
     let percent = (gateway.cpu()? - cpu) / seconds * 100.0;
     let daily = (gateway.written()? - written) / seconds * 86_400.0 / 1e6;
-    let resident = gateway.resident_mib()?;
-    println!(
-        "  {name}: {percent:.3}% of a core, {resident:.1} MiB resident, {daily:.0} MB written a day"
-    );
+    let (resident, code) = (gateway.resident_mib()?, gateway.code_mib()?);
+    println!("  {name}: {percent:.3}% of a core, {daily:.0} MB written a day");
+    println!("  {name}: {resident:.1} MiB resident, of which {code:.1} are code");
     Ok(percent)
 }

@@ -61,6 +61,11 @@ impl Server {
         Ok(self.field("status", "VmRSS:")? / 1024.0)
     }
 
+    /// The part of that which is its binary and libraries, and which the kernel may evict.
+    pub(crate) fn code_mib(&self) -> Result<f64> {
+        Ok(self.field("status", "RssFile:")? / 1024.0)
+    }
+
     /// Bytes sent to the storage layer so far.
     pub(crate) fn written(&self) -> Result<f64> {
         self.field("io", "write_bytes:")

@@ -15,6 +15,7 @@ use crate::process::{cpu_of, isotherm};
 use crate::{median, verdict};
 
 const SECONDS: u32 = 120;
+const ROUNDS: usize = 5;
 
 fn script(name: &str) -> Option<Command> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared").join(name);
@@ -56,7 +57,7 @@ pub(crate) fn beside_duckdb() -> Result<()> {
     };
     rival.arg(&field);
     let round = |_| Ok((replay(&field, 10)?.0, cpu_of(&mut rival)?.0));
-    let (ours, theirs) = (0..5).map(round).collect::<Result<(Vec<_>, Vec<_>)>>()?;
+    let (ours, theirs) = (0..ROUNDS).map(round).collect::<Result<(Vec<_>, Vec<_>)>>()?;
     let (ours, theirs) = (median(ours), median(theirs));
     println!("  Isotherm {ours:.2} s, DuckDB {theirs:.2} s");
     verdict("CPU over DuckDB's", ours / theirs, 0.2);
@@ -64,11 +65,19 @@ pub(crate) fn beside_duckdb() -> Result<()> {
 }
 
 pub(crate) fn at_scale() -> Result<()> {
+    const CASES: [(u32, u32); 3] = [(100, 10), (317, 10), (100, 100)];
+    let mut runs = CASES.map(|_| Vec::new());
+    // In turns, since a machine's speed drifts.
+    for _ in 0..ROUNDS {
+        for (runs, (side, window)) in runs.iter_mut().zip(CASES) {
+            let Some(field) = field(side)? else { return Ok(()) };
+            runs.push(replay(&field, window)?);
+        }
+    }
     let mut small = None;
-    for (side, window) in [(100, 10), (317, 10), (100, 100)] {
+    for (runs, (side, window)) in runs.into_iter().zip(CASES) {
         let Some(field) = field(side)? else { return Ok(()) };
-        let (cpus, counts) =
-            (0..3).map(|_| replay(&field, window)).collect::<Result<(Vec<_>, Vec<_>)>>()?;
+        let (cpus, counts): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
         let (cpu, pairs) = (median(cpus), count_pairs(&field, side, window)?);
         ensure!(counts.iter().all(|&count| count == pairs), "found {counts:?} pairs of {pairs}");
         let (nanos, sensors) = (cpu * 1e9 / pairs as f64, side * side);

@@ -1,5 +1,6 @@
 //! A bundle: a manifest and a component, from a folder or a packed file.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
@@ -24,7 +25,7 @@ pub struct Bundle {
 pub(crate) struct Contents {
     yaml: String,
     manifest: Manifest,
-    component: Vec<u8>,
+    component: Cow<'static, [u8]>,
     digest: Digest,
 }
 
@@ -41,7 +42,7 @@ pub enum BundleError {
     /// The code is something else, such as a core module.
     #[error("bundle.wasm is not a WASM component; build it with `isotherm bundle build`")]
     NotComponent,
-    /// The code is over [`Bundle::MAX_COMPONENT`].
+    /// The code is over the limit for a component.
     #[error("bundle.wasm is larger than {} MiB", Bundle::MAX_COMPONENT >> 20)]
     TooLarge,
     /// The bytes do not start as a packed bundle does.
@@ -83,12 +84,17 @@ impl Bundle {
     /// The component's name in a bundle's folder.
     pub const COMPONENT: &str = "bundle.wasm";
     /// The largest component, in bytes.
-    pub const MAX_COMPONENT: usize = 16 << 20;
+    pub(crate) const MAX_COMPONENT: usize = 16 << 20;
     /// The largest packed bundle, in bytes.
     pub const MAX_PACKED: usize = Self::MAX_COMPONENT + Manifest::MAX_BYTES + packed::MAX_FRAMING;
 
     /// An unsigned bundle, from the contents of its two files.
     pub fn new(yaml: &[u8], component: &[u8]) -> Result<Self, BundleError> {
+        Self::holding(yaml, component.to_vec().into())
+    }
+
+    /// As [`Self::new`], with no copy of a component that is in the binary.
+    pub(crate) fn holding(yaml: &[u8], component: Cow<'static, [u8]>) -> Result<Self, BundleError> {
         let yaml = str::from_utf8(yaml).map_err(|_| BundleError::Encoding)?;
         let manifest = Manifest::parse(yaml).map_err(|error| {
             let line = 1 + yaml[..error.place.start].matches('\n').count();
@@ -100,9 +106,8 @@ impl Bundle {
         if !component.starts_with(COMPONENT_HEADER) {
             return Err(BundleError::NotComponent);
         }
-        let digest = Digest::of(&[yaml.as_bytes(), component]);
-        let contents =
-            Contents { yaml: yaml.into(), manifest, component: component.into(), digest };
+        let digest = Digest::of(&[yaml.as_bytes(), &component]);
+        let contents = Contents { yaml: yaml.into(), manifest, component, digest };
         Ok(Self { contents: Arc::new(contents), seal: None })
     }
 

@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::Time;
 
@@ -15,9 +15,50 @@ use crate::Time;
 const BLOCK: usize = if cfg!(test) { 4 } else { 64 };
 
 /// What a [`Series`] can hold.
-pub(crate) trait Value: Copy + Serialize + DeserializeOwned {}
+pub(crate) trait Value: Copy + Default {
+    type Packed: Serialize + DeserializeOwned;
 
-impl<V: Copy + Serialize + DeserializeOwned> Value for V {}
+    fn pack(self) -> Self::Packed;
+
+    fn unpack(packed: Self::Packed) -> Self;
+}
+
+impl Value for () {
+    type Packed = ();
+
+    fn pack(self) {}
+
+    fn unpack((): ()) {}
+}
+
+/// Sensors mostly report a few decimals, which take less than half the room of any number.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Number {
+    Hundredths(i32),
+    /// Also holds the sixteenths of most digital thermometers.
+    TenThousandths(i32),
+    Other(f64),
+}
+
+impl Value for f64 {
+    type Packed = Number;
+
+    fn pack(self) -> Number {
+        let scaled = |by: f64| (self * by).round() as i32;
+        [Number::Hundredths(scaled(1e2)), Number::TenThousandths(scaled(1e4))]
+            .into_iter()
+            .find(|&short| Self::unpack(short).to_bits() == self.to_bits())
+            .unwrap_or(Number::Other(self))
+    }
+
+    fn unpack(packed: Number) -> Self {
+        match packed {
+            Number::Hundredths(count) => f64::from(count) / 1e2,
+            Number::TenThousandths(count) => f64::from(count) / 1e4,
+            Number::Other(value) => value,
+        }
+    }
+}
 
 /// Some consecutive values, and at least one.
 #[derive(Debug)]
@@ -33,7 +74,7 @@ impl Block {
         let (first, last) = (values.first()?.0, values.last()?.0);
         let mut before = first;
         let gaps = Vec::from_iter(values.iter().map(|&(time, value)| {
-            (time.micros().abs_diff(std::mem::replace(&mut before, time).micros()), value)
+            (time.micros().abs_diff(std::mem::replace(&mut before, time).micros()), value.pack())
         }));
         let bytes = postcard::to_stdvec(&gaps).expect("numbers can be written");
         // A copy, since shrinking the buffer would leave a small hole behind each block.
@@ -41,10 +82,11 @@ impl Block {
     }
 
     fn unpack<V: Value>(&self) -> impl Iterator<Item = (Time, V)> + use<V> {
-        let gaps: Vec<(u64, V)> = postcard::from_bytes(&self.bytes).expect("`pack` wrote this");
+        let gaps: Vec<(u64, V::Packed)> =
+            postcard::from_bytes(&self.bytes).expect("`pack` wrote this");
         gaps.into_iter().scan(self.first.micros(), |micros, (gap, value)| {
             *micros = micros.wrapping_add_unsigned(gap);
-            Some((Time::from_micros(*micros), value))
+            Some((Time::from_micros(*micros), V::unpack(value)))
         })
     }
 }
@@ -144,6 +186,16 @@ mod tests {
     const ALWAYS: RangeInclusive<Time> = Time::MIN..=Time::MAX;
 
     #[test]
+    fn every_number_comes_back_bit_for_bit_and_readings_take_little_room() {
+        let room = |value: f64| {
+            assert_eq!(f64::unpack(value.pack()).to_bits(), value.to_bits(), "{value}");
+            postcard::to_stdvec(&value.pack()).unwrap().len()
+        };
+        assert_eq!([0.0, 21.37, -40.5, 21.0625, 1013.25].map(room), [2, 3, 3, 4, 4]);
+        assert_eq!([-0.0, 0.1 + 0.2, 1e-9, 3e9, f64::MIN].map(room), [9; 5]);
+    }
+
+    #[test]
     fn a_series_holds_what_a_plain_map_would() {
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
@@ -168,7 +220,7 @@ mod tests {
                         }
                     }
                     _ => {
-                        let value = rng.f64();
+                        let value = (rng.f64() * 1e6).round() / 10_f64.powi(rng.i32(0..8));
                         assert_eq!(series.insert(one, value), !map.contains_key(&one));
                         map.entry(one).or_insert(value);
                     }

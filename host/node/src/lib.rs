@@ -5,6 +5,7 @@
 //! *writer* commits, and *remote* checks commands from afar.
 //! Everything that is asked of a node is a [request](api::Request).
 
+mod allocator;
 pub mod api;
 mod control;
 pub mod dashboard;

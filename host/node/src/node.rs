@@ -79,6 +79,7 @@ fn stopped() -> Problem {
 impl Node {
     /// Locks the state folder, takes up where the last run left off, and begins.
     pub fn start(manifest: Manifest, options: Options) -> Result<Self, Problem> {
+        crate::allocator::keep_little();
         Self::start_by(Arc::new(|| jiff::Timestamp::now().into()), manifest, options)
     }
 

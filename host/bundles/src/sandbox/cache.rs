@@ -28,6 +28,7 @@ impl Cache {
         Self { folder: folder.to_owned() }
     }
 
+    #[expect(unsafe_code, reason = "loading native code cannot be checked")]
     pub(super) fn compile(&self, engine: &Engine, bundle: &Bundle) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
@@ -35,11 +36,13 @@ impl Cache {
         if let Some(component) = self.load(engine, key) {
             return Ok(component);
         }
-        let component = Component::from_binary(engine, bundle.component())?;
-        if let Err(error) = self.store(key, &component) {
+        // An engine that has compiled keeps megabytes of scratch space, so a twin does that.
+        let code = Engine::new(engine.config())?.precompile_component(bundle.component())?;
+        if let Err(error) = self.store(key, &code) {
             tracing::debug!("cannot keep compiled code in {}: {error}", self.folder.display());
         }
-        Ok(component)
+        // SAFETY: these bytes are fresh from `precompile_component`.
+        unsafe { Component::deserialize(engine, code) }
     }
 
     #[expect(unsafe_code, reason = "loading native code cannot be checked")]
@@ -57,17 +60,16 @@ impl Cache {
             return None;
         }
         // SAFETY: only this user can have written the file, and the checksum shows that these are
-        // the bytes which `Component::serialize` gave for this key. They are a private copy.
+        // the bytes which `precompile_component` gave for this key. They are a private copy.
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    fn store(&self, key: Digest, component: &Component) -> io::Result<()> {
-        let code = component.serialize().map_err(io::Error::other)?;
+    fn store(&self, key: Digest, code: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         // With the suffix, a file that a crash leaves behind is trimmed like any other.
         let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
-        file.write_all(&Digest::of(&[&key.0, &code]).0)?;
-        file.write_all(&code)?;
+        file.write_all(&Digest::of(&[&key.0, code]).0)?;
+        file.write_all(code)?;
         file.persist(self.path(key))?;
         self.trim()
     }

@@ -17,7 +17,7 @@ pub(super) struct Retained<V> {
     count: usize,
 }
 
-impl<V: Value + Default> Retained<V> {
+impl<V: Value> Retained<V> {
     pub(super) fn len(&self) -> usize {
         self.count
     }

@@ -56,7 +56,8 @@ impl Writer {
                 }
                 report.send_replace(Progress { tried, error: outcome.clone().err() });
                 done.send(outcome).ok();
-                release_freed_memory();
+                // A commit follows whatever frees much, and this thread has time.
+                crate::allocator::trim();
             }
         });
         Ok(Self {
@@ -97,19 +98,5 @@ impl Drop for Writer {
             drop(commits);
             thread.join().ok();
         }
-    }
-}
-
-/// Compiling a bundle and sealing a backlog leave megabytes free that glibc would keep for ever.
-/// A commit follows both, and this thread has time.
-#[expect(unsafe_code, reason = "no safe wrapper exists")]
-fn release_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    {
-        // SAFETY: this is glibc's signature, and the call has no preconditions.
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
     }
 }
