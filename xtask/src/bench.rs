@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::seeded::cargo;
-use crate::{programs, root};
+use crate::programs::{self, cargo};
+use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
 const COMPARISONS: [(&str, &str); 7] = [

@@ -1,4 +1,4 @@
-//! The programs that the tests need, and their installation on a machine that lacks them.
+//! The programs that the tasks need, and their installation on a machine that lacks them.
 
 use std::env;
 use std::ffi::OsString;
@@ -43,6 +43,19 @@ pub(crate) fn set_up() -> Result<OsString> {
         );
     }
     Ok(env::join_paths(folders)?)
+}
+
+/// Cargo, without what `cargo run` has told this program of itself. The build script of `ring`
+/// watches those variables, so it would be rebuilt at each change between a task and plain cargo.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    for (name, _) in env::vars_os() {
+        let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);
+        if starts_with("CARGO_PKG_") || starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    cargo
 }
 
 impl Need {

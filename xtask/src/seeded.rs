@@ -1,12 +1,11 @@
 //! Runs end-to-end tests that take a seed and a length.
 
-use std::env;
-use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::{programs, root};
+use crate::programs::{self, cargo};
+use crate::root;
 
 pub(crate) struct Settings {
     seed: u64,
@@ -44,17 +43,4 @@ impl Settings {
         ensure!(status.success(), "it failed; to try the same again, pass --seed {}", self.seed);
         Ok(())
     }
-}
-
-/// Cargo, without what `cargo run` has told this program of itself. The build script of `ring`
-/// watches those variables, so it would be rebuilt at each change between a task and plain cargo.
-pub(crate) fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    for (name, _) in env::vars_os() {
-        let starts_with = |prefix| name.to_string_lossy().starts_with(prefix);
-        if starts_with("CARGO_PKG_") || starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&name);
-        }
-    }
-    cargo
 }

@@ -6,8 +6,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::seeded::cargo;
-use crate::{bundles, programs, root};
+use crate::programs::{self, cargo};
+use crate::{bundles, root};
 
 /// `arguments` go to `cargo test`. With any, the fresh build of the bundles is left out.
 pub(crate) fn run(arguments: &[String]) -> Result<()> {

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::shell::{is_on_path, output, require};
+use crate::programs;
 
 const CONDA_RUST: &str = "1.95.0";
 
@@ -63,7 +64,7 @@ impl Architecture {
 }
 
 fn cargo_build() -> Command {
-    let mut cargo = Command::new("cargo");
+    let mut cargo = programs::cargo();
     cargo.arg("build");
     cargo
 }
