@@ -7,7 +7,9 @@
 //! Between the manifest and the API, the later change wins, query by query and bundle by bundle.
 //! So the plan remembers what the manifest last said, and follows it only where that is new.
 
+mod decisions;
 mod probation;
+mod statement;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,17 +17,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isotherm_bundles::{Binding, Bundle, Digest, Kind, PublicKey, Registry, State};
-use isotherm_core::query::{Call, JoinQuery, Query, QueryError, parse, suggest};
-use serde::{Deserialize, Serialize};
+use isotherm_bundles::{Binding, Bundle, Kind, PublicKey, Registry, State};
+use isotherm_core::query::{Call, JoinQuery, QueryError, suggest};
 
+pub(crate) use self::decisions::{Applied, Decisions};
+use self::decisions::{DECISIONS, REGISTRY};
 pub(crate) use self::probation::{Probation, Retreat, Undo};
-use crate::api::{ProbationView, Problem, ProblemKind};
+pub(crate) use self::statement::Statement;
+use crate::api::{Problem, ProblemKind};
 use crate::manifest::{KeyPath, Manifest, Source};
-use crate::store::{Changes, Store, StoreError};
-
-const DECISIONS: &str = "decisions";
-const REGISTRY: &str = "registry";
+use crate::store::Changes;
 
 /// Something that runs bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,84 +48,6 @@ impl fmt::Display for User {
             Self::Shadow(name) => write!(f, "the shadow of query `{name}`"),
             Self::Operator(entry, _) | Self::Driver(entry) => write!(f, "sensor `{entry}`"),
         }
-    }
-}
-
-/// A query, and the text that it is stored as.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct Statement {
-    pub(crate) sql: String,
-    pub(crate) query: Query,
-}
-
-impl Statement {
-    /// Its text without `SIMILARITY` and `STRATEGY`. While that stays the same, a change is a swap.
-    pub(crate) fn shape(&self) -> String {
-        let Query::Join(join) = &self.query else { return self.query.to_string() };
-        let any = || Call { name: "any".into(), pin: None, arguments: Vec::new(), place: 0..0 };
-        Query::Join(JoinQuery { similarity: any(), strategy: any(), ..join.clone() }).to_string()
-    }
-
-    pub(crate) fn join(&self) -> Option<&JoinQuery> {
-        match &self.query {
-            Query::Join(join) => Some(join),
-            Query::Subscription(_) => None,
-        }
-    }
-}
-
-impl TryFrom<String> for Statement {
-    type Error = Problem;
-    fn try_from(sql: String) -> Result<Self, Problem> {
-        let query = parse(&sql).map_err(|error| Problem::in_query(&sql, error))?;
-        Ok(Self { sql, query })
-    }
-}
-
-impl From<Statement> for String {
-    fn from(statement: Statement) -> Self {
-        statement.sql
-    }
-}
-
-/// A manifest that came through the API.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Applied {
-    pub(crate) text: String,
-    /// The text of the manifest file then. Once that is edited, the file wins again.
-    pub(crate) over: String,
-}
-
-/// The stored part of a plan, beside its registry.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Decisions {
-    pub(crate) queries: BTreeMap<String, Statement>,
-    pub(crate) shadows: BTreeMap<String, Statement>,
-    pub(crate) probations: Vec<Probation>,
-    /// Of those, and of the latest that have ended.
-    verdicts: Vec<ProbationView>,
-    pub(crate) applied: Option<Applied>,
-    /// What the manifest last said.
-    declared_queries: BTreeMap<String, String>,
-    declared_bundles: BTreeMap<String, Digest>,
-}
-
-impl Decisions {
-    pub(crate) fn load(store: &Store) -> Result<(Self, Registry), StoreError> {
-        let decisions = store.document(DECISIONS)?.unwrap_or_default();
-        let Some(record) = store.document(REGISTRY)? else {
-            return Ok((decisions, Registry::standard()));
-        };
-        let registry = Registry::restore(&record, |digest| store.bundle(digest).ok().flatten());
-        Ok((decisions, registry.map_err(|error| store.damaged(error))?))
-    }
-
-    /// Forgets a query, with its shadow and its probation.
-    pub(crate) fn remove_query(&mut self, name: &str) {
-        self.queries.remove(name);
-        self.shadows.remove(name);
-        self.take_swap(name);
     }
 }
 

@@ -1,0 +1,53 @@
+//! The part of a plan that is stored.
+
+use std::collections::BTreeMap;
+
+use isotherm_bundles::{Digest, Registry};
+use serde::{Deserialize, Serialize};
+
+use super::{Probation, Statement};
+use crate::api::ProbationView;
+use crate::store::{Store, StoreError};
+
+pub(super) const DECISIONS: &str = "decisions";
+pub(super) const REGISTRY: &str = "registry";
+
+/// A manifest that came through the API.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Applied {
+    pub(crate) text: String,
+    /// The text of the manifest file then. Once that is edited, the file wins again.
+    pub(crate) over: String,
+}
+
+/// The stored part of a plan, beside its registry.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Decisions {
+    pub(crate) queries: BTreeMap<String, Statement>,
+    pub(crate) shadows: BTreeMap<String, Statement>,
+    pub(crate) probations: Vec<Probation>,
+    /// Of those, and of the latest that have ended.
+    pub(super) verdicts: Vec<ProbationView>,
+    pub(crate) applied: Option<Applied>,
+    /// What the manifest last said.
+    pub(super) declared_queries: BTreeMap<String, String>,
+    pub(super) declared_bundles: BTreeMap<String, Digest>,
+}
+
+impl Decisions {
+    pub(crate) fn load(store: &Store) -> Result<(Self, Registry), StoreError> {
+        let decisions = store.document(DECISIONS)?.unwrap_or_default();
+        let Some(record) = store.document(REGISTRY)? else {
+            return Ok((decisions, Registry::standard()));
+        };
+        let registry = Registry::restore(&record, |digest| store.bundle(digest).ok().flatten());
+        Ok((decisions, registry.map_err(|error| store.damaged(error))?))
+    }
+
+    /// Forgets a query, with its shadow and its probation.
+    pub(crate) fn remove_query(&mut self, name: &str) {
+        self.queries.remove(name);
+        self.shadows.remove(name);
+        self.take_swap(name);
+    }
+}
