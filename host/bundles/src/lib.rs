@@ -28,4 +28,4 @@ pub use key::{KeyError, KeyFormatError, PublicKey, SecretKey, Signature};
 pub use manifest::{Capability, Kind, Manifest, ManifestError};
 pub use parameter::{Parameter, Type, Value};
 pub use registry::{Listing, Record, RecordError, Registry, RegistryError, Selector, State, User};
-pub use sandbox::{SUPPORTED_ABI, Sandbox, StartError};
+pub use sandbox::{Sandbox, StartError};

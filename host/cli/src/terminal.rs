@@ -1,8 +1,10 @@
 //! Makes text from elsewhere safe to print: it cannot give a terminal orders, or forge a line.
 
+use isotherm_core::text::visible;
+
 /// `text` on one line.
 pub(crate) fn line(text: &str) -> String {
-    text.replace(['\n', '\t'], " ").replace(char::is_control, "\u{fffd}")
+    visible(&text.replace(['\n', '\t'], " ")).into_owned()
 }
 
 /// `text` with its line breaks, and with each of its bytes still in the same place.

@@ -36,7 +36,7 @@ pub enum RegistryError {
     /// No other version has been current.
     #[error("`{0}` has no earlier version to roll back to")]
     NoEarlier(String),
-    /// There are [`Registry::MAX_BUNDLES`] already.
+    /// There is no room for another bundle.
     #[error("{} bundles are installed; uninstall old versions", Registry::MAX_BUNDLES)]
     Full,
 }

@@ -41,7 +41,7 @@ pub struct User {
 
 impl Registry {
     /// The most bundles, counting every version.
-    pub const MAX_BUNDLES: usize = 1024;
+    pub(crate) const MAX_BUNDLES: usize = 1024;
 
     /// The bundles that the binary carries, all active.
     pub fn standard() -> Self {

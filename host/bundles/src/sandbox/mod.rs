@@ -26,7 +26,7 @@ use self::per_bundle::PerBundle;
 use crate::{Binding, Bundle, Digest};
 
 /// The major versions of the WIT package that this host runs. Each has its own module here.
-pub const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
+pub(crate) const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
 
 /// Starts instances of bundles. Clones share their compiled code.
 ///

@@ -30,9 +30,9 @@ impl Lease {
     /// How long a lease holds, from its receipt.
     pub const TERM: Span = Span::from_secs(30);
     /// How often an unchanged lease is sent again. Two in a row may be lost.
-    pub const RENEWAL: Span = Span::from_secs(9);
+    pub(crate) const RENEWAL: Span = Span::from_secs(9);
     /// The most sensors that a lease names.
-    pub const MAX_NAMED: usize = 4096;
+    pub(crate) const MAX_NAMED: usize = 4096;
     const VERSION: u8 = 1;
 
     /// The shortest lease that asks for `paces`. If that is too long, the sensors that do not fit

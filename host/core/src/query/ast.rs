@@ -19,13 +19,13 @@ impl Query {
     /// The longest text, in bytes.
     pub const MAX_LENGTH: usize = 64 * 1024;
     /// The most terms in a subscription.
-    pub const MAX_TERMS: usize = 16;
+    pub(crate) const MAX_TERMS: usize = 16;
     /// The most conditions on one term.
-    pub const MAX_CONDITIONS: usize = 64;
+    pub(crate) const MAX_CONDITIONS: usize = 64;
     /// The most texts in an `IN` list.
-    pub const MAX_TEXTS: usize = 4096;
+    pub(crate) const MAX_TEXTS: usize = 4096;
     /// The most arguments of one bundle.
-    pub const MAX_ARGUMENTS: usize = 64;
+    pub(crate) const MAX_ARGUMENTS: usize = 64;
 
     /// What the query reads. A join has one term.
     pub fn terms(&self) -> &[Term] {

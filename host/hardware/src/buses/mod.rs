@@ -70,7 +70,7 @@ impl Buses {
     }
 
     /// This machine's own, but with the 1-Wire and thermal files under `root` rather than `/sys`.
-    pub fn with_sysfs(root: impl Into<PathBuf>) -> Self {
+    pub(crate) fn with_sysfs(root: impl Into<PathBuf>) -> Self {
         Self::new(Arc::new(Linux { sysfs: root.into() }), Arc::new(Instant::now()))
     }
 

@@ -122,7 +122,7 @@ impl Wiring {
 
 impl I2cWiring {
     /// The addresses that I2C does not reserve.
-    pub const ADDRESSES: RangeInclusive<u8> = 0x08..=0x77;
+    pub(crate) const ADDRESSES: RangeInclusive<u8> = 0x08..=0x77;
 
     fn header_bus() -> u8 {
         1
@@ -138,9 +138,9 @@ impl I2cWiring {
 
 impl Mux {
     /// The addresses that a TCA9548A can have.
-    pub const ADDRESSES: RangeInclusive<u8> = 0x70..=0x77;
+    pub(crate) const ADDRESSES: RangeInclusive<u8> = 0x70..=0x77;
     /// Its channels.
-    pub const CHANNELS: RangeInclusive<u8> = 0..=7;
+    pub(crate) const CHANNELS: RangeInclusive<u8> = 0..=7;
 
     fn first_address() -> u8 {
         *Self::ADDRESSES.start()
@@ -149,7 +149,7 @@ impl Mux {
 
 impl GpioWiring {
     /// The GPIO numbers on the 40-pin header.
-    pub const PINS: RangeInclusive<u8> = 0..=27;
+    pub(crate) const PINS: RangeInclusive<u8> = 0..=27;
 }
 
 impl W1Wiring {

@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use isotherm_core::text::quoted;
+
 /// A file that could not be read.
 #[derive(Debug, thiserror::Error)]
 pub struct FileError {
@@ -59,19 +61,11 @@ impl Display for FileError {
     }
 }
 
-/// A cell as a message quotes it: short, and harmless to a terminal.
-pub(super) fn quoted(cell: &str) -> String {
-    const SHOWN: usize = 60;
-    let visible = |c: char| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c };
-    let shown: String = cell.chars().take(SHOWN).map(visible).collect();
-    let more = if cell.chars().nth(SHOWN).is_some() { "…" } else { "" };
-    format!("`{shown}{more}`")
-}
-
 /// The first few of `names`, quoted.
 pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 8;
-    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name.as_ref())).collect();
+    let shown: Vec<_> =
+        names.iter().take(SHOWN).map(|name| quoted(name.as_ref()).to_string()).collect();
     match names.len().saturating_sub(SHOWN) {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 
+use isotherm_core::text::quoted;
+
 use super::Problem;
-use super::error::{listed, quoted};
+use super::error::listed;
 use super::table::{Row, Table};
 
 /// How far down the header may be.

@@ -1,9 +1,9 @@
 //! Works out from its header what each column of a readings file holds.
 
 use foldhash::{HashMap, HashSet};
+use isotherm_core::text::quoted;
 use isotherm_core::{Directory, QuantityId, SensorId};
 
-use super::error::quoted;
 use super::header::{self, Header, key, split_note};
 use super::writer::unguarded;
 use super::{Options, Problem};

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::error::quoted;
+use isotherm_core::text::quoted;
+
 use super::evidence::{Convention, Evidence};
 
 /// The mark between a number's whole part and its fraction.

@@ -1,9 +1,10 @@
 //! One pass over a readings file, from its rows to a spool.
 
+use isotherm_core::text::quoted;
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Time};
 
 use super::clock::Clock;
-use super::error::{listed, quoted};
+use super::error::listed;
 use super::evidence::Evidence;
 use super::fold::Folds;
 use super::header::{Header, key};

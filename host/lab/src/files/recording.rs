@@ -78,7 +78,10 @@ impl Recording {
     }
 
     /// As [`Self::next_batch`], but none later than `until`.
-    pub fn next_batch_until(&mut self, until: Time) -> Result<Option<&[Reading]>, FileError> {
+    pub(crate) fn next_batch_until(
+        &mut self,
+        until: Time,
+    ) -> Result<Option<&[Reading]>, FileError> {
         self.batch.clear();
         let filled = self.merge.fill(&mut self.batch, until);
         filled.map_err(|error| Problem::Spool(error).in_file(&self.path))?;

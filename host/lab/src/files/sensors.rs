@@ -6,10 +6,10 @@ use std::fs::File;
 use std::path::Path;
 
 use foldhash::HashMap;
+use isotherm_core::text::quoted;
 use isotherm_core::{Directory, Position, SensorId};
 
 use super::coordinate::{Axis, LATITUDE, LONGITUDE};
-use super::error::quoted;
 use super::header::{self, Header, split_note};
 use super::number::{Numbers, Value, is_missing};
 use super::stray::is_total;

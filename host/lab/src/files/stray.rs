@@ -1,7 +1,8 @@
 //! Tells notes, units, totals and footers from rows of readings whose time is wrong.
 
+use isotherm_core::text::quoted;
+
 use super::Problem;
-use super::error::quoted;
 use super::header::{Header, key};
 use super::number::is_missing;
 use super::table::Row;
@@ -70,7 +71,7 @@ impl Strays {
             self.unless_footer.get_or_insert(problem);
         }
         self.skipped += 1;
-        self.first.get_or_insert_with(|| (row.line, quoted(label)));
+        self.first.get_or_insert_with(|| (row.line, quoted(label).to_string()));
         Ok(())
     }
 

@@ -1,7 +1,8 @@
 //! What a pass has seen of each column of values, and of each quantity.
 
+use isotherm_core::text::quoted;
+
 use super::Problem;
-use super::error::quoted;
 
 /// What one column has held, of the quantities that are kept.
 #[derive(Clone, Default)]
@@ -16,7 +17,7 @@ impl Tally {
     #[cold]
     pub(super) fn add_invalid(&mut self, cell: &str, line: u64) {
         self.invalid += 1;
-        self.first_invalid.get_or_insert_with(|| (line, quoted(cell)));
+        self.first_invalid.get_or_insert_with(|| (line, quoted(cell).to_string()));
     }
 
     pub(super) fn is_text(&self) -> bool {

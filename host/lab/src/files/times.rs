@@ -1,5 +1,6 @@
 //! Turns a time cell into an instant.
 
+use isotherm_core::text::quoted;
 use jiff::civil::{Date, DateTime};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
@@ -8,7 +9,6 @@ use jiff::{SignedDuration, Timestamp};
 use isotherm_core::Time;
 
 use super::calendar::{self, Zone};
-use super::error::quoted;
 use super::evidence::{Convention, Evidence};
 use super::{Options, Problem};
 

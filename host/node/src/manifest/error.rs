@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use isotherm_bundles::nesting::MAX_DEPTH;
 use isotherm_core::query::suggest;
+use isotherm_core::text::visible;
 
 use super::{KeyPath, Manifest, Text, locate};
 
@@ -45,7 +46,7 @@ impl ManifestError {
 
     fn new(text: &Arc<str>, place: Range<usize>, message: &str, help: Option<&str>) -> Self {
         let line = Some(text[..place.start].matches('\n').count() + 1);
-        let (message, help) = (printable(message), help.map(printable));
+        let (message, help) = (visible(message).into(), help.map(|help| visible(help).into()));
         Self { message, help, place, line, text: Text(text.clone()) }
     }
 
@@ -85,11 +86,6 @@ impl ManifestError {
         };
         Self::new(text, locate::token(text, start), &message, help.as_deref())
     }
-}
-
-/// Messages quote the manifest, and end up on terminals.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 /// Takes the path and the line off a message of serde_yaml's.

@@ -2,7 +2,7 @@
 //!
 //! Defaults are filled in, paths are resolved, and secrets, certificates and positions are read,
 //! so comparing a section of two manifests tells whether anything about it has changed. Mistakes
-//! that only a running node can find are located by [`Manifest::driver_error`] and its kin.
+//! that only a running node can find are located by `Manifest::driver_error` and its kin.
 
 mod broker;
 mod call;
@@ -29,6 +29,7 @@ use std::sync::Arc;
 use isotherm_core::Span;
 use isotherm_core::query::{Call, QueryError};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 pub use broker::{Broker, BrokerChoice, Embedded, Identity, Login, Tls};
 pub use error::ManifestError;
@@ -42,6 +43,37 @@ pub use secret::Secret;
 pub use sensor::{Driven, Hold, SensorEntry, Source};
 
 use error::Mistake;
+
+/// Whose a manifest is. Nothing else is read, since it may need files and secrets that only that
+/// gateway has.
+#[derive(Debug, Deserialize)]
+#[serde(expecting = "a manifest, with a line such as `node: shed`")]
+pub struct Outline {
+    /// The node's name, unchecked.
+    pub node: String,
+    /// Its state folder, as written.
+    pub data: Option<PathBuf>,
+}
+
+impl Outline {
+    /// Reads these keys from a whole manifest.
+    pub fn parse(text: &str) -> Result<Self, ManifestError> {
+        Ok(read(text)?.0)
+    }
+}
+
+/// Parses YAML that is within the limits.
+fn read<T: DeserializeOwned>(text: &str) -> Result<(T, Text), ManifestError> {
+    if text.len() > Manifest::MAX_BYTES {
+        return Err(ManifestError::too_large());
+    }
+    let text = Text(text.trim_start_matches('\u{feff}').into());
+    if let Some(at) = isotherm_bundles::nesting::too_deep(&text.0) {
+        return Err(ManifestError::too_deep(&text.0, at));
+    }
+    let read = serde_yaml::from_str(&text.0).map_err(|e| ManifestError::from_yaml(&text.0, &e))?;
+    Ok((read, text))
+}
 
 /// All that a gateway is told to be and do.
 #[derive(Clone, Debug)]
@@ -149,15 +181,7 @@ impl Manifest {
 
     /// Checks a manifest whose relative paths start from the folder `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self, ManifestError> {
-        if text.len() > Self::MAX_BYTES {
-            return Err(ManifestError::too_large());
-        }
-        let text = Text(text.trim_start_matches('\u{feff}').into());
-        if let Some(at) = isotherm_bundles::nesting::too_deep(&text.0) {
-            return Err(ManifestError::too_deep(&text.0, at));
-        }
-        let written: written::Written =
-            serde_yaml::from_str(&text.0).map_err(|e| ManifestError::from_yaml(&text.0, &e))?;
+        let (written, text) = read::<written::Written>(text)?;
         written.check(base, text.clone()).map_err(|mistake| mistake.locate(&text.0))
     }
 
@@ -177,12 +201,22 @@ impl Manifest {
     }
 
     /// An error about the value at `path`, as in `KeyPath::from("bundles").item(2)`.
-    pub fn error_at(&self, path: KeyPath, message: &str, help: Option<&str>) -> ManifestError {
+    pub(crate) fn error_at(
+        &self,
+        path: KeyPath,
+        message: &str,
+        help: Option<&str>,
+    ) -> ManifestError {
         Mistake { help: help.map(str::to_owned), ..path.mistake(message) }.locate(&self.text.0)
     }
 
     /// Locates an error that came of binding the driver of `self.sensors[sensor]`.
-    pub fn driver_error(&self, sensor: usize, call: &Call, error: QueryError) -> ManifestError {
+    pub(crate) fn driver_error(
+        &self,
+        sensor: usize,
+        call: &Call,
+        error: QueryError,
+    ) -> ManifestError {
         let entry = KeyPath::from("sensors").item(sensor);
         let listed_apart = locate::exists(&self.text.0, &entry.key("parameters"));
         let arguments = listed_apart.then(|| entry.key("parameters"));
@@ -190,7 +224,7 @@ impl Manifest {
     }
 
     /// Locates an error that came of binding `self.sensors[sensor].operators[operator]`.
-    pub fn operator_error(
+    pub(crate) fn operator_error(
         &self,
         sensor: usize,
         operator: usize,
@@ -202,7 +236,7 @@ impl Manifest {
     }
 
     /// Locates an error whose place is in the SQL of the query called `name`.
-    pub fn query_error(&self, name: &str, error: QueryError) -> ManifestError {
+    pub(crate) fn query_error(&self, name: &str, error: QueryError) -> ManifestError {
         query::blame(name, error).locate(&self.text.0)
     }
 }

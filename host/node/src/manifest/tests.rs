@@ -196,4 +196,5 @@ fn a_manifest_of_brackets_is_refused_unparsed() {
     let text = format!("node: n\nsensors: {}", "{".repeat(20_000));
     let error = Manifest::parse(&text, Path::new(".")).unwrap_err();
     assert_eq!((error.line, &*error.message), (Some(2), "over 128 brackets are open here"));
+    assert_eq!(Outline::parse(&text).unwrap_err().message, error.message);
 }

@@ -1,13 +1,10 @@
 //! What can be wrong with a message, and how an entry is doing.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use isotherm_core::Time;
+use isotherm_core::text::quoted;
 use serde::{Deserialize, Serialize};
-
-/// The most characters of a message that a problem quotes.
-const MAX_QUOTED: usize = 80;
 
 /// Why a message, or a value in one, gave no reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -98,18 +95,7 @@ impl Health {
 
     pub(super) fn note(&mut self, Fault { cause, message, hint }: Fault, topic: &str, time: Time) {
         *self.faults.entry(cause).or_default() += 1;
-        let message = format!("on {}, {message}", Quoted(topic));
+        let message = format!("on {}, {message}", quoted(topic));
         self.problem = Some(Problem { time, cause, message, hint: hint.to_owned() });
-    }
-}
-
-/// Text from outside, cut short and safe for a terminal.
-pub(super) struct Quoted<'a>(pub &'a str);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = self.0.char_indices().nth(MAX_QUOTED).map_or(self.0.len(), |(index, _)| index);
-        let more = if end < self.0.len() { "..." } else { "" };
-        write!(f, "`{}{more}`", self.0[..end].replace(char::is_control, "\u{fffd}"))
     }
 }

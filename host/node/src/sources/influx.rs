@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use isotherm_core::text::quoted;
+
 use super::Cause;
-use super::fault::{Fault, Quoted};
+use super::fault::Fault;
 use super::json::Json;
 
 /// Each line becomes a record of its tags, its fields, `_measurement` and `_time`. A line that is
@@ -19,7 +21,7 @@ pub(super) fn parse(text: &str) -> (Vec<Json<'_>>, Option<Fault>) {
     }
     let fault = |line| {
         let hint = "a line looks like `room,id=a temp=21.5`; check `format`";
-        Cause::Unparsable.because(format!("{} is not line protocol", Quoted(line)), hint)
+        Cause::Unparsable.because(format!("{} is not line protocol", quoted(line)), hint)
     };
     (points, malformed.map(fault))
 }

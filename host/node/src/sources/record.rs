@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use isotherm_core::Directory;
+use isotherm_core::text::quoted;
 
-use super::fault::{Fault, Quoted};
+use super::fault::Fault;
 use super::json::Json;
 use super::{Cause, influx, senml};
 use crate::manifest::{Feed, Field, Format, IdPart, Unit, UnitSource};
@@ -31,7 +32,7 @@ impl<'a> Payload<'a> {
         let json = || {
             Json::parse(text).map_err(|error| {
                 let hint = "check the topic; for a bare number use `quantity` in place of `fields`";
-                Cause::Unparsable.because(format!("{} is not JSON: {error}", Quoted(text)), hint)
+                Cause::Unparsable.because(format!("{} is not JSON: {error}", quoted(text)), hint)
             })
         };
         match format {
@@ -99,7 +100,7 @@ impl Record<'_> {
             other => other.to_string(),
         };
         let message =
-            format!("nothing is at `{pointer}`, where the message has {}", Quoted(&found));
+            format!("nothing is at `{pointer}`, where the message has {}", quoted(&found));
         Cause::NoField.because(message, "check the pointers under `fields`; case matters")
     }
 
@@ -122,7 +123,7 @@ impl Record<'_> {
             }
         }
         if !(1..=Directory::MAX_NAME).contains(&id.len()) || id.contains(char::is_control) {
-            return Err(wrong(format!("the id {} is empty, too long or unprintable", Quoted(id))));
+            return Err(wrong(format!("the id {} is empty, too long or unprintable", quoted(id))));
         }
         Ok(Some(id))
     }
@@ -130,7 +131,7 @@ impl Record<'_> {
     /// The field's value, converted; none if this record does not speak of it.
     pub(super) fn value(&self, field: &Field) -> Result<Option<f64>, Fault> {
         let Some(found) = self.json.at(&field.from) else { return Ok(None) };
-        let said = || format!("{} is {}", field.quantity, Quoted(&found.to_string()));
+        let said = || format!("{} is {}", field.quantity, quoted(&found.to_string()));
         let failed = "the device could not measure it; check its probe and wiring";
         let Some(number) = found.number() else {
             let text = found.to_string();

@@ -1,12 +1,13 @@
 //! A record's own time.
 
+use isotherm_core::text::quoted;
 use isotherm_core::{Span, Time};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::Cause;
-use super::fault::{Fault, Quoted};
+use super::fault::Fault;
 use super::json::Json;
 use super::record::Record;
 use crate::manifest::Format;
@@ -65,7 +66,7 @@ pub(super) fn of(Record { feed, json }: Record, now: Time) -> Result<Stamp, Faul
     };
     let Some(written) = written else { return Ok(Stamp::None) };
     let wrong = |hint| {
-        Cause::BadTime.because(format!("the time is {}", Quoted(&written.to_string())), hint)
+        Cause::BadTime.because(format!("the time is {}", quoted(&written.to_string())), hint)
     };
     match read(written, feed.timezone.as_ref(), now).map_err(wrong)? {
         time if time < EARLIEST => {

@@ -1,9 +1,10 @@
 //! `isotherm apply`: gives a running gateway a new manifest.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use isotherm_lab::files::read_text;
 use isotherm_node::api::Request;
+use isotherm_node::manifest::Outline;
 
 use super::Asking;
 use super::remote::Errand;
@@ -38,7 +39,8 @@ impl Apply {
         let (mut stations, mut errands) = (reach.stations(target.client()?)?, Vec::new());
         for path in &self.manifests {
             let (manifest, source) = (read_text(path)?, path.display().to_string());
-            let node = node_of(&manifest, path)?;
+            let outline = Outline::parse(&manifest);
+            let node = outline.map_err(|error| Failure::of_problem(&source, error.into()))?.node;
             let index = stations.iter().position(|it| it.name == node).ok_or_else(|| {
                 Failure::input(format!("{source} is for {node:?}, which is not among the gateways"))
                     .with_help("give one manifest for each; `isotherm node list` shows the site")
@@ -51,16 +53,4 @@ impl Apply {
         }
         self.asking.dispatch(errands)
     }
-}
-
-/// Only this key is read, since the rest may need files and secrets that only the gateway has.
-fn node_of(manifest: &str, path: &Path) -> Outcome<String> {
-    #[derive(serde::Deserialize)]
-    #[serde(expecting = "a manifest, with a line such as `node: shed`")]
-    struct Outline {
-        node: String,
-    }
-
-    let outline = serde_yaml::from_str::<Outline>(manifest);
-    Ok(outline.map_err(|error| Failure::input(format!("{}: {error}", path.display())))?.node)
 }

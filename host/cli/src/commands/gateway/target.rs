@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use isotherm_node::http::{Access, AccessError, Client};
-use isotherm_node::manifest::Manifest;
+use isotherm_node::manifest::{Manifest, Outline};
 use url::Url;
 
 use crate::failure::{Failure, Outcome};
@@ -115,26 +115,15 @@ pub(crate) fn token_from_environment() -> Outcome<Option<String>> {
     Ok(Some(token).filter(|token| !token.is_empty()))
 }
 
-/// The `data` of each node manifest in the current folder. Only that key is read, since the rest
-/// may need secrets that this user lacks.
+/// The `data` of each node manifest in the current folder.
 fn folders_of_manifests() -> Vec<PathBuf> {
-    #[derive(serde::Deserialize)]
-    struct Outline {
-        #[serde(rename = "node")]
-        _node: serde::de::IgnoredAny,
-        data: PathBuf,
-    }
-
     let is_manifest = |path: &PathBuf| {
         matches!(path.extension().and_then(OsStr::to_str), Some("yaml" | "yml"))
             && path
                 .metadata()
                 .is_ok_and(|it| it.is_file() && it.len() <= Manifest::MAX_BYTES as u64)
     };
-    let data = |path: PathBuf| {
-        let text = fs::read_to_string(path).ok()?;
-        Some(serde_yaml::from_str::<Outline>(text.trim_start_matches('\u{feff}')).ok()?.data)
-    };
+    let data = |path: PathBuf| Outline::parse(&fs::read_to_string(path).ok()?).ok()?.data;
     let files = fs::read_dir(".").into_iter().flatten().flatten().map(|entry| entry.path());
     let mut folders: Vec<_> = files.filter(is_manifest).filter_map(data).collect();
     folders.sort();

@@ -1,10 +1,10 @@
 //! Rows as a table for people. It is printed as the rows come, so columns only ever widen.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use isotherm_core::query::Query;
+use isotherm_core::text::visible;
 use isotherm_core::{Directory, Time};
 
 use super::line::{Centre, Change, Line, Shape};
@@ -158,13 +158,5 @@ fn place(centre: Centre) -> String {
                 (if lat < 0.0 { 'S' } else { 'N' }, if lon < 0.0 { 'W' } else { 'E' });
             format!("{:.2}{north} {:.2}{east}", lat.abs(), lon.abs())
         }
-    }
-}
-
-/// Text that cannot give a terminal orders.
-fn visible(text: &str) -> Cow<'_, str> {
-    match text.contains(char::is_control) {
-        true => text.replace(char::is_control, "\u{fffd}").into(),
-        false => text.into(),
     }
 }
