@@ -1,6 +1,7 @@
 //! Runs drivers: one thread for each bus, and one that starts them.
 
 mod lane;
+mod loader;
 mod mailbox;
 mod pace;
 mod report;
@@ -10,7 +11,6 @@ mod tests;
 
 use std::collections::btree_map::{self, BTreeMap};
 use std::sync::Arc;
-use std::time::Duration;
 use std::{io, thread};
 
 use isotherm_bundles::driver::Device;
@@ -18,6 +18,7 @@ use isotherm_bundles::{Binding, Sandbox};
 use isotherm_core::{Position, Span};
 
 use self::lane::Lane;
+use self::loader::{Load, Loader};
 use self::mailbox::{Mailbox, Serial};
 pub use self::report::{Declared, Event, Health, Sample, State};
 use self::station::{Desk, Orders};
@@ -75,13 +76,6 @@ struct Line {
     lane: LaneMailbox,
 }
 
-/// A driver to start. Compiling it on its bus's thread would hold up the samples there.
-struct Load {
-    binding: Binding,
-    device: Device,
-    line: Line,
-}
-
 impl Sampler {
     /// A sampler with no sensors. `tell` is called on the buses' threads, which wait for it.
     pub fn new(
@@ -90,10 +84,9 @@ impl Sampler {
         tell: impl Fn(Event) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let loader = Arc::new(Mailbox::new());
-        let loads = loader.clone();
-        thread::Builder::new()
-            .name("driver loader".into())
-            .spawn(move || load(&loads, &sandbox))?;
+        let (loads, board) = (loader.clone(), buses.clone());
+        let serve = move || Loader::serve(&loads, &sandbox, board.clock());
+        thread::Builder::new().name("driver loader".into()).spawn(serve)?;
         let (lanes, entries) = Default::default();
         Ok(Self { buses, tell: Arc::new(tell), loader, lanes, entries, serials: 0 })
     }
@@ -212,15 +205,5 @@ impl Line {
     fn order(&self, change: impl FnOnce(&mut Orders)) {
         change(&mut lock(&self.desk.orders));
         self.lane.post(self.serial, self.desk.clone());
-    }
-}
-
-/// The body of the loader's thread.
-fn load(mailbox: &Mailbox<Load>, sandbox: &Sandbox) {
-    while let Some(loads) = mailbox.collect(Duration::MAX) {
-        for Load { binding, device, line } in loads.into_values() {
-            let driver = sandbox.driver(&binding, device).map_err(Into::into);
-            line.order(|orders| orders.loaded = Some((binding, driver)));
-        }
     }
 }

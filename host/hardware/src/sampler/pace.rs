@@ -3,7 +3,7 @@
 use isotherm_core::{Span, Time};
 
 /// The longest wait after a first fault. It doubles with each further one.
-const FIRST_RETRY: Span = Span::from_secs(1);
+pub(super) const FIRST_RETRY: Span = Span::from_secs(1);
 const SLOWEST_RETRY: Span = Span::from_secs(30);
 
 /// Samples fall on multiples of the period. So they never drift, and sensors with the same period

@@ -1,7 +1,7 @@
 //! The sampler as its caller sees it, on real threads.
 
 use std::sync::mpsc::{self, Receiver};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use isotherm_core::Position;
 
