@@ -2,6 +2,7 @@
 
 mod commands;
 mod failure;
+mod format;
 mod terminal;
 
 use std::process::ExitCode;

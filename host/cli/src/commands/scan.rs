@@ -3,14 +3,19 @@
 use std::io::{self, Write};
 
 use isotherm_hardware::{Buses, Found, I2cWiring, Identity, Wiring};
+use serde_json::{Value, json};
 
 use crate::failure::Outcome;
+use crate::format::Format;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The I2C bus to search, with its multiplexers (repeatable)
     #[arg(long = "bus", value_name = "N", default_value = "1")]
     buses: Vec<u8>,
+    /// How to print what is found; `table` is YAML for the manifest
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 impl Args {
@@ -21,12 +26,32 @@ impl Args {
         for fault in &scan.faults {
             eprintln!("Not searched: {fault}");
         }
-        if scan.found.is_empty() {
-            eprintln!("No chips were found.");
-            return Ok(());
+        let out = &mut io::stdout().lock();
+        match self.format {
+            Format::Json => writeln!(out, "{:#}", Value::from_iter(scan.found.iter().map(json)))?,
+            Format::Table if scan.found.is_empty() => eprintln!("No chips were found."),
+            Format::Table => write_entries(out, &scan.found)?,
         }
-        Ok(write_entries(&mut io::stdout().lock(), &scan.found)?)
+        Ok(())
     }
+}
+
+fn json(Found { wiring, identity }: &Found) -> Value {
+    let (identity, driver) = match *identity {
+        Identity::Certain(driver) => ("certain", Some(driver)),
+        Identity::Likely(driver) => ("likely", Some(driver)),
+        Identity::Kernel => ("kernel", None),
+        Identity::Unknown => ("unknown", None),
+    };
+    let id = driver.map(|driver| id(wiring, driver));
+    let mut chip = json!({"id": id, "driver": driver, "identity": identity});
+    match wiring {
+        Wiring::I2c(wiring) => chip["i2c"] = json!(wiring),
+        Wiring::W1(wiring) => chip["w1"] = json!(wiring),
+        Wiring::Gpio(wiring) => chip["gpio"] = json!(wiring),
+        Wiring::None => {}
+    }
+    chip
 }
 
 /// What no driver can be given to becomes a comment, so that the output can be pasted whole.
@@ -80,8 +105,7 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn entries_are_ready_to_paste() {
+    fn found() -> [Found; 5] {
         let i2c = |address, mux| Wiring::I2c(I2cWiring { bus: 1, address, mux });
         let found = [
             (i2c(0x3c, None), Identity::Unknown),
@@ -90,9 +114,27 @@ mod tests {
             (Wiring::W1("28-0316a2797bff".parse().unwrap()), Identity::Certain("ds18b20")),
             (Wiring::None, Identity::Certain("cpu-thermal")),
         ];
+        found.map(|(wiring, identity)| Found { wiring, identity })
+    }
+
+    #[test]
+    fn json_spells_wiring_as_a_manifest_does() {
+        let expected = json!([
+            {"id": null, "driver": null, "identity": "unknown", "i2c": {"bus": 1, "address": 60}},
+            {"id": null, "driver": null, "identity": "kernel", "i2c": {"bus": 1, "address": 104}},
+            {"id": "tmp102-1-70-3-48", "driver": "tmp102", "identity": "likely",
+             "i2c": {"bus": 1, "address": 72, "mux": {"address": 112, "channel": 3}}},
+            {"id": "28-0316a2797bff", "driver": "ds18b20", "identity": "certain",
+             "w1": "28-0316a2797bff"},
+            {"id": "cpu", "driver": "cpu-thermal", "identity": "certain"},
+        ]);
+        assert_eq!(Value::from_iter(found().iter().map(json)), expected);
+    }
+
+    #[test]
+    fn entries_are_ready_to_paste() {
         let mut out = Vec::new();
-        write_entries(&mut out, &found.map(|(wiring, identity)| Found { wiring, identity }))
-            .unwrap();
+        write_entries(&mut out, &found()).unwrap();
         let expected = "\
 sensors:
   # i2c: {bus: 1, address: 0x3c} answers, but no standard driver fits

@@ -19,10 +19,10 @@ use isotherm_node::api::Request;
 
 pub(crate) use self::apply::Apply;
 use self::remote::{Errand, Reach};
-use self::render::Format;
 use self::target::Target;
 pub(crate) use self::target::token_from_environment;
 use crate::failure::{Failure, Outcome};
+use crate::format::Format;
 
 /// The flags of every command that makes one request and prints its reply.
 #[derive(clap::Args)]

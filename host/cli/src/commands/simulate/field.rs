@@ -10,6 +10,7 @@ use isotherm_lab::replay::ReplayError;
 use serde::Serialize;
 
 use crate::failure::{Failure, Outcome};
+use crate::format::Format;
 
 /// How often sampling hears what the query has found.
 const STEP: Span = Span::from_millis(100);
@@ -42,15 +43,6 @@ pub(crate) struct Args {
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    /// Columns, for reading
-    #[default]
-    Table,
-    /// One JSON object
-    Json,
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -12,6 +12,7 @@ use isotherm_lab::network::{self, Chart, NetworkError, Report, Settings, Station
 
 use crate::commands::replay::reading::ReadingFlags;
 use crate::failure::{Failure, Outcome};
+use crate::format::Format;
 
 /// How many numbers of subscriptions a chart compares.
 const CHART_POINTS: usize = 5;
@@ -43,13 +44,6 @@ pub(crate) struct Args {
     format: Format,
     #[command(flatten)]
     reading: ReadingFlags,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 fn chance(text: &str) -> Result<f64, &'static str> {

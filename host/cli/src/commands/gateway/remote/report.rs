@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::commands::gateway::note;
-use crate::commands::gateway::render::{self, Format, Shown};
+use crate::commands::gateway::render::{self, Shown};
 use crate::failure::{Failure, Outcome};
+use crate::format::Format;
 use crate::terminal;
 
 #[derive(Serialize)]

@@ -12,16 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::failure::{Failure, Outcome};
+use crate::format::Format;
 use crate::terminal;
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub(super) enum Format {
-    /// For reading
-    #[default]
-    Table,
-    /// As the HTTP API gives it
-    Json,
-}
 
 #[derive(Default)]
 pub(super) struct Shown {
