@@ -12,7 +12,7 @@ use crate::{Arrival, Directory, Span, Step, Time};
 /// What a query could not take into account.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Losses {
-    /// Readings that were no longer live when they arrived.
+    /// Readings that had expired when they arrived: for a subscription, longer ago than its history.
     pub late: u64,
     /// Readings for which a limit left no room.
     pub overflow: u64,
@@ -111,9 +111,7 @@ impl Execution {
     /// What the query could not take into account.
     pub fn losses(&self) -> Losses {
         match self {
-            Self::Subscription(matcher) => {
-                Losses { late: 0, overflow: matcher.dropped(), unplaced: matcher.unplaced() }
-            }
+            Self::Subscription(matcher) => matcher.losses(),
             Self::Join(joiner) => joiner.losses(),
         }
     }

@@ -232,10 +232,11 @@ impl Forwarder {
                 matched(reading);
                 continue;
             };
-            let dropped = meeting.dropped();
+            let before = meeting.losses();
             meeting.forget(self.now - self.history);
             meeting.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
-            self.unjoined += meeting.dropped() - dropped;
+            let after = meeting.losses();
+            self.unjoined += (after.late - before.late) + (after.overflow - before.overflow);
         }
     }
 

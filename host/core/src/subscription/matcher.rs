@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use super::meeting::{Meeting, TermSet};
 use crate::query::{Scan, Subscription};
 use crate::row::{Row, Sink};
-use crate::{Arrival, Directory, Span, Stage, Step, Time};
+use crate::{Arrival, Directory, Losses, Span, Stage, Step, Time};
 
 /// Gives every reading that takes part in a match, once, as soon as it does.
 #[derive(Clone, Debug)]
@@ -124,13 +124,9 @@ impl Matcher {
         steps
     }
 
-    /// How many of the sensors seen lack a coordinate that a term tests.
-    pub fn unplaced(&self) -> usize {
-        self.scans.iter().flat_map(Scan::unplaced_sensors).collect::<BTreeSet<_>>().len()
-    }
-
-    /// How many readings were older than the history, or were pushed out to make room.
-    pub fn dropped(&self) -> u64 {
-        self.meeting.dropped()
+    /// What it could not take into account. A reading is late only if it is older than the history.
+    pub fn losses(&self) -> Losses {
+        let unplaced = BTreeSet::from_iter(self.scans.iter().flat_map(Scan::unplaced_sensors));
+        Losses { unplaced: unplaced.len(), ..self.meeting.losses() }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::liveness::Liveness;
-use crate::{QuantityId, Reading, SensorId, Span, Time};
+use crate::{Losses, QuantityId, Reading, SensorId, Span, Time};
 
 /// Some of a subscription's terms, one bit each.
 pub(crate) type TermSet = u16;
@@ -22,7 +22,7 @@ pub(crate) struct Meeting {
     capacity: usize,
     /// What had expired by this time is forgotten.
     horizon: Time,
-    dropped: u64,
+    losses: Losses,
 }
 
 impl Meeting {
@@ -34,7 +34,7 @@ impl Meeting {
             waiting: BTreeMap::new(),
             capacity,
             horizon: Time::MIN,
-            dropped: 0,
+            losses: Losses::default(),
         }
     }
 
@@ -51,13 +51,13 @@ impl Meeting {
         }
         let live = reading.time..reading.time + self.window;
         if live.end <= self.horizon {
-            self.dropped += 1;
+            self.losses.late += 1;
             return;
         }
         for (index, term) in self.terms.iter_mut().enumerate() {
             if passed & (1 << index) != 0 {
                 term.add(live.clone());
-                self.dropped += u64::from(term.shed(self.capacity));
+                self.losses.overflow += u64::from(term.shed(self.capacity));
             }
         }
         let Some(first) = self.first_match(live.clone()) else {
@@ -93,7 +93,7 @@ impl Meeting {
         self.waiting.insert((reading.time, reading.sensor, reading.quantity), reading.value);
         if self.waiting.len() > self.capacity {
             self.waiting.pop_first();
-            self.dropped += 1;
+            self.losses.overflow += 1;
         }
     }
 
@@ -122,7 +122,7 @@ impl Meeting {
     }
 
     /// How many readings came too late, or were pushed out to make room.
-    pub(crate) fn dropped(&self) -> u64 {
-        self.dropped
+    pub(crate) fn losses(&self) -> Losses {
+        self.losses
     }
 }

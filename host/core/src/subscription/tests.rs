@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use super::{Matcher, Meeting};
 use crate::query::{Query, Subscription, parse};
 use crate::row::Row;
-use crate::{Arrival, Directory, QuantityId, Reading, SensorId, Span, Time};
+use crate::{Arrival, Directory, Losses, QuantityId, Reading, SensorId, Span, Time};
 
 const HISTORY: i64 = 30;
 
@@ -143,7 +143,7 @@ proptest! {
         let mut batched = reference.matcher();
         let batched_rows: Vec<_> = arrivals.chunks(batch).flat_map(|chunk| feed(&mut batched, chunk)).collect();
         prop_assert_eq!(batched_rows, all_rows);
-        prop_assert_eq!(batched.dropped(), 0);
+        prop_assert_eq!(batched.losses(), Losses::default());
     }
 }
 
@@ -159,10 +159,10 @@ fn a_match_ends_when_nothing_arrives() {
 
 #[test]
 fn a_reading_that_expired_before_the_history_is_dropped_and_counted() {
-    for (at, results, dropped) in [(HISTORY + 9, 2, 0), (HISTORY + 10, 0, 1)] {
+    for (at, results, late) in [(HISTORY + 9, 2, 0), (HISTORY + 10, 0, 1)] {
         let mut matcher = Reference(vec![(0, 0), (1, 0)], 10).matcher();
         let rows = feed(&mut matcher, &[arrival(0, 0, 0), arrival(at, 1, 0)]);
-        assert_eq!((rows.len(), matcher.dropped()), (results, dropped));
+        assert_eq!((rows.len(), matcher.losses()), (results, Losses { late, ..Losses::default() }));
     }
 }
 
@@ -184,5 +184,5 @@ fn a_full_join_drops_its_oldest_readings_and_counts_them() {
             .add(arrival(time, term, time).reading, 1 << term, |reading| times.push(reading.time));
     }
     assert_eq!(times, [2, 3, 4, 5].map(Time::from_secs));
-    assert_eq!(meeting.dropped(), 2);
+    assert_eq!(meeting.losses(), Losses { overflow: 2, ..Losses::default() });
 }
