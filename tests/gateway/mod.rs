@@ -8,6 +8,7 @@ mod commands;
 mod faults;
 pub(crate) mod harness;
 mod manifests;
+mod overload;
 mod restarts;
 mod store;
 mod swaps;

@@ -157,6 +157,7 @@ impl Gateway {
             placed: Default::default(),
             last_idle: now,
             readings: 0,
+            dropped_by_removed: Default::default(),
             incidents: VecDeque::new(),
             plan,
         };

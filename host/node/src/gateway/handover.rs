@@ -253,6 +253,7 @@ impl Gateway {
 
     fn unregister(&mut self, name: &str, mut query: Running) {
         self.persistence.bury(name, query.record(&self.inputs.directory, true));
+        query.count_dropped(&mut self.dropped_by_removed);
         self.links.overlay.unsubscribe(name);
         self.inputs.demands.remove(&Reader::Query(name.to_owned()));
         let unknown = Report { state: State::Unknown, since: self.inputs.clock.now(), count: 0 };

@@ -44,7 +44,7 @@ use self::inputs::Inputs;
 use self::links::{Links, Side};
 use self::persist::Persistence;
 use self::publisher::Publisher;
-use self::query::{Context, Running};
+use self::query::{Context, Dropped, Running};
 use self::steering::Steering;
 use self::watchers::Watchers;
 use crate::api::Incident;
@@ -92,6 +92,8 @@ pub(crate) struct Gateway {
     /// When the engine last had nothing to do.
     last_idle: Instant,
     readings: u64,
+    /// What removed queries had dropped, which the gateway goes on showing.
+    dropped_by_removed: Dropped,
     incidents: VecDeque<Incident>,
 }
 

@@ -54,6 +54,14 @@ pub(super) struct Shadow {
     pub(super) baseline: (Counts, Duration),
 }
 
+/// Readings that queries have dropped.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Dropped {
+    pub(super) late: u64,
+    pub(super) overflow: u64,
+    pub(super) shed: u64,
+}
+
 /// What a query needs of the gateway to give its rows.
 pub(super) struct Context<'a> {
     pub(super) directory: &'a Directory,
@@ -262,6 +270,14 @@ impl Running {
             });
         }
         lines
+    }
+
+    /// Adds what it has dropped to `total`.
+    pub(super) fn count_dropped(&self, total: &mut Dropped) {
+        let losses = self.execution.losses();
+        total.late += losses.late;
+        total.overflow += losses.overflow;
+        total.shed += self.adaptive.as_ref().map_or(0, |adaptive| adaptive.shedder.shed().total());
     }
 
     /// Only a query with a window is ever active, clear or unknown.

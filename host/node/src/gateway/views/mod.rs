@@ -89,8 +89,8 @@ impl Gateway {
         let (inputs, history) = (&self.inputs, &self.persistence.history);
         let (early, refused) = (inputs.before_operators.refusals(), inputs.intake.refusals());
         let overlay = self.links.overlay.counters();
-        let losses = || self.queries.values().map(|query| query.execution.losses());
-        let adaptive = self.queries.values().filter_map(|query| query.adaptive.as_ref());
+        let mut by_queries = self.dropped_by_removed;
+        self.queries.values().for_each(|query| query.count_dropped(&mut by_queries));
         let counts = [
             ("not_finite", early.not_finite + refused.not_finite),
             ("repeated", early.repeated + refused.repeated),
@@ -99,9 +99,9 @@ impl Gateway {
             ("unnamed", inputs.unnamed),
             ("operator_down", inputs.unprocessed),
             ("thinned", inputs.gate.thinned()),
-            ("shed", adaptive.map(|adaptive| adaptive.shedder.shed().total()).sum()),
-            ("late", losses().map(|losses| losses.late).sum()),
-            ("window_full", losses().map(|losses| losses.overflow).sum()),
+            ("shed", by_queries.shed),
+            ("late", by_queries.late),
+            ("window_full", by_queries.overflow),
             ("oversize_messages", self.publisher.oversize),
             ("spool_full", self.publisher.spool.dropped),
             ("history_unwritten", history.unwritten),
