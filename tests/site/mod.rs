@@ -1,6 +1,7 @@
 //! Several gateways, linked over real brokers.
 
 mod acl;
+mod cover;
 mod example;
 mod management;
 mod mistakes;

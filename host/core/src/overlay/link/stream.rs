@@ -175,3 +175,22 @@ impl Receiver {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_past_the_limit_is_refused_without_being_held_and_the_next_is_read() {
+        let (mut receiver, most) = (Receiver::default(), MAX_MESSAGE / MAX_SEGMENT);
+        let sizes = [most, most + 9, 1].map(|segments| {
+            (1..=segments).find_map(|count| {
+                let (number, last) = (receiver.expected(), count == segments);
+                receiver.accept(Segment { number, last, batch: None, bytes: vec![0; MAX_SEGMENT] });
+                assert!(receiver.message.len() <= MAX_MESSAGE + MAX_SEGMENT);
+                receiver.next().map(|(_, message)| message.map(|bytes| bytes.len()))
+            })
+        });
+        assert_eq!(sizes, [Ok(MAX_MESSAGE), Err(Malformed::Size), Ok(MAX_SEGMENT)].map(Some));
+    }
+}

@@ -1,10 +1,15 @@
 //! Sites that are set up wrongly, and bytes that make no sense.
 
+use std::sync::Arc;
+
 use super::network::Network;
 use super::station::Station;
-use crate::Span;
-use crate::overlay::message::{Batch, Envelope, Message, Pass, Update, encode};
+use crate::overlay::fragment::{Fragment, FragmentTerm};
+use crate::overlay::message::{
+    Advert, Batch, Claim, Envelope, Health, Message, NamedFragment, Pass, Update, encode,
+};
 use crate::overlay::{Config, Problem};
+use crate::{Directory, Span, Time};
 
 /// Asserts that a reading at `source` reaches a new query at `subscriber`.
 #[track_caller]
@@ -171,6 +176,37 @@ fn gateways_past_the_limit_are_ignored_and_reported() {
             (10_001, problems)
         );
     }
+}
+
+/// What a gateway reports on hearing `update` from its child.
+fn problems_after(update: Update) -> Vec<String> {
+    let mut network = Network::of("a b>a");
+    network.run(1);
+    let message = encode(&Message::Update(update), Vec::new());
+    network.overlay("b").add_neighbour(&"a".into()).link.send(message);
+    network.run(5);
+    network.problems("a")
+}
+
+#[test]
+fn sensors_past_the_limit_are_reported() {
+    let (quantities, position, tags) = Default::default();
+    let advert = Arc::new(Advert { quantities, position, tags, health: Health::Reporting });
+    let claim = |number| Claim { sensor: format!("s{number}").into(), node: "b".into() };
+    let adverts = (0..=200_000).map(|number| (claim(number), Some(advert.clone()))).collect();
+    let problems = problems_after(Update { adverts, ..Update::default() });
+    assert!(problems.concat().contains("more than 200000 sensors"), "{problems:?}");
+}
+
+#[test]
+fn fragments_past_the_limit_are_reported() {
+    let mut directory = Directory::default();
+    let (quantity, times) = (directory.add_quantity("temp").unwrap(), Time::MIN..=Time::MAX);
+    let term = FragmentTerm { quantity, values: 0.0..=1.0, times, sensors: Vec::new() };
+    let fragment = Fragment { terms: vec![term], window: Span::ZERO };
+    let fragments = (0..=100_000).map(|id| (id, Some(NamedFragment::new(&fragment, &directory))));
+    let problems = problems_after(Update { fragments: fragments.collect(), ..Update::default() });
+    assert!(problems.concat().contains("more than 100000 fragments"), "{problems:?}");
 }
 
 #[test]
