@@ -96,6 +96,7 @@ fn conda_cargo_build(prefix: &Path) -> Result<Command> {
     let path = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&path)))?;
     let mut cargo = Command::new(bin.join("cargo"));
     cargo.env("PATH", path).env("RUSTC", bin.join("rustc")).env("RUSTC_BOOTSTRAP", "1");
-    cargo.args(["build", "-Zbuild-std"]);
+    // `cargo run` points this at its own toolchain, whose compiler and sysroot would then be used.
+    cargo.env_remove("LD_LIBRARY_PATH").args(["build", "-Zbuild-std"]);
     Ok(cargo)
 }
