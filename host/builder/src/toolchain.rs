@@ -38,7 +38,8 @@ impl Toolchain {
             return Command::new(program);
         };
         let mut command = Command::new(bin.join(program));
-        command.env("RUSTC", bin.join("rustc"));
+        // Under `cargo run` the library path leads to another toolchain's compiler and sysroot.
+        command.env("RUSTC", bin.join("rustc")).env_remove("LD_LIBRARY_PATH");
         // Its linker for build scripts is there too.
         let path = env::var_os("PATH").unwrap_or_default();
         if let Ok(path) = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&path)))
