@@ -15,6 +15,7 @@ pub(crate) enum Format {
     #[default]
     Table,
     /// One JSON object a line
+    #[value(alias = "json")]
     Jsonl,
     /// For spreadsheets
     Csv,
@@ -53,6 +54,7 @@ impl<W: Write> Printer<W> {
             return self.end_line();
         }
         let line = Line::of(row, directory);
+        self.table.make_room(&line);
         self.head(line.shape(), "")?;
         self.cells(&line)?;
         self.end_line()
@@ -79,6 +81,7 @@ impl<W: Write> Printer<W> {
             self.table.forget();
             self.epoch = epoch;
         }
+        self.table.make_room(line);
         self.head(line.shape(), ",seq,epoch,late")?;
         self.cells(line)?;
         match self.format {
@@ -142,6 +145,19 @@ mod tests {
         );
         let table = printed(Format::Table, &lines);
         assert!(!table.contains('\u{1b}') && table.ends_with("3  late\n"), "{table}");
+    }
+
+    #[test]
+    fn a_table_that_begins_midway_lines_up_and_claims_no_arrivals() {
+        let shrink = |members| {
+            format!(
+                r#"{{"time":"2025-01-01T00:00:00.123456Z","event":"shrink","id":1,"members":{members},"related":[],"mean":1,"min":1,"max":1,"centre":null,"seq":1,"epoch":1}}"#
+            )
+        };
+        let table = printed(Format::Table, &[&shrink(r#"["a","b"]"#), &shrink(r#"["a"]"#)]);
+        let [header, first, second] = table.lines().collect::<Vec<_>>()[..] else { panic!() };
+        assert_eq!(header.find("event"), first.find("shrink"));
+        assert!(first.ends_with("  = a, b") && second.ends_with("  - b"), "{table}");
     }
 
     #[test]

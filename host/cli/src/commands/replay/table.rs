@@ -45,6 +45,16 @@ impl Table {
         }
     }
 
+    /// Live times have microseconds, which the header must allow for.
+    pub(super) fn make_room(&mut self, line: &Line) {
+        let (Line::Reading { time, .. }
+        | Line::Pair { time, .. }
+        | Line::Phenomenon(Change { time, .. })) = line;
+        if time.micros() % 1_000_000 != 0 {
+            self.time_width = self.time_width.max("2025-01-01T00:00:00.000001Z".len());
+        }
+    }
+
     pub(super) fn forget(&mut self) {
         self.members.clear();
     }
@@ -107,8 +117,10 @@ impl Table {
         )
     }
 
-    /// Who joined and who left, and with which other phenomena.
-    fn moves(&mut self, Change { id, members, related, .. }: &Change) -> String {
+    /// Who joined and who left, and with which other phenomena. Of one that began before the
+    /// table did, it can only say who the members are.
+    fn moves(&mut self, Change { event, id, members, related, .. }: &Change) -> String {
+        let is_followed = self.members.contains_key(id) || matches!(&**event, "appear" | "split");
         let before = self.members.remove(id).unwrap_or_default();
         let after: BTreeSet<_> = members.iter().map(|member| member.to_string()).collect();
         let joined: Vec<_> = after.difference(&before).collect();
@@ -117,7 +129,7 @@ impl Table {
         let related: Vec<_> = related.iter().map(|id| format!("#{id}")).collect();
         let parts = [
             (!related.is_empty()).then(|| format!("with {}", related.join(" "))),
-            self.list('+', &joined, width),
+            self.list(if is_followed { '+' } else { '=' }, &joined, width),
             self.list('-', &left, width),
         ];
         if !after.is_empty() {
