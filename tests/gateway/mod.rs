@@ -5,6 +5,7 @@ mod brokers;
 mod bundles;
 mod clocks;
 mod commands;
+mod doubts;
 mod faults;
 pub(crate) mod harness;
 mod manifests;

@@ -134,6 +134,11 @@ impl Node {
         answered.blocking_recv().map_err(|_| stopped())?
     }
 
+    /// Lists among its problems why the latest reload failed, or ceases to.
+    pub fn note_reload(&self, failure: Option<String>) {
+        self.handle.engine.call(move |gateway| gateway.note_reload(failure)).ok();
+    }
+
     /// Whether its threads are running.
     pub fn is_alive(&self) -> bool {
         self.threads.as_ref().is_some_and(|Threads { control, remote, engine }| {

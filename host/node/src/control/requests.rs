@@ -66,15 +66,7 @@ impl Control {
             ));
         }
         // Its sensors may yet appear, so an unknown quantity is no error here.
-        let known = self.engine.call(|gateway| gateway.quantities())?;
-        let unknown =
-            statement.query.check_quantities(&Vec::from_iter(known.iter().map(String::as_str)));
-        let warning = unknown.err().map(|error| {
-            format!(
-                "{error} yet, so the query waits; {}",
-                error.help.as_deref().unwrap_or("add a sensor")
-            )
-        });
+        let warning = statement.lack(&self.engine.call(|gateway| gateway.quantities())?);
         plan.decisions.queries.insert(name.to_owned(), statement);
         self.enact(plan)?;
         Ok(Done { warnings: Vec::from_iter(warning), ..done(format!("added query `{name}`")) })

@@ -154,10 +154,12 @@ impl Gateway {
             next_tidy: now,
             next_survey: now,
             sensors_unsurveyed: true,
+            survey_again: false,
             placed: Default::default(),
             last_idle: now,
             readings: 0,
             dropped_by_removed: Default::default(),
+            problems: Default::default(),
             incidents: VecDeque::new(),
             plan,
         };

@@ -175,9 +175,10 @@ impl Inputs {
             self.unnamed += 1;
             return;
         };
-        let time =
-            time.unwrap_or_else(|| self.clock.stamp(&mut self.roster.member(sensor).stamped));
+        let member = self.roster.member(sensor);
+        let time = time.unwrap_or_else(|| self.clock.stamp(&mut member.stamped));
         let (reading, now) = (Reading { sensor, quantity, time, value }, self.clock.now());
+        member.is_ahead = time > now + self.manifest.skew;
         let listed = &self.manifest.sensors[entry];
         let is_mqtt = matches!(listed.source, Source::Mqtt { .. });
         if is_mqtt && !self.gate.admits(&reading, self.demands.pace(sensor), listed.slowest) {

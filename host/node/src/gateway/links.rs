@@ -3,8 +3,6 @@
 //! A gateway's frames for a neighbour go to `isotherm/<neighbour>/link/<gateway>`. Children reach
 //! it on its own broker, and it reaches its parent there too unless `uplink.broker` names another.
 
-use std::collections::BTreeSet;
-
 use isotherm_core::overlay::{self, Config, Overlay, Transmit};
 use isotherm_core::{Directory, SensorId, Time};
 
@@ -31,8 +29,6 @@ pub(super) struct Links {
     /// To the uplink's broker, if that is not the gateway's own.
     pub(super) connection: Option<Connection>,
     outage: Option<Outage>,
-    /// Problems that have been logged.
-    logged: BTreeSet<String>,
 }
 
 pub(super) fn config(manifest: &Manifest) -> Config {
@@ -56,15 +52,7 @@ fn status(node: &str, status: &'static str) -> Message {
 impl Links {
     pub(super) fn new(overlay: Overlay, node: &str) -> Self {
         let node = node.to_owned();
-        Self {
-            overlay,
-            post: Post::default(),
-            node,
-            uplink: None,
-            connection: None,
-            outage: None,
-            logged: BTreeSet::new(),
-        }
+        Self { overlay, post: Post::default(), node, uplink: None, connection: None, outage: None }
     }
 
     pub(super) fn configure(&mut self, manifest: &Manifest) {
@@ -189,11 +177,5 @@ impl Links {
             broker.zip(self.outage.as_ref()).map(|(url, outage)| format!("{url}: {outage}"));
         let of_overlay = self.overlay.problems().into_iter().map(|problem| problem.to_string());
         outage.into_iter().chain(of_overlay).chain(self.post.problem()).collect()
-    }
-
-    pub(super) fn log_new_problems(&mut self) {
-        let problems = BTreeSet::from_iter(self.problems());
-        problems.difference(&self.logged).for_each(|problem| tracing::warn!("{problem}"));
-        self.logged = problems;
     }
 }

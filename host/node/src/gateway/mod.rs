@@ -16,6 +16,7 @@ mod pace;
 mod persist;
 mod pipeline;
 mod post;
+mod problems;
 mod publisher;
 mod query;
 mod restore;
@@ -43,6 +44,7 @@ pub(crate) use self::handover::{Handover, Successor};
 use self::inputs::Inputs;
 use self::links::{Links, Side};
 use self::persist::Persistence;
+use self::problems::Problems;
 use self::publisher::Publisher;
 use self::query::{Context, Dropped, Running};
 use self::steering::Steering;
@@ -87,6 +89,8 @@ pub(crate) struct Gateway {
     next_survey: Instant,
     /// Something has changed that may make a query `unknown`, or no longer so.
     sensors_unsurveyed: bool,
+    /// The last survey found a doubt that any reading, or time alone, may end.
+    survey_again: bool,
     /// The positions that the joins were given, and of how many sensors.
     placed: (Positions, usize),
     /// When the engine last had nothing to do.
@@ -94,6 +98,7 @@ pub(crate) struct Gateway {
     readings: u64,
     /// What removed queries had dropped, which the gateway goes on showing.
     dropped_by_removed: Dropped,
+    problems: Problems,
     incidents: VecDeque<Incident>,
 }
 
@@ -224,7 +229,8 @@ impl Gateway {
         self.inputs.intake.configure(self.links.overlay.retention(), self.plan.manifest.skew);
         self.survey_readers();
         self.update_home_assistant();
-        self.links.log_new_problems();
+        self.sensors_unsurveyed |= self.survey_again;
+        self.log_new_problems();
         self.notice_moves();
     }
 

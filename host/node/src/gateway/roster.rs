@@ -17,6 +17,8 @@ pub(super) struct Series {
     pub(super) latest: Option<(Time, f64)>,
     /// How old that was when it came.
     pub(super) lateness: Span,
+    /// The least lateness since it was first heard, or last came out of a silence.
+    pub(super) least_lateness: Option<Span>,
     /// Since when its readings have been too late for some query.
     pub(super) late_since: Option<Instant>,
     /// Seconds between readings, smoothed.
@@ -32,6 +34,8 @@ pub(super) struct Member {
     pub(super) entry: Option<usize>,
     /// Its last stamp.
     pub(super) stamped: Time,
+    /// Its latest sample was dated past the allowed skew.
+    pub(super) is_ahead: bool,
     /// How much longer adaptive sampling may keep it quiet.
     pub(super) allowance: Duration,
     pub(super) series: Vec<Series>,
@@ -42,7 +46,7 @@ pub(super) struct Roster {
     members: Vec<Member>,
     /// A series has come, gone, or been heard after a silence.
     pub(super) changed: bool,
-    /// Some series was late at the last review.
+    /// Some series was late at the last review, or may have been since.
     had_late: bool,
 }
 
@@ -62,10 +66,14 @@ impl Roster {
         self.get(sensor)?.entry
     }
 
+    /// Every sensor, of this gateway or another.
+    pub(super) fn all(&self) -> impl Iterator<Item = (SensorId, &Member)> {
+        (0..).map(SensorId).zip(&self.members)
+    }
+
     /// This gateway's own sensors, each with the index of its entry.
     pub(super) fn own(&self) -> impl Iterator<Item = (SensorId, usize, &Member)> {
-        let numbered = (0..).map(SensorId).zip(&self.members);
-        numbered.filter_map(|(sensor, member)| Some((sensor, member.entry?, member)))
+        self.all().filter_map(|(sensor, member)| Some((sensor, member.entry?, member)))
     }
 
     pub(super) fn own_mut(&mut self) -> impl Iterator<Item = (SensorId, usize, &mut Member)> {
@@ -92,6 +100,7 @@ impl Roster {
                 silent: false,
                 latest: None,
                 lateness: Span::ZERO,
+                least_lateness: None,
                 late_since: None,
                 period: None,
                 unannounced: true,
@@ -107,13 +116,17 @@ impl Roster {
         let series = self.expect(reading.sensor, reading.quantity, now);
         let is_news = series.silent || !series.heard;
         (series.since, series.heard, series.silent) = (now, true, false);
+        series.least_lateness.take_if(|_| is_news);
         self.changed |= is_news;
+        self.had_late |= is_news;
     }
 
     /// Notes a reading that reaches the queries.
     pub(super) fn record(&mut self, Arrival { at, reading }: &Arrival, now: Instant) {
         self.hear(reading, now);
         let series = self.expect(reading.sensor, reading.quantity, now);
+        let lateness = *at - reading.time;
+        series.least_lateness = Some(series.least_lateness.map_or(lateness, |it| it.min(lateness)));
         if let Some((before, _)) = series.latest {
             if reading.time <= before {
                 return;
@@ -121,7 +134,7 @@ impl Roster {
             let gap = (reading.time - before).secs_f64();
             series.period = Some(series.period.map_or(gap, |period| (period + gap) / 2.0));
         }
-        series.lateness = *at - reading.time;
+        series.lateness = lateness;
         (series.latest, series.untold) = (Some((reading.time, reading.value)), true);
     }
 
@@ -148,10 +161,11 @@ impl Roster {
     /// Counts it as a change for as long as any series comes later than the shortest `window`.
     pub(super) fn review_lateness(&mut self, now: Instant, window: Option<Span>) {
         let mut has_late = false;
+        let is_too_late = |lateness| window.is_some_and(|window| lateness >= window);
         for series in self.own_mut().flat_map(|(.., member)| &mut member.series) {
-            let is_late = window.is_some_and(|window| series.lateness >= window);
+            let is_late = is_too_late(series.lateness);
             series.late_since = is_late.then(|| series.late_since.unwrap_or(now));
-            has_late |= is_late;
+            has_late |= is_late || series.least_lateness.is_some_and(is_too_late);
         }
         self.changed |= std::mem::replace(&mut self.had_late, has_late) || has_late;
     }

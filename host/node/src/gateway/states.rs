@@ -38,6 +38,24 @@ impl Gateway {
         })
     }
 
+    /// A sensor whose latest reading is live and would pass, but is older than `query`. So an edit
+    /// during a frost is no all-clear.
+    fn overlooked(&self, query: &Running) -> Option<SensorId> {
+        let (directory, now) = (&self.inputs.directory, self.inputs.clock.now());
+        let window = query.statement.query.window().filter(|&window| now < query.start + window)?;
+        query.statement.query.terms().iter().find_map(|term| {
+            let quantity = directory.find_quantity(&term.quantity)?;
+            let (values, times) = (term.values(), term.times());
+            self.inputs.roster.all().find_map(|(sensor, member)| {
+                let (time, value) =
+                    member.series.iter().find(|it| it.quantity == quantity)?.latest?;
+                let passes = values.contains(&value) && times.contains(&time);
+                let is_missed = time < query.start && now < time + window;
+                (passes && is_missed && term.covers(directory.sensor(sensor))).then_some(sensor)
+            })
+        })
+    }
+
     fn doubts(&self, name: &str, query: &Running) -> Vec<String> {
         let (directory, overlay) = (&self.inputs.directory, &self.links.overlay);
         let mut doubts = Vec::new();
@@ -49,10 +67,10 @@ impl Gateway {
                 heard |= series.heard;
                 // Lateness counts as silence and no sooner, so one late reading switches nothing.
                 let patience = self.plan.manifest.sensors[entry].silent_after.into();
-                let is_late = window.is_some_and(|window| series.lateness >= window)
-                    && series
-                        .late_since
-                        .is_some_and(|since| self.inputs.instant - since > patience);
+                let is_too_late = |lateness| window.is_some_and(|window| lateness >= window);
+                let has_lasted = |since| self.inputs.instant - since > patience;
+                let is_late = series.least_lateness.is_some_and(is_too_late)
+                    || is_too_late(series.lateness) && series.late_since.is_some_and(has_lasted);
                 let why = (self.obstacle(entry))
                     .or(series.silent.then_some("it has gone silent"))
                     .or(is_late
@@ -65,7 +83,7 @@ impl Gateway {
                 }
             }
             if !heard {
-                doubts.push(format!("no sensor has reported for `{}` yet", term.name()));
+                doubts.push(format!("no sensor that suits `{}` has reported yet", term.name()));
             }
         }
         let far = overlay.outages(name, directory).into_iter().map(|outage| match outage {
@@ -90,11 +108,18 @@ impl Gateway {
         self.links.advertise(roster, self.inputs.clock.now(), |sensor| silent.contains(&sensor));
 
         let stateful = self.queries.iter().filter(|(_, it)| it.has_state());
-        let doubts =
-            Vec::from_iter(stateful.map(|(name, query)| (name.clone(), self.doubts(name, query))));
-        for (name, doubts) in doubts {
+        let findings =
+            stateful.map(|(name, it)| (name.clone(), self.doubts(name, it), self.overlooked(it)));
+        let findings: Vec<_> = findings.collect();
+        self.survey_again = findings.iter().any(|(.., overlooked)| overlooked.is_some());
+        for (name, mut doubts, overlooked) in findings {
+            if let Some(sensor) = overlooked.filter(|_| doubts.len() < MAX_DOUBTS) {
+                let sensor = self.inputs.directory.name(sensor);
+                doubts.push(format!("sensor `{sensor}` has not reported since the query began"));
+            }
             self.queries.entry(name).and_modify(|query| query.doubts = doubts);
         }
+        self.survey_quantities();
     }
 
     /// Publishes each state that has changed and, if `with_counts`, each count.

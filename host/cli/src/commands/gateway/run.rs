@@ -70,17 +70,22 @@ impl Args {
         let reloaded = Manifest::load(&self.manifest)
             .map_err(Problem::from)
             .and_then(|manifest| Ok((node.reload(manifest.clone())?, manifest)));
-        match reloaded {
+        let failure = match reloaded {
             Ok((done, manifest)) => {
                 door.change(Wanted::by(&manifest)?)?;
                 done.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-                tracing::info!("{file} is in force");
+                None
             }
             Err(problem) if problem.is_input() => {
                 let line = line_of(&problem).unwrap_or_default();
-                tracing::error!("{file} is not applied, and the old set-up stays: {line}{problem}");
+                Some(format!("{file} is not applied, and the old set-up stays: {line}{problem}"))
             }
-            Err(problem) => tracing::error!("reloading {file} failed: {problem}"),
+            Err(problem) => Some(format!("reloading {file} failed: {problem}")),
+        };
+        node.note_reload(failure.clone());
+        match failure {
+            Some(failure) => tracing::error!("{failure}"),
+            None => tracing::info!("{file} is in force"),
         }
         Ok(())
     }

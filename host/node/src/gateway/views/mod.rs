@@ -15,9 +15,6 @@ use crate::api::{
 };
 use crate::plan::User;
 
-/// After this long without a pause, the gateway is said to be overloaded.
-const OVERLOADED_AFTER: Duration = Duration::from_secs(2);
-
 /// A view that is yet to be turned into JSON, which is better done off the data path.
 pub(crate) type Answer = Box<dyn FnOnce() -> Reply + Send>;
 
@@ -49,12 +46,6 @@ impl Gateway {
         let query = self.queries.get_mut(&name).ok_or_else(|| self.plan.no_such_query(&name))?;
         let first = if restate { query.restated(&self.inputs.directory) } else { Vec::new() };
         query.outlet.watchers.add(first)
-    }
-
-    /// The quantities that some sensor of the site is known to give.
-    pub(crate) fn quantities(&self) -> Vec<String> {
-        let here = self.inputs.directory.quantities().map(str::to_owned);
-        here.chain(self.links.overlay.quantities()).collect()
     }
 
     fn status(&self) -> Status {
@@ -104,6 +95,7 @@ impl Gateway {
             ("window_full", by_queries.overflow),
             ("oversize_messages", self.publisher.oversize),
             ("spool_full", self.publisher.spool.dropped),
+            ("output_changes", self.outputs.status().iter().map(|it| it.counts.dropped).sum()),
             ("history_unwritten", history.unwritten),
             ("history_chunks_cut", history.cut_short),
             ("link_spool_full", overlay.unspooled),
@@ -115,25 +107,6 @@ impl Gateway {
             ("remote_unheard", self.links.post.unheard),
         ];
         counts.map(|(cause, count)| (cause.to_owned(), count)).into()
-    }
-
-    fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::from_iter(self.persistence.error.iter().map(ToString::to_string));
-        problems.extend(self.publisher.problems());
-        problems.extend(self.links.problems());
-        let faults = self.queries.values().filter_map(|query| query.fault.as_ref());
-        problems.extend(faults.map(|it| {
-            format!("{} is down: bundle `{}` {}; update or swap it", it.user, it.bundle, it.reason)
-        }));
-        let busy_for = self.inputs.instant - self.last_idle;
-        if busy_for >= OVERLOADED_AFTER {
-            problems.push(format!(
-                "the gateway has been behind for {} s, and the broker may drop what it holds back; \
-                 narrow the costliest query, or give it SAMPLING ADAPTIVE",
-                busy_for.as_secs()
-            ));
-        }
-        problems
     }
 
     fn site(&self) -> Site {

@@ -15,6 +15,8 @@ use crate::store::History;
 const MAX_RECENT: usize = 600;
 const MAX_SEARCHED: usize = 100_000;
 
+const CLOCK_HINT: &str = "check its clock, and its `timezone`";
+
 /// How the source of an entry is doing.
 #[derive(Clone, Default)]
 struct Condition {
@@ -93,9 +95,15 @@ impl Gateway {
             }
             (_, Some(why)) => (Health::Silent, Some(why), Some("`isotherm status` shows why")),
             (Some((reason, hint)), None) => (Health::Unhealthy, Some(reason), hint.as_deref()),
+            _ if member.is_ahead => {
+                (Health::Unhealthy, Some("its readings are dated in the future"), Some(CLOCK_HINT))
+            }
             _ if is_silent => {
                 let hint = "check its power and its topic, or raise `silent_after`";
                 (Health::Silent, Some("no reading has come for too long"), Some(hint))
+            }
+            _ if member.series.iter().any(|series| series.late_since.is_some()) => {
+                (Health::Ok, Some("its latest reading had expired on arrival"), Some(CLOCK_HINT))
             }
             _ if member.series.iter().any(|series| series.heard) => (Health::Ok, None, None),
             _ => (Health::Waiting, None, None),
