@@ -54,7 +54,7 @@ impl Fault {
     /// The driver needs a kind of device that its sensor's entry does not grant.
     pub fn unwired(needed: Capability) -> Self {
         let hint = match needed {
-            Capability::I2c => "wire it as in `i2c: {bus: 1, address: 0x48}`",
+            Capability::I2c => "wire it as in `i2c: {bus: 1, address: 0x48}`, with its own address",
             Capability::Gpio => "wire it as in `gpio: {pin: 27}`",
             Capability::W1 => "wire it as in `w1: 28-0316a2797bff`",
             Capability::Thermal => "take the wiring out of the entry",

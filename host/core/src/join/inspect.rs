@@ -82,7 +82,7 @@ impl Joiner {
         let mut add =
             |stage, clause, count, unit| steps.push(Step::new(stage, clause, count, unit));
         if radius.is_some() {
-            add(Stage::Filter, "RADIUS needs a position".to_owned(), self.placed, "readings");
+            add(Stage::Filter, "a position for RADIUS".to_owned(), self.placed, "readings");
         }
         add(Stage::Window, format!("WINDOW {window}"), self.admitted, "readings");
         add(Stage::Similarity, format!("SIMILARITY {similarity}"), self.counts.keyed, "readings");

@@ -86,14 +86,17 @@ impl Control {
 
     fn plan_for(&self, manifest: Manifest, decisions: Decisions) -> Result<Plan, Problem> {
         let before = &self.plan.manifest;
-        for (key, differs) in
-            [("node", manifest.node != before.node), ("data", manifest.data != before.data)]
-        {
-            if differs {
-                let message = format!("`{key}` cannot change while the gateway runs");
-                let help = "put it back, or edit the gateway's own manifest file and restart it";
-                return Err(manifest.error_at(KeyPath::from(key), &message, Some(help)).into());
-            }
+        let refuse = |key: &str, advice: &str| {
+            let message = format!("`{key}` cannot change while the gateway runs");
+            let help = format!("{advice}, or edit this gateway's own manifest file and restart it");
+            Err(manifest.error_at(KeyPath::from(key), &message, Some(&help)).into())
+        };
+        if manifest.node != before.node {
+            let (this, other) = (&before.node, &manifest.node);
+            return refuse("node", &format!("this is `{this}`; apply it with `--node {other}`"));
+        }
+        if manifest.data != before.data {
+            return refuse("data", "put it back");
         }
         Plan::new(manifest, self.plan.registry.clone(), decisions)
     }

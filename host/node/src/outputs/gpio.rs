@@ -33,7 +33,7 @@ impl Switch {
     fn open(&mut self, buses: &Buses) {
         match buses.output(self.settings.pin, self.settings.active_low) {
             Ok(pin) => (self.pin, self.counts.problem) = (Some(pin), None),
-            Err(fault) => self.counts.fail(format!("GPIO {}: {fault}", self.settings.pin)),
+            Err(fault) => self.counts.fail(fault.to_string()),
         }
     }
 

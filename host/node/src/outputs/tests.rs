@@ -122,7 +122,7 @@ fn a_pin_that_cannot_be_opened_is_reported_and_tried_again() {
     bench.follow(0, Active);
     let status = bench.outputs.status().remove(0);
     assert_eq!((status.on, status.counts.failures), (None, 1));
-    assert!(status.counts.problem.unwrap().starts_with("GPIO 17: "));
+    assert!(status.counts.problem.unwrap().starts_with("GPIO 17 "));
 
     drop(taken);
     while let Some(deadline) = bench.outputs.deadline() {

@@ -139,7 +139,7 @@ impl Record<'_> {
                 return Err(Cause::NotANumber.because(said(), failed));
             }
             let hint = match self.feed.format {
-                Format::Number => "a bare number is needed; for JSON use `fields`",
+                Format::Number => "a bare number such as 21.5 is needed; for JSON use `fields`",
                 _ => "a number is needed; check the pointer under `fields`",
             };
             return Err(Cause::WrongType.because(said(), hint));

@@ -53,7 +53,7 @@ fn wiring_of_the_wrong_kind_is_found_before_a_driver_runs() {
     assert_eq!(i2c(0x48).suits(&driver("tmp102")), Ok(()));
     assert_eq!(Wiring::None.suits(&driver("cpu-thermal")), Ok(()));
     let hint = Wiring::None.suits(&driver("tmp102")).unwrap_err().hint.unwrap();
-    assert_eq!(hint, "wire it as in `i2c: {bus: 1, address: 0x48}`");
+    assert_eq!(hint, "wire it as in `i2c: {bus: 1, address: 0x48}`, with its own address");
 }
 
 #[test]
