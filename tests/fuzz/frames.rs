@@ -127,7 +127,7 @@ impl Gateway {
     /// Whatever it has heard, it can tell of it, store it, and start again from that.
     fn assert_usable(&mut self) {
         let Self { name, overlay, directory } = self;
-        let views = (overlay.nodes(), overlay.links(), overlay.plan("gust", directory));
+        let views = (overlay.nodes(), overlay.links(), overlay.placement("gust", directory));
         serde_json::to_string(&(views, overlay.outages("gust", directory))).unwrap();
         assert!(overlay.problems().iter().all(|problem| !problem.to_string().is_empty()));
 

@@ -1,7 +1,7 @@
 //! The manifests of gateways and of bundles.
 
 use isotherm_bundles::Bundle;
-use isotherm_node::sources::Sources;
+use isotherm_node::inputs::mqtt::Sources;
 use tempfile::TempDir;
 
 use super::bundles::COMPONENT;

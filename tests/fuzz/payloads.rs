@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Instant;
 
 use isotherm_core::{Directory, Time};
+use isotherm_node::inputs::mqtt::{Now, Sample, Sources};
 use isotherm_node::manifest::Manifest;
 use isotherm_node::mqtt::Message;
-use isotherm_node::sources::{Now, Sample, Sources};
 
 use super::{Grammar, Target, texts};
 

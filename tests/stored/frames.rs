@@ -23,7 +23,7 @@ struct End {
     overlay: Overlay,
     directory: Directory,
     readings: Vec<Reading>,
-    letters: Vec<Vec<u8>>,
+    messages: Vec<Vec<u8>>,
 }
 
 impl End {
@@ -34,7 +34,7 @@ impl End {
             _ => overlay.set_uplink(Some(PARENT)),
         }
         let peer = if name == PARENT { CHILD } else { PARENT };
-        Self { peer, overlay, directory: Directory::default(), readings: vec![], letters: vec![] }
+        Self { peer, overlay, directory: Directory::default(), readings: vec![], messages: vec![] }
     }
 
     /// Takes the frames of the turn before, plays its part, and gives its own frames.
@@ -53,7 +53,7 @@ impl End {
         self.overlay.save(&self.directory);
         self.overlay.committed();
         self.readings.extend(output.readings);
-        self.letters.extend(output.letters.into_iter().map(|letter| letter.payload));
+        self.messages.extend(output.messages.into_iter().map(|message| message.payload));
         output.frames.into_iter().map(|frame| frame.bytes).collect()
     }
 
@@ -93,22 +93,22 @@ pub(super) fn write(release: &Path) {
 #[test]
 fn an_older_child_is_heard_to_advertise_and_to_send_readings() {
     for release in super::releases() {
-        let End { directory, readings, letters, .. } = End::new(PARENT).hear(&release);
+        let End { directory, readings, messages, .. } = End::new(PARENT).hear(&release);
         let sensor = directory.find_sensor("tree").unwrap();
         let quantity = directory.find_quantity("temperature").unwrap();
         assert_eq!(directory.positions().of(sensor), Some(PLACE));
         assert_eq!(readings, [Reading { sensor, quantity, time: time_of(20), value: -1.25 }]);
-        assert_eq!(letters, [PARENT.as_bytes()]);
+        assert_eq!(messages, [PARENT.as_bytes()]);
     }
 }
 
 #[test]
 fn an_older_parent_is_heard_to_ask_and_to_acknowledge() {
     for release in super::releases() {
-        let End { overlay, letters, .. } = End::new(CHILD).hear(&release);
+        let End { overlay, messages, .. } = End::new(CHILD).hear(&release);
         let link = overlay.links().remove(0);
         assert!(link.up);
         assert_eq!((link.received.fragments, link.sent.readings, link.spooled_readings), (1, 1, 0));
-        assert_eq!(letters, [CHILD.as_bytes()]);
+        assert_eq!(messages, [CHILD.as_bytes()]);
     }
 }

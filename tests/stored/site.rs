@@ -9,8 +9,8 @@ use flate2::read::DeflateDecoder;
 use isotherm_bundles::SecretKey;
 use isotherm_node::api::{Backend, Lines, Packed, Problem, Relayed, Reply, Request, Site, Stream};
 use isotherm_node::http::{Client, Server};
-use isotherm_node::outputs::State;
 use isotherm_node::remote::Remote;
+use isotherm_node::results::outputs::State;
 use serde_json::{Value, json};
 
 use super::bundle::PACKED;

@@ -9,18 +9,17 @@ mod allocator;
 pub mod api;
 mod control;
 pub mod dashboard;
-mod gateway;
 pub mod http;
+pub mod inputs;
 pub mod manifest;
 pub mod mqtt;
 mod node;
-pub mod outputs;
-mod plan;
-pub mod remote;
-pub mod sources;
+pub mod results;
+mod runtime;
 pub mod stage;
 mod store;
 #[cfg(test)]
 mod tests;
 
+pub use control::remote;
 pub use node::{Node, Options, check};

@@ -12,11 +12,11 @@ use serde_json::json;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
+use crate::control::remote;
+use crate::control::setup::{Decisions, Setup};
 use crate::control::{Control, Job, Prepared, choose_manifest, prepare};
-use crate::gateway::{Engine, Gateway, Parts, Wall};
 use crate::manifest::Manifest;
-use crate::plan::{Decisions, Plan};
-use crate::remote;
+use crate::runtime::{Gateway, Parts, RuntimeHandle, Wall};
 use crate::store::Store;
 
 /// The most changes that wait their turn.
@@ -52,7 +52,7 @@ struct Threads {
 
 #[derive(Clone)]
 pub(crate) struct Handle {
-    pub(crate) engine: Engine,
+    pub(crate) engine: RuntimeHandle,
     jobs: mpsc::Sender<Job>,
     waiting: Arc<Semaphore>,
 }
@@ -60,14 +60,14 @@ pub(crate) struct Handle {
 /// Checks all that can be checked of a manifest without running it: its keys can be read, and its
 /// bundles open and start.
 pub fn check(manifest: &Manifest) -> Result<(), Problem> {
-    let plan = Plan::new(manifest.clone(), Registry::standard(), Decisions::default())?;
+    let setup = Setup::new(manifest.clone(), Registry::standard(), Decisions::default())?;
     let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
-    prepare(&sandbox, &plan, None).into_iter().try_for_each(|(_, started)| started.map(drop))
+    prepare(&sandbox, &setup, None).into_iter().try_for_each(|(_, started)| started.map(drop))
 }
 
 /// Refuses what is wrong with the manifest. What else cannot start is retried while the rest runs.
-fn refuse_mistakes(plan: &Plan, prepared: &Prepared) -> Result<(), Problem> {
-    let declared = prepared.iter().filter(|(user, _)| plan.is_declared(user));
+fn refuse_mistakes(setup: &Setup, prepared: &Prepared) -> Result<(), Problem> {
+    let declared = prepared.iter().filter(|(role, _)| setup.is_declared(role));
     let mut problems = declared.filter_map(|(_, started)| started.as_ref().err());
     problems.find(|problem| problem.is_input()).map_or(Ok(()), |problem| Err(problem.clone()))
 }
@@ -90,14 +90,14 @@ impl Node {
         let (mut decisions, stored) = Decisions::load(&store.0)?;
         let text = file.text().to_owned();
         let manifest = choose_manifest(file, &base, &mut decisions)?;
-        let plan = Plan::new(manifest, stored.clone(), decisions)?.start_probations();
-        let prepared = prepare(&sandbox, &plan, None);
-        refuse_mistakes(&plan, &prepared)?;
+        let setup = Setup::new(manifest, stored.clone(), decisions)?.start_probations();
+        let prepared = prepare(&sandbox, &setup, None);
+        refuse_mistakes(&setup, &prepared)?;
 
         let (jobs, inbox) = mpsc::channel();
         let control = jobs.clone();
         let parts = Parts {
-            plan: plan.clone(),
+            setup: setup.clone(),
             stored,
             store,
             sandbox: sandbox.clone(),
@@ -105,11 +105,11 @@ impl Node {
             wall,
             control,
         };
-        let (engine, engine_thread) = Engine::start(parts)?;
-        let control = Control::new(engine.clone(), sandbox, plan.clone(), base, text);
+        let (engine, engine_thread) = RuntimeHandle::start(parts)?;
+        let control = Control::new(engine.clone(), sandbox, setup.clone(), base, text);
         let waiting = Arc::new(Semaphore::new(MAX_WAITING));
         let handle = Handle { engine: engine.clone(), jobs, waiting };
-        match handle.begin(control, inbox, plan, prepared) {
+        match handle.begin(control, inbox, setup, prepared) {
             Ok((control, remote)) => {
                 let threads = Some(Threads { control, remote, engine: engine_thread });
                 Ok(Self { handle, threads })
@@ -172,19 +172,19 @@ impl Drop for Node {
 }
 
 impl Handle {
-    /// Puts the first plan in force, and starts the control thread and the remote one.
+    /// Puts the first setup in force, and starts the control thread and the remote one.
     fn begin(
         &self,
         mut control: Control,
         inbox: mpsc::Receiver<Job>,
-        plan: Arc<Plan>,
+        setup: Arc<Setup>,
         prepared: Prepared,
     ) -> Result<(JoinHandle<()>, JoinHandle<()>), Problem> {
         let failed = |error| Problem::new(ProblemKind::Failed, error);
-        control.impose(plan.clone(), prepared)?;
+        control.impose(setup.clone(), prepared)?;
         let deliveries = self.engine.call(Gateway::deliveries)?;
         self.engine.call(Gateway::begin)??;
-        let remote = remote::serve(self.clone(), &plan.manifest, deliveries).map_err(failed)?;
+        let remote = remote::serve(self.clone(), &setup.manifest, deliveries).map_err(failed)?;
         let thread = std::thread::Builder::new().name("control".into());
         Ok((thread.spawn(move || control.serve(&inbox)).map_err(failed)?, remote))
     }

@@ -10,7 +10,7 @@ use super::fragment::{Fragment, Port};
 use super::index::Index;
 use super::message::Pass;
 use super::retained::{Retained, Source};
-use crate::subscription::{Meeting, TermSet};
+use crate::subscription::{MultiwayJoin, TermSet};
 use crate::{Reading, Span, Time};
 
 /// Names a local subscription or a neighbour's fragment within this gateway.
@@ -21,7 +21,7 @@ pub(super) type DemandId = u64;
 struct Operator {
     port: Port,
     fragment: Arc<Fragment>,
-    meeting: Option<Meeting>,
+    multiway: Option<MultiwayJoin>,
 }
 
 /// Each reading passes by itself if there is one term, or if a local query will do the join.
@@ -143,7 +143,7 @@ impl Forwarder {
                 self.terms.entry((sensor, term.quantity)).or_default().insert(&term.values, hit);
             }
         }
-        self.operators.insert(id, Operator { port, fragment, meeting: None });
+        self.operators.insert(id, Operator { port, fragment, multiway: None });
         self.rerun(id);
     }
 
@@ -176,12 +176,12 @@ impl Forwarder {
     }
 
     fn rerun(&mut self, id: DemandId) {
-        let Some(Operator { port, fragment, meeting }) = self.operators.get_mut(&id) else {
+        let Some(Operator { port, fragment, multiway }) = self.operators.get_mut(&id) else {
             return;
         };
         let joins = joins(fragment, *port);
-        *meeting =
-            joins.then(|| Meeting::new(fragment.terms.len(), fragment.window, self.capacity));
+        *multiway =
+            joins.then(|| MultiwayJoin::new(fragment.terms.len(), fragment.window, self.capacity));
         let outbox = self.outboxes.entry(*port).or_default();
         let mut matched = |reading| outbox.push(reading, Pass::Rerun, self.horizon);
         let oldest = self.now - self.history - fragment.window;
@@ -190,8 +190,8 @@ impl Forwarder {
             let readings = (term.sensors.iter())
                 .flat_map(|&sensor| self.retained.readings((sensor, term.quantity), times.clone()));
             for reading in readings.filter(|reading| term.values.contains(&reading.value)) {
-                match meeting {
-                    Some(meeting) => meeting.add(reading, 1 << index, &mut matched),
+                match multiway {
+                    Some(multiway) => multiway.add(reading, 1 << index, &mut matched),
                     None => matched(reading),
                 }
             }
@@ -228,14 +228,14 @@ impl Forwarder {
             let outbox = self.outboxes.entry(hits[0].port).or_default();
             let mut matched = |reading| outbox.push(reading, pass, self.horizon);
             let operator = hits[0].join().and_then(|id| self.operators.get_mut(&id));
-            let Some(meeting) = operator.and_then(|operator| operator.meeting.as_mut()) else {
+            let Some(multiway) = operator.and_then(|operator| operator.multiway.as_mut()) else {
                 matched(reading);
                 continue;
             };
-            let before = meeting.losses();
-            meeting.forget(self.now - self.history);
-            meeting.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
-            let after = meeting.losses();
+            let before = multiway.losses();
+            multiway.forget(self.now - self.history);
+            multiway.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
+            let after = multiway.losses();
             self.unjoined += (after.late - before.late) + (after.overflow - before.overflow);
         }
     }
@@ -247,8 +247,8 @@ impl Forwarder {
         for outbox in self.outboxes.values_mut() {
             outbox.given.keep(horizon..=Time::MAX);
         }
-        for meeting in self.operators.values_mut().flat_map(|operator| &mut operator.meeting) {
-            meeting.forget(self.now - self.history);
+        for multiway in self.operators.values_mut().flat_map(|operator| &mut operator.multiway) {
+            multiway.forget(self.now - self.history);
         }
     }
 
@@ -263,7 +263,7 @@ impl Forwarder {
         for outbox in self.outboxes.values_mut() {
             outbox.given.keep(Time::MIN..=latest);
         }
-        self.rerun_where(|operator| operator.meeting.is_some());
+        self.rerun_where(|operator| operator.multiway.is_some());
         dropped
     }
 }

@@ -23,7 +23,7 @@ pub struct Output {
     /// none of them older than [`Overlay::retention`].
     pub readings: Vec<Reading>,
     /// Addressed to this gateway.
-    pub letters: Vec<Letter>,
+    pub messages: Vec<DirectMessage>,
     /// Gateways or sensors have come, gone or changed, so [`Overlay::outages`] may differ.
     pub site_changed: bool,
 }
@@ -39,14 +39,14 @@ pub struct Transmit {
 
 /// Bytes from another gateway's [`Overlay::send`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Letter {
+pub struct DirectMessage {
     /// Who it says it is from. The overlay does not authenticate that.
     pub from: String,
     /// The overlay does not look inside.
     pub payload: Vec<u8>,
 }
 
-impl Letter {
+impl DirectMessage {
     /// The most bytes in a payload.
     pub const MAX_PAYLOAD: usize = 4 << 20;
 }
@@ -82,7 +82,7 @@ pub struct Overlay {
     /// The site as it was at the last poll, and when it was last searched for a cycle.
     site_revision: u64,
     pub(super) mended_revision: u64,
-    pub(super) letters: Vec<Letter>,
+    pub(super) messages: Vec<DirectMessage>,
     /// The keys of stored records that are no longer wanted.
     pub(super) obsolete: Vec<String>,
     /// Problems that are events, with when each last happened, the oldest first.
@@ -107,7 +107,7 @@ impl Overlay {
             last_retention: Span::ZERO,
             site_revision: 0,
             mended_revision: 0,
-            letters: Vec::new(),
+            messages: Vec::new(),
             obsolete: Vec::new(),
             incidents: VecDeque::new(),
             counters: Counters::default(),
@@ -193,7 +193,7 @@ impl Overlay {
         Output {
             frames: self.transmit(directory),
             readings: self.deliver(),
-            letters: std::mem::take(&mut self.letters),
+            messages: std::mem::take(&mut self.messages),
             site_changed: std::mem::replace(&mut self.site_revision, revision) != revision,
         }
     }

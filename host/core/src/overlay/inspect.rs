@@ -8,7 +8,8 @@ use super::router::Want;
 use super::site::Limit;
 use super::split::Part;
 use super::{
-    Asker, Counters, FragmentPlan, LinkStatus, NodeStatus, Outage, Overlay, Plan, Problem, TermPlan,
+    Asker, Counters, FragmentPlacement, LinkStatus, NodeStatus, Outage, Overlay, Placement,
+    Problem, TermPlacement,
 };
 use crate::query::Term;
 use crate::{Directory, SensorId, Span};
@@ -48,8 +49,8 @@ impl Overlay {
             sent: link.sent,
             received: link.received,
             retransmitted: link.retransmitted,
-            spooled_readings: link.spool.readings(),
-            spooled_bytes: link.spool.bytes() as u64,
+            spooled_readings: link.uncommitted.readings(),
+            spooled_bytes: link.uncommitted.bytes() as u64,
         });
         statuses.collect()
     }
@@ -87,36 +88,36 @@ impl Overlay {
     }
 
     /// How the query with this name was spread over the site at the last poll.
-    pub fn plan(&self, query: &str, directory: &Directory) -> Option<Plan> {
+    pub fn placement(&self, query: &str, directory: &Directory) -> Option<Placement> {
         let terms = self.terms(query)?;
-        let term_plan = |term: &Term| {
+        let term_placement = |term: &Term| {
             let sensors = self.router.sources_of(term, directory);
             let nodes = self
                 .owners(&sensors, None, directory)
                 .map(Name::to_string)
                 .collect::<BTreeSet<_>>();
-            TermPlan {
+            TermPlacement {
                 term: term.name().to_owned(),
                 sensors: sensors.len(),
                 nodes: nodes.into_iter().collect(),
             }
         };
         let parts = self.router.query(query)?.parts.iter();
-        Some(Plan {
-            terms: terms.iter().map(term_plan).collect(),
+        Some(Placement {
+            terms: terms.iter().map(term_placement).collect(),
             fragments: parts
-                .filter_map(|(id, part)| self.fragment_plan(*id, part, terms, directory))
+                .filter_map(|(id, part)| self.fragment_placement(*id, part, terms, directory))
                 .collect(),
         })
     }
 
-    fn fragment_plan(
+    fn fragment_placement(
         &self,
         id: FragmentId,
         part: &Part,
         terms: &[Term],
         directory: &Directory,
-    ) -> Option<FragmentPlan> {
+    ) -> Option<FragmentPlacement> {
         let neighbour = self.neighbour_at(part.port)?;
         let owners: BTreeSet<_> = (part.fragment.terms.iter())
             .flat_map(|term| self.owners(&term.sensors, Some(part.port), directory))
@@ -132,7 +133,7 @@ impl Overlay {
                 Some(Asker::Neighbour(self.neighbour_at(*port)?.to_owned()))
             }
         });
-        Some(FragmentPlan {
+        Some(FragmentPlacement {
             neighbour: neighbour.to_owned(),
             terms: part.terms.iter().map(|&index| terms[index].name().to_owned()).collect(),
             runs_at: farthest.map_or(neighbour, |name| name).to_owned(),

@@ -61,7 +61,7 @@ pub(super) fn check_node_name(name: &str) -> Result<(), Malformed> {
 pub(super) enum Message {
     Update(Update),
     Readings(Batch),
-    Letter(Envelope),
+    Direct(Envelope),
 }
 
 /// Changes in what lies behind the sender, and in what it asks for. They apply together, so a
@@ -255,7 +255,7 @@ impl Batch {
     }
 }
 
-/// A letter on its way.
+/// A direct message on its way.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Envelope {
     pub(super) from: Name,

@@ -54,11 +54,12 @@ mod traffic;
 mod tree;
 
 pub use config::{Config, Cover};
-pub use gateway::{Letter, Output, Overlay, Transmit};
+pub use gateway::{DirectMessage, Output, Overlay, Transmit};
 pub use problem::{Problem, SendError};
 pub use sensors::RemoteSensor;
 pub use status::{
-    Asker, Counters, FragmentPlan, LinkStatus, NodeStatus, Outage, Plan, TermPlan, Traffic,
+    Asker, Counters, FragmentPlacement, LinkStatus, NodeStatus, Outage, Placement, TermPlacement,
+    Traffic,
 };
 pub use store::Record;
 

@@ -64,7 +64,7 @@ impl Overlay {
 
     fn remove_neighbour(&mut self, name: &str) -> bool {
         let Some(neighbour) = self.take_neighbour(name) else { return false };
-        self.counters.unspooled += neighbour.link.spool.readings();
+        self.counters.unspooled += neighbour.link.uncommitted.readings();
         self.router.remove_port(neighbour.port);
         true
     }
@@ -90,7 +90,7 @@ impl Overlay {
     fn hand_over(&mut self, old: &str, new: Name) {
         let Some(Neighbour { port, link: old_link, .. }) = self.take_neighbour(old) else { return };
         let mut link = self.new_link();
-        link.spool = old_link.spool;
+        link.uncommitted = old_link.uncommitted;
         let neighbour = Neighbour { port, link, heard_all: false, told_all: false, unsaved: true };
         self.neighbours.insert(new, neighbour);
     }

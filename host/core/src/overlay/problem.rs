@@ -82,7 +82,7 @@ pub enum Problem {
     },
 }
 
-/// Why a letter was not sent.
+/// Why a direct message was not sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SendError {
     /// No other gateway of the site has this name.
@@ -94,7 +94,10 @@ pub enum SendError {
     /// Too much already waits on the first link.
     #[error("the link towards {0:?} is busy; try again shortly")]
     Busy(String),
-    /// The payload is over [`super::Letter::MAX_PAYLOAD`].
-    #[error("a letter may hold at most {} bytes; send it in pieces", super::Letter::MAX_PAYLOAD)]
+    /// The payload is over [`super::DirectMessage::MAX_PAYLOAD`].
+    #[error(
+        "a direct message may hold at most {} bytes; send it in pieces",
+        super::DirectMessage::MAX_PAYLOAD
+    )]
     TooLarge,
 }

@@ -4,16 +4,16 @@ use serde::{Deserialize, Serialize};
 
 /// How a subscription is spread over the site.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plan {
+pub struct Placement {
     /// In the query's order. While any has no source, there are no fragments.
-    pub terms: Vec<TermPlan>,
+    pub terms: Vec<TermPlacement>,
     /// What is asked of each neighbour.
-    pub fragments: Vec<FragmentPlan>,
+    pub fragments: Vec<FragmentPlacement>,
 }
 
 /// Where a term's readings come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TermPlan {
+pub struct TermPlacement {
     /// Its alias, or else its quantity.
     pub term: String,
     /// How many sensors pass its conditions. With none, it waits for a source.
@@ -24,7 +24,7 @@ pub struct TermPlan {
 
 /// A part of a subscription that lies behind one link.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FragmentPlan {
+pub struct FragmentPlacement {
     /// The neighbour at the other end.
     pub neighbour: String,
     /// Its terms. Several are joined before anything crosses the link.
@@ -118,6 +118,6 @@ pub struct Counters {
     pub unspooled: u64,
     /// Frames that could not be read.
     pub malformed: u64,
-    /// Letters for other gateways that could not be passed on.
+    /// Direct messages for other gateways that could not be passed on.
     pub undelivered: u64,
 }

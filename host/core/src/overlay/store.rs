@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::fragment::Port;
 use super::gateway::Neighbour;
-use super::link::{Progress, Spooled};
+use super::link::{Progress, StoredBatch};
 use super::message::{Malformed, Name, Update, check_node_name, decode, encode};
 use super::{Config, Overlay, Problem};
 use crate::{Directory, Time};
@@ -73,7 +73,7 @@ impl Overlay {
             }
         }
         for (name, batches) in spools {
-            overlay.add_neighbour(&name).link.spool.restore(batches);
+            overlay.add_neighbour(&name).link.uncommitted.restore(batches);
         }
         overlay.settle_site(directory);
         overlay
@@ -83,7 +83,7 @@ impl Overlay {
         &mut self,
         key: &str,
         value: &[u8],
-        spools: &mut BTreeMap<Name, Vec<Spooled>>,
+        spools: &mut BTreeMap<Name, Vec<StoredBatch>>,
         directory: &mut Directory,
     ) -> Result<(), Malformed> {
         let name = |name: &str| check_node_name(name).map(|()| Name::from(name));
@@ -141,7 +141,7 @@ impl Overlay {
                 progress.saved = progress.polled;
                 records.push(Record::new(taken_key(name), Some(&progress.saved)));
             }
-            let spooled = neighbour.link.spool.save();
+            let spooled = neighbour.link.uncommitted.save();
             records
                 .extend(spooled.map(|(number, batch)| Record::new(spool_key(name, number), batch)));
         }
@@ -157,6 +157,7 @@ impl Overlay {
     /// Has all that is stored of a neighbour deleted at the next save.
     pub(super) fn unstore(&mut self, name: &str, neighbour: &mut Neighbour) {
         self.obsolete.extend([heard_key(name), taken_key(name)]);
-        self.obsolete.extend(neighbour.link.spool.unstore().map(|number| spool_key(name, number)));
+        self.obsolete
+            .extend(neighbour.link.uncommitted.unstore().map(|number| spool_key(name, number)));
     }
 }

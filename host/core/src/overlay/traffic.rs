@@ -6,11 +6,11 @@ use super::message::{
     Batch, Envelope, Malformed, Message, Name, Pass, check_node_name, decode, encode,
 };
 use super::site::Limit;
-use super::{Letter, Overlay, Problem, SendError, Transmit};
+use super::{DirectMessage, Overlay, Problem, SendError, Transmit};
 use crate::{Directory, Time};
 
 const MAX_NEIGHBOURS: Limit = ("neighbours", 1024);
-/// Letters and updates wait no longer once this many bytes of them wait on a link.
+/// Direct messages and updates wait no longer once this many bytes of them wait on a link.
 const MAX_BACKLOG: usize = 8 << 20;
 
 impl Overlay {
@@ -82,13 +82,13 @@ impl Overlay {
                 self.settle(directory);
                 self.router.forwarder.offer(&readings, port, batch.pass);
             }
-            Message::Letter(envelope) => {
+            Message::Direct(envelope) => {
                 check_node_name(&envelope.from)?;
-                if envelope.payload.len() > Letter::MAX_PAYLOAD {
+                if envelope.payload.len() > DirectMessage::MAX_PAYLOAD {
                     return Err(Malformed::Size);
                 }
                 if envelope.to == self.name {
-                    self.letters.push(Letter {
+                    self.messages.push(DirectMessage {
                         from: envelope.from.to_string(),
                         payload: envelope.payload,
                     });
@@ -100,12 +100,12 @@ impl Overlay {
         Ok(())
     }
 
-    /// Sends `payload` to any other gateway of the site, where it comes out as a [`Letter`].
+    /// Sends `payload` to any other gateway of the site, where it comes out as a [`DirectMessage`].
     ///
-    /// Letters arrive in order and at most once. One is lost only if a gateway on its way restarts
+    /// Direct messages arrive in order and at most once. One is lost only if a gateway on its way restarts
     /// or cannot pass it on, so a request needs an answer and a timeout.
     pub fn send(&mut self, to: &str, payload: Vec<u8>) -> Result<(), SendError> {
-        if payload.len() > Letter::MAX_PAYLOAD {
+        if payload.len() > DirectMessage::MAX_PAYLOAD {
             return Err(SendError::TooLarge);
         }
         self.pass_on(Envelope {
@@ -129,7 +129,7 @@ impl Overlay {
             return Err(SendError::Busy(to()));
         }
         let envelope = Envelope { hops_left: envelope.hops_left - 1, ..envelope };
-        link.send(encode(&Message::Letter(envelope), Vec::new()));
+        link.send(encode(&Message::Direct(envelope), Vec::new()));
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::meeting::{Meeting, TermSet};
+use super::multiway::{MultiwayJoin, TermSet};
 use crate::query::{Scan, Subscription};
 use crate::row::{Row, Sink};
 use crate::{Arrival, Directory, Losses, Span, Stage, Step, Time};
@@ -13,7 +13,7 @@ pub struct Matcher {
     scans: Vec<Scan>,
     window: Option<Span>,
     history: Span,
-    meeting: Meeting,
+    multiway: MultiwayJoin,
     now: Time,
     /// When each term's latest reading expires.
     live_until: Vec<Time>,
@@ -34,7 +34,11 @@ impl Matcher {
             scans: terms.iter().map(|term| Scan::new(term, start)).collect(),
             window: *window,
             history,
-            meeting: Meeting::new(terms.len(), window.unwrap_or(Span::TICK), Self::MAX_WAITING),
+            multiway: MultiwayJoin::new(
+                terms.len(),
+                window.unwrap_or(Span::TICK),
+                Self::MAX_WAITING,
+            ),
             now: Time::MIN,
             live_until: vec![Time::MIN; terms.len()],
             expiries: VecDeque::new(),
@@ -56,7 +60,7 @@ impl Matcher {
             if let Some(window) = self.window {
                 self.note_live(passed, reading.time + window);
             }
-            self.meeting.add(reading, passed, |reading| {
+            self.multiway.add(reading, passed, |reading| {
                 let late = self.window.is_some_and(|window| reading.time + window <= at);
                 self.results += 1;
                 sink(Row::Reading { reading, late });
@@ -90,7 +94,7 @@ impl Matcher {
     pub fn settle(&mut self, now: Time) {
         if now > self.now {
             self.now = now;
-            self.meeting.forget(now - self.history);
+            self.multiway.forget(now - self.history);
             while self.expiries.pop_front_if(|expiry| *expiry <= now).is_some() {}
         }
     }
@@ -127,6 +131,6 @@ impl Matcher {
     /// What it could not take into account. A reading is late only if it is older than the history.
     pub fn losses(&self) -> Losses {
         let unplaced = BTreeSet::from_iter(self.scans.iter().flat_map(Scan::unplaced_sensors));
-        Losses { unplaced: unplaced.len(), ..self.meeting.losses() }
+        Losses { unplaced: unplaced.len(), ..self.multiway.losses() }
     }
 }

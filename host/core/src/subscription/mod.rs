@@ -2,9 +2,9 @@
 
 mod liveness;
 mod matcher;
-mod meeting;
+mod multiway;
 #[cfg(test)]
 mod tests;
 
 pub use matcher::Matcher;
-pub(crate) use meeting::{Meeting, TermSet};
+pub(crate) use multiway::{MultiwayJoin, TermSet};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{Matcher, Meeting};
+use super::{Matcher, MultiwayJoin};
 use crate::query::{Query, Subscription, parse};
 use crate::row::Row;
 use crate::{Arrival, Directory, Losses, QuantityId, Reading, SensorId, Span, Time};
@@ -176,13 +176,13 @@ fn without_a_window_nothing_is_late_or_live() {
 
 #[test]
 fn a_full_join_drops_its_oldest_readings_and_counts_them() {
-    let mut meeting = Meeting::new(2, Span::from_secs(100), 3);
+    let mut multiway = MultiwayJoin::new(2, Span::from_secs(100), 3);
     let mut times = Vec::new();
     for time in 0..6 {
         let term = u32::from(time == 5);
-        meeting
+        multiway
             .add(arrival(time, term, time).reading, 1 << term, |reading| times.push(reading.time));
     }
     assert_eq!(times, [2, 3, 4, 5].map(Time::from_secs));
-    assert_eq!(meeting.losses(), Losses { overflow: 2, ..Losses::default() });
+    assert_eq!(multiway.losses(), Losses { overflow: 2, ..Losses::default() });
 }

@@ -22,7 +22,7 @@ pub enum Request {
     Site,
     /// Gives a [`ProbationView`](super::ProbationView) for each of the latest, oldest first.
     Probations,
-    /// Passes a [`Remote`](crate::remote::Remote)'s envelope to another gateway, and gives what is
+    /// Passes a [`Remote`](crate::control::remote::Remote)'s envelope to another gateway, and gives what is
     /// [`Relayed`](super::Relayed) back.
     Relay { node: String, envelope: Packed },
 

@@ -3,7 +3,9 @@
 mod enact;
 mod manifests;
 mod recovery;
+pub mod remote;
 mod requests;
+pub(crate) mod setup;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,13 +16,13 @@ use isotherm_bundles::Sandbox;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 pub(crate) use self::enact::{Prepared, prepare};
-use self::manifests::Sounding;
+use self::manifests::ReachCheck;
 pub(crate) use self::manifests::choose_manifest;
 use self::recovery::Backoff;
 use crate::api::{Done, Incident, Problem, Request};
-use crate::gateway::Engine;
+use crate::control::setup::{Role, Setup};
 use crate::manifest::Manifest;
-use crate::plan::{Plan, User};
+use crate::runtime::RuntimeHandle;
 
 type Answer = oneshot::Sender<Result<Done, Problem>>;
 
@@ -36,33 +38,33 @@ pub(crate) enum Job {
     /// The manifest file has been read again.
     Reload(Box<Manifest>, Answer),
     /// A bundle has failed its user.
-    Recover(User, Incident),
+    Recover(Role, Incident),
     /// A user needs new instances, through no fault of its bundles.
-    Restart(User),
+    Restart(Role),
     Stop,
 }
 
 pub(crate) struct Control {
-    engine: Engine,
+    engine: RuntimeHandle,
     sandbox: Sandbox,
-    /// The plan in force.
-    plan: Arc<Plan>,
+    /// The setup in force.
+    setup: Arc<Setup>,
     /// The manifest file's folder and text.
     base: PathBuf,
     file: String,
-    backoffs: BTreeMap<User, Backoff>,
-    sounding: Option<Sounding>,
+    backoffs: BTreeMap<Role, Backoff>,
+    reach_check: Option<ReachCheck>,
 }
 
 impl Control {
     pub(crate) fn new(
-        engine: Engine,
+        engine: RuntimeHandle,
         sandbox: Sandbox,
-        plan: Arc<Plan>,
+        setup: Arc<Setup>,
         base: PathBuf,
         file: String,
     ) -> Self {
-        Self { engine, sandbox, plan, base, file, backoffs: BTreeMap::new(), sounding: None }
+        Self { engine, sandbox, setup, base, file, backoffs: BTreeMap::new(), reach_check: None }
     }
 
     pub(crate) fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
@@ -78,8 +80,8 @@ impl Control {
                     reply(answer, self.carry_out(request, relay))
                 }
                 Ok(Job::Reload(manifest, answer)) => reply(answer, self.reload(*manifest)),
-                Ok(Job::Recover(user, incident)) => self.recover(&user, &incident),
-                Ok(Job::Restart(user)) => self.restart(&user),
+                Ok(Job::Recover(role, incident)) => self.recover(&role, &incident),
+                Ok(Job::Restart(role)) => self.restart(&role),
                 Ok(Job::Stop) | Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 // Only when no job waits, so that a fault is never overtaken by its probation's end.
                 Err(mpsc::RecvTimeoutError::Timeout) => self.on_timer(),

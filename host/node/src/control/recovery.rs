@@ -7,7 +7,7 @@ use isotherm_bundles::Binding;
 use super::enact::{UNNAMED, start};
 use super::{Control, prepare};
 use crate::api::{Incident, Problem, Verdict};
-use crate::plan::{Plan, Probation, Undo, User};
+use crate::control::setup::{Probation, Role, Setup, Undo};
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
@@ -38,35 +38,35 @@ impl Backoff {
 
 impl Control {
     pub(super) fn deadline(&self) -> Option<Instant> {
-        let sounding = self.sounding.map(|sounding| sounding.next);
-        let due = |it: &Probation| it.until.max(sounding.filter(|_| it.is_of_manifest()));
-        let probations = self.plan.decisions.probations.iter().filter_map(due);
+        let reach_check = self.reach_check.map(|reach_check| reach_check.next);
+        let due = |it: &Probation| it.until.max(reach_check.filter(|_| it.is_of_manifest()));
+        let probations = self.setup.decisions.probations.iter().filter_map(due);
         probations.chain(self.backoffs.values().filter_map(|backoff| backoff.retry_at)).min()
     }
 
     pub(super) fn on_timer(&mut self) {
         let is_due = |at: Option<Instant>| at.is_some_and(|at| at <= Instant::now());
         let due = self.backoffs.iter().filter(|(_, backoff)| is_due(backoff.retry_at));
-        for user in due.map(|(user, _)| user.clone()).collect::<Vec<_>>() {
-            self.restart(&user);
+        for role in due.map(|(role, _)| role.clone()).collect::<Vec<_>>() {
+            self.restart(&role);
         }
-        self.sound_lifeline();
-        let mut plan = Plan::clone(&self.plan);
+        self.check_lifeline();
+        let mut setup = Setup::clone(&self.setup);
         let passes = |it: &mut Probation| is_due(it.until) && !it.is_of_manifest();
-        let passed = Vec::from_iter(plan.decisions.probations.extract_if(.., passes));
+        let passed = Vec::from_iter(setup.decisions.probations.extract_if(.., passes));
         for Probation { id, undo, .. } in &passed {
             tracing::info!("{undo} has passed its probation");
-            plan.decisions.conclude(*id, Verdict::Passed, None);
+            setup.decisions.conclude(*id, Verdict::Passed, None);
         }
         if !passed.is_empty() {
-            self.revise(plan);
+            self.revise(setup);
         }
     }
 
-    pub(super) fn recover(&mut self, user: &User, incident: &Incident) {
+    pub(super) fn recover(&mut self, role: &Role, incident: &Incident) {
         // A bundle that has been replaced since its fault speaks against nothing.
         let is_named = |it: &Binding| it.bundle().to_string() == incident.bundle;
-        let is_current = match self.plan.bindings.get(user) {
+        let is_current = match self.setup.bindings.get(role) {
             Some(Ok(bindings)) => incident.bundle == UNNAMED || bindings.iter().any(is_named),
             Some(Err(_)) => true,
             None => false,
@@ -74,10 +74,10 @@ impl Control {
         if !is_current {
             return;
         }
-        if !matches!(user, User::Driver(_)) {
-            self.backoffs.entry(user.clone()).or_default().strike();
+        if !matches!(role, Role::Driver(_)) {
+            self.backoffs.entry(role.clone()).or_default().strike();
         }
-        if let Some((plan, undone)) = self.undo(user, incident) {
+        if let Some((setup, undone)) = self.undo(role, incident) {
             tracing::warn!(
                 "{undone} is undone, because bundle `{}` {}",
                 incident.bundle,
@@ -85,9 +85,9 @@ impl Control {
             );
             let incident = incident.clone();
             self.engine.call(move |gateway| gateway.note_rollback(&incident)).ok();
-            self.revise(plan);
-        } else if let User::Query(name) = user
-            && self.backoffs.get(user).is_some_and(|backoff| backoff.strikes > 1)
+            self.revise(setup);
+        } else if let Role::Query(name) = role
+            && self.backoffs.get(role).is_some_and(|backoff| backoff.strikes > 1)
         {
             // The readings that it holds have killed two instances now.
             let name = name.clone();
@@ -95,50 +95,50 @@ impl Control {
         }
     }
 
-    /// The plan without the change that `incident` speaks against, and what that change was.
-    fn undo(&self, user: &User, incident: &Incident) -> Option<(Plan, String)> {
-        let mut plan = Plan::clone(&self.plan);
-        if let User::Shadow(name) = user {
-            plan.decisions.shadows.remove(name);
-            return Some((plan, user.to_string()));
+    /// The setup without the change that `incident` speaks against, and what that change was.
+    fn undo(&self, role: &Role, incident: &Incident) -> Option<(Setup, String)> {
+        let mut setup = Setup::clone(&self.setup);
+        if let Role::Shadow(name) = role {
+            setup.decisions.shadows.remove(name);
+            return Some((setup, role.to_string()));
         }
         let is_to_blame = |digest| {
-            self.plan.registry.get(digest).is_some_and(|it| it.to_string() == incident.bundle)
+            self.setup.registry.get(digest).is_some_and(|it| it.to_string() == incident.bundle)
         };
         let reason = format!("bundle `{}` {}", incident.bundle, incident.reason);
-        for Probation { id, undo, .. } in self.plan.decisions.probations.iter().rev() {
-            match (undo, user) {
+        for Probation { id, undo, .. } in self.setup.decisions.probations.iter().rev() {
+            match (undo, role) {
                 (Undo::Update { bundle, digest }, _) if is_to_blame(*digest) => {
-                    plan.decisions.forget_update(bundle);
-                    plan.registry.rollback(bundle).ok()?;
-                    plan.registry.mark_failed(*digest, &incident.reason);
+                    setup.decisions.forget_update(bundle);
+                    setup.registry.rollback(bundle).ok()?;
+                    setup.registry.mark_failed(*digest, &incident.reason);
                 }
-                (Undo::Swap { query, .. }, User::Query(name)) if query == name => {
-                    let before = plan.decisions.take_swap(name)?;
-                    plan.decisions.queries.insert(name.clone(), before);
+                (Undo::Swap { query, .. }, Role::Query(name)) if query == name => {
+                    let before = setup.decisions.take_swap(name)?;
+                    setup.decisions.queries.insert(name.clone(), before);
                 }
-                (Undo::Manifest(retreat), _) if retreat.changed.contains(&user.to_string()) => {
-                    plan = self.retreat(&reason)?;
+                (Undo::Manifest(retreat), _) if retreat.changed.contains(&role.to_string()) => {
+                    setup = self.retreat(&reason)?;
                 }
                 _ => continue,
             }
-            plan.decisions.conclude(*id, Verdict::Undone, Some(&reason));
-            return Some((plan, undo.to_string()));
+            setup.decisions.conclude(*id, Verdict::Undone, Some(&reason));
+            return Some((setup, undo.to_string()));
         }
         None
     }
 
-    /// Puts in force a plan that the gateway has come to by itself.
-    pub(super) fn revise(&mut self, mut plan: Plan) {
-        plan.bind();
-        let prepared = prepare(&self.sandbox, &plan, Some(&self.plan));
-        log_failure(self.impose(plan.into(), prepared).and_then(|()| self.commit()));
+    /// Puts in force a setup that the gateway has come to by itself.
+    pub(super) fn revise(&mut self, mut setup: Setup) {
+        setup.bind();
+        let prepared = prepare(&self.sandbox, &setup, Some(&self.setup));
+        log_failure(self.impose(setup.into(), prepared).and_then(|()| self.commit()));
     }
 
-    pub(super) fn restart(&mut self, user: &User) {
-        if self.plan.bindings.contains_key(user) {
-            let prepared = vec![(user.clone(), start(&self.sandbox, &self.plan, user))];
-            log_failure(self.impose(self.plan.clone(), prepared));
+    pub(super) fn restart(&mut self, role: &Role) {
+        if self.setup.bindings.contains_key(role) {
+            let prepared = vec![(role.clone(), start(&self.sandbox, &self.setup, role))];
+            log_failure(self.impose(self.setup.clone(), prepared));
         }
     }
 }

@@ -19,8 +19,8 @@ use super::limits::Limits;
 use super::refusal::{self, Refusal};
 use super::{PREFIX, body, guard, metrics, stream};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
+use crate::control::remote::MAX_ENVELOPE;
 use crate::manifest::Manifest;
-use crate::remote::MAX_ENVELOPE;
 
 type Answer = Result<Json<Value>, Refusal>;
 type Api = State<Arc<Shared>>;

@@ -176,13 +176,13 @@ impl Proof {
             return false;
         };
         self.budget = left;
-        let meeting: Vec<_> =
+        let multiway: Vec<_> =
             candidates.iter().copied().filter(|other| region.meets(&other.region)).collect();
-        if let Some(around) = meeting.iter().find(|other| region.is_within(&other.region)) {
+        if let Some(around) = multiway.iter().find(|other| region.is_within(&other.region)) {
             self.used.insert(around.id);
             return true;
         }
-        let Some((first, rest)) = meeting.split_first() else {
+        let Some((first, rest)) = multiway.split_first() else {
             return false;
         };
         self.used.insert(first.id);

@@ -5,16 +5,16 @@
 //! the spool. When either end starts a new session, both streams begin again with what is spooled.
 
 mod frame;
-mod spool;
 mod stream;
+mod uncommitted;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(super) use frame::{BatchId, Frame, Session};
-pub(super) use spool::{Spool, Spooled};
 pub(super) use stream::Received;
 use stream::{FIRST_TIMEOUT, Receiver, Sender};
+pub(super) use uncommitted::{StoredBatch, Uncommitted};
 
 use super::{Config, Traffic};
 use crate::{Span, Time};
@@ -70,7 +70,7 @@ pub(super) struct Link {
     state: State,
     sender: Sender,
     receiver: Receiver,
-    pub(super) spool: Spool,
+    pub(super) uncommitted: Uncommitted,
     pub(super) progress: Progress,
     pub(super) heartbeat: Span,
     /// The pause between frames while the link is down, which grows to a heartbeat.
@@ -94,7 +94,7 @@ impl Link {
             state: State::Down,
             sender: Sender::new(),
             receiver: Receiver::default(),
-            spool: Spool::new(session),
+            uncommitted: Uncommitted::new(session),
             progress: Progress::default(),
             heartbeat: config.heartbeat,
             probe: FIRST_TIMEOUT,
@@ -125,7 +125,7 @@ impl Link {
         (self.is_up() && self.sender.is_clear()) || self.next_frame <= now
     }
 
-    /// The bytes of updates and letters that wait to be sent.
+    /// The bytes of updates and direct messages that wait to be sent.
     pub(super) fn backlog(&self) -> usize {
         self.sender.unspooled_bytes()
     }
@@ -148,18 +148,18 @@ impl Link {
     /// Spools and sends a batch, and returns how many older readings made room for it.
     pub(super) fn send_batch(&mut self, batch: Vec<u8>, readings: u32, max_spool: usize) -> u64 {
         let batch = Arc::<[u8]>::from(batch);
-        let id = self.spool.push(batch.clone(), readings);
+        let id = self.uncommitted.push(batch.clone(), readings);
         self.sender.push(batch, Some(id));
         self.sent.readings += u64::from(readings);
-        let before = self.spool.readings();
-        while self.spool.bytes() > max_spool {
+        let before = self.uncommitted.readings();
+        while self.uncommitted.bytes() > max_spool {
             self.release_oldest();
         }
-        before - self.spool.readings()
+        before - self.uncommitted.readings()
     }
 
     fn release_oldest(&mut self) {
-        if let Some(id) = self.spool.pop() {
+        if let Some(id) = self.uncommitted.pop() {
             self.sender.cancel(id);
         }
     }
@@ -217,7 +217,7 @@ impl Link {
         (self.peer, self.state) = (peer, State::Down);
         (self.sender, self.receiver) = (Sender::new(), Receiver::default());
         self.leads.clear();
-        for batch in self.spool.batches() {
+        for batch in self.uncommitted.batches() {
             self.sender.push(batch.bytes.clone(), Some(batch.id));
         }
     }
@@ -236,7 +236,7 @@ impl Link {
             self.state = State::CatchingUp(frame.end);
         }
         self.sender.acknowledge(frame.received, now);
-        for _ in 0..frame.committed.map_or(0, |last| self.spool.count_through(last)) {
+        for _ in 0..frame.committed.map_or(0, |last| self.uncommitted.count_through(last)) {
             self.release_oldest();
         }
         if let Some(segment) = frame.segment {

@@ -143,7 +143,7 @@ fn damaged_messages_in_sound_frames_never_panic() {
         Message::Update(process.overlay.router.tell(port, true, &process.directory)),
         Message::Update(process.overlay.router.heard(port, &process.directory)),
         Message::Readings(batch),
-        Message::Letter(Envelope {
+        Message::Direct(Envelope {
             from: "b".into(),
             to: "c".into(),
             hops_left: 1,

@@ -1,8 +1,8 @@
-//! Spools, acknowledgements, letters, and the limits on them.
+//! Spools, acknowledgements, direct messages, and the limits on them.
 
 use super::network::{Network, Weather};
 use crate::Span;
-use crate::overlay::{Config, Letter, SendError};
+use crate::overlay::{Config, DirectMessage, SendError};
 
 /// `a` logs all that `c` measures, by way of `b`.
 fn line(configure: impl Fn(&mut Config)) -> Network {
@@ -135,7 +135,7 @@ fn memory_keeps_the_newest_readings_and_counts_the_rest() {
 }
 
 #[test]
-fn letters_cross_the_site_whole_in_order_and_once() {
+fn direct_messages_cross_the_site_whole_in_order_and_once() {
     let mut network = line(|config| config.heartbeat = Span::from_secs(3600));
     network.weather = Weather { loss: 0.2, repeat: 0.2, delay: 0.1 };
     let payloads = [0, 200_000, 1, 40_000]
@@ -145,23 +145,23 @@ fn letters_cross_the_site_whole_in_order_and_once() {
     }
     network.run(600);
     assert!(
-        network.station("c").letters
-            == payloads.map(|payload| Letter { from: "a".into(), payload })
+        network.station("c").messages
+            == payloads.map(|payload| DirectMessage { from: "a".into(), payload })
     );
     assert!(network.link("a", "b").retransmitted > 0);
 }
 
 #[test]
-fn a_letter_that_cannot_go_is_refused_with_the_reason() {
+fn a_direct_message_that_cannot_go_is_refused_with_the_reason() {
     let mut network = line(|_| {});
     network.overlay("b").disconnected("c");
     network.run_for(Span::from_millis(50));
     let mut send = |to, length| network.overlay("a").send(to, vec![0; length]);
     assert_eq!(send("z", 1), Err(SendError::Unknown("z".into())));
     assert_eq!(send("c", 1), Err(SendError::Unreachable("c".into())));
-    assert_eq!(send("b", Letter::MAX_PAYLOAD + 1), Err(SendError::TooLarge));
+    assert_eq!(send("b", DirectMessage::MAX_PAYLOAD + 1), Err(SendError::TooLarge));
     assert_eq!(
-        [(); 3].map(|()| send("b", Letter::MAX_PAYLOAD)),
+        [(); 3].map(|()| send("b", DirectMessage::MAX_PAYLOAD)),
         [Ok(()), Ok(()), Err(SendError::Busy("b".into()))]
     );
 }

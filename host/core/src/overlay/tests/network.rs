@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::station::{Fact, Process, Station};
-use crate::overlay::{Config, LinkStatus, MAX_FRAME, Outage, Overlay, Plan, Transmit};
+use crate::overlay::{Config, LinkStatus, MAX_FRAME, Outage, Overlay, Placement, Transmit};
 use crate::{Span, Time};
 
 const COMMIT_EVERY: Span = Span::from_secs(5);
@@ -131,9 +131,9 @@ impl Network {
         self.overlay(from).links().into_iter().find(|link| link.neighbour == to).unwrap()
     }
 
-    pub(super) fn plan(&mut self, label: &str, query: &str) -> Plan {
+    pub(super) fn placement(&mut self, label: &str, query: &str) -> Placement {
         let process = self.process(label);
-        process.overlay.plan(query, &process.directory).unwrap()
+        process.overlay.placement(query, &process.directory).unwrap()
     }
 
     pub(super) fn outages(&mut self, label: &str, query: &str) -> Vec<Outage> {

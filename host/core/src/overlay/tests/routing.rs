@@ -33,7 +33,9 @@ fn a_join_runs_where_its_sources_meet() {
     network.run(1);
     assert_eq!(network.values("a", "frost"), [-1, 0]);
     assert_eq!(network.link("b", "a").sent.readings, 2);
-    insta::assert_snapshot!(serde_json::to_string_pretty(&network.plan("a", "frost")).unwrap());
+    insta::assert_snapshot!(
+        serde_json::to_string_pretty(&network.placement("a", "frost")).unwrap()
+    );
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn a_fragment_is_held_back_while_others_cover_it_together() {
     network.subscribe("b", "mid", "SELECT * FROM temp WHERE value BETWEEN 3 AND 7");
     network.run(1);
     let covering = [Asker::Query("high".into()), Asker::Neighbour("a".into())];
-    assert_eq!(network.plan("b", "mid").fragments[0].covered_by, covering);
+    assert_eq!(network.placement("b", "mid").fragments[0].covered_by, covering);
     assert_eq!(network.link("b", "c").sent.fragments, 2);
 
     network.station("a").unsubscribe("low");
@@ -78,7 +80,7 @@ fn a_fragment_is_held_back_while_others_cover_it_together() {
         network.publish("c", "s1", "temp", value);
     }
     network.run(1);
-    assert_eq!(network.plan("b", "mid").fragments[0].covered_by, []);
+    assert_eq!(network.placement("b", "mid").fragments[0].covered_by, []);
     assert_eq!((network.values("b", "mid"), network.link("c", "b").sent.readings), (vec![4, 6], 2));
 }
 
@@ -88,7 +90,7 @@ fn a_subscription_waits_for_a_source_and_then_catches_up() {
     network.subscribe("a", "frost", FROST);
     network.publish("b", "s1", "temp", 1);
     network.run(1);
-    let plan = network.plan("a", "frost");
+    let plan = network.placement("a", "frost");
     assert_eq!((plan.terms[0].sensors, plan.terms[1].sensors, plan.fragments.len()), (1, 0, 0));
 
     network.publish("c", "s2", "wind", 0);
@@ -104,7 +106,7 @@ fn a_phenomenon_query_pulls_its_term_from_afar() {
     network.publish("c", "s1", "temp", 31);
     network.run(1);
     assert_eq!(network.link("a", "b").received.readings, 1);
-    assert_eq!(network.plan("a", "heat").fragments[0].runs_at, "c");
+    assert_eq!(network.placement("a", "heat").fragments[0].runs_at, "c");
 }
 
 #[test]
@@ -121,7 +123,7 @@ fn a_withdrawn_source_counts_until_its_readings_have_expired() {
 
     network.run(80);
     assert_eq!(
-        (network.plan("a", "frost").terms[0].sensors, network.overlay("a").owner("s1")),
+        (network.placement("a", "frost").terms[0].sensors, network.overlay("a").owner("s1")),
         (0, None)
     );
     assert_eq!(network.overlay("b").counters().retained, 0);
@@ -139,7 +141,7 @@ fn a_change_of_tags_reaches_the_subscriber() {
         [("zone".into(), "roof".into())].into(),
     );
     network.run(1);
-    assert_eq!(network.plan("a", "roof").terms[0].nodes, ["c"]);
+    assert_eq!(network.placement("a", "roof").terms[0].nodes, ["c"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::overlay::{Config, Letter, Overlay, Transmit};
+use crate::overlay::{Config, DirectMessage, Overlay, Transmit};
 use crate::query::{Query, parse};
 use crate::row::Row;
 use crate::subscription::Matcher;
@@ -74,7 +74,7 @@ pub(super) struct Station {
     pub(super) disk: Disk,
     pub(super) process: Option<Process>,
     pub(super) results: BTreeMap<String, BTreeSet<Fact>>,
-    pub(super) letters: Vec<Letter>,
+    pub(super) messages: Vec<DirectMessage>,
     pub(super) repeats: usize,
 }
 
@@ -89,7 +89,7 @@ impl Station {
             disk: Disk::default(),
             process: None,
             results: BTreeMap::new(),
-            letters: Vec::new(),
+            messages: Vec::new(),
             repeats: 0,
         }
     }
@@ -203,7 +203,7 @@ impl Station {
             !repeat
         });
         output.readings.into_iter().for_each(|reading| self.answer(reading, now));
-        self.letters.extend(output.letters);
+        self.messages.extend(output.messages);
         output.frames
     }
 

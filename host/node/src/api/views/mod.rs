@@ -56,7 +56,7 @@ pub enum Verdict {
 /// What another gateway says to an envelope.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Relayed {
-    /// For the [`Remote`](crate::remote::Remote) that sent it.
+    /// For the [`Remote`](crate::control::remote::Remote) that sent it.
     pub answer: Packed,
 }
 

@@ -8,7 +8,7 @@ use isotherm_core::{Losses, Step, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Incident;
-use crate::outputs::State;
+use crate::results::outputs::State;
 
 /// The forms of query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

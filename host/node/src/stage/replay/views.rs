@@ -10,7 +10,7 @@ use crate::api::{
     BundleView, Form, Health, NodeView, Problem, ProblemKind, QueryView, Reply, Request, Site,
     Status, StrategiesView,
 };
-use crate::outputs::State;
+use crate::results::outputs::State;
 
 /// The name of a replay's one query.
 const QUERY: &str = "replay";

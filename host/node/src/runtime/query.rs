@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::outlet::{Counters, Outlet};
 use super::steering::Adaptive;
 use crate::api::Incident;
-use crate::outputs::{Report, State};
-use crate::plan::Statement;
+use crate::control::setup::Statement;
+use crate::results::outputs::{Report, State};
 use crate::store::Spool;
 
 /// What is stored of a query. It outlives the query, so that its name never repeats a number.

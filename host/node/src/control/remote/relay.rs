@@ -6,13 +6,13 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use crate::api::{Packed, Problem, ProblemKind, Relayed, Reply};
-use crate::gateway::Engine;
+use crate::runtime::RuntimeHandle;
 
 /// How long an answer may take, and how often the way to its sender is checked meanwhile.
 const PATIENCE: Duration = Duration::from_secs(30);
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
-pub(crate) async fn relay(engine: Engine, node: String, envelope: Packed) -> Reply {
+pub(crate) async fn relay(engine: RuntimeHandle, node: String, envelope: Packed) -> Reply {
     let to = node.clone();
     let mut answer = engine.ask(move |gateway| gateway.relay(&to, &envelope.0)).await??;
     let answered = async {

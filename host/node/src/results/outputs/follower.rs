@@ -24,7 +24,7 @@ enum Device {
         poster: Poster,
         quiet: bool,
     },
-    Publisher(Counts),
+    Mqtt(Counts),
 }
 
 impl Follower {
@@ -35,7 +35,7 @@ impl Follower {
                 poster: Poster::new(hook.clone(), webhook::FIRST_PAUSE),
                 quiet: true,
             },
-            Output::Mqtt(_) => Device::Publisher(Counts::default()),
+            Output::Mqtt(_) => Device::Mqtt(Counts::default()),
         };
         Self { settings: settings.clone(), device, last: None }
     }
@@ -80,7 +80,7 @@ impl Follower {
                 }
                 *quiet &= state == State::Unknown;
             }
-            Device::Publisher(counts) => counts.done += u64::from(message.is_some()),
+            Device::Mqtt(counts) => counts.done += u64::from(message.is_some()),
         }
         message
     }
@@ -118,7 +118,7 @@ impl Follower {
         let (on, counts) = match &self.device {
             Device::Switch(switch) => (switch.is_on(), switch.counts()),
             Device::Poster { poster, .. } => (None, poster.counts()),
-            Device::Publisher(counts) => (None, counts.clone()),
+            Device::Mqtt(counts) => (None, counts.clone()),
         };
         OutputStatus { query: query.to_owned(), index, kind: kind.to_owned(), target, on, counts }
     }

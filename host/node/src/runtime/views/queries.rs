@@ -12,10 +12,10 @@ use serde_json::value::RawValue;
 use crate::api::{
     FeedbackView, Form, FragmentView, OutputView, Problem, QueryView, StrategiesView,
 };
-use crate::gateway::Gateway;
-use crate::gateway::query::{Employed, Running};
-use crate::gateway::steering::Adaptive;
-use crate::plan::Undo;
+use crate::control::setup::Undo;
+use crate::runtime::Gateway;
+use crate::runtime::query::{Employed, Running};
+use crate::runtime::steering::Adaptive;
 
 impl Gateway {
     pub(super) fn query_views(&self) -> Vec<QueryView> {
@@ -23,7 +23,7 @@ impl Gateway {
     }
 
     pub(super) fn explain(&self, name: &str) -> Result<QueryView, Problem> {
-        let query = self.queries.get(name).ok_or_else(|| self.plan.no_such_query(name))?;
+        let query = self.queries.get(name).ok_or_else(|| self.setup.no_such_query(name))?;
         let agreement = match (&query.execution, &query.shadow) {
             (Execution::Join(joiner), Some(shadow)) => joiner.agreement(&shadow.candidate),
             _ => None,
@@ -34,7 +34,7 @@ impl Gateway {
     }
 
     pub(super) fn results(&self, name: &str, after: u64) -> Result<Vec<Box<RawValue>>, Problem> {
-        let query = self.queries.get(name).ok_or_else(|| self.plan.no_such_query(name))?;
+        let query = self.queries.get(name).ok_or_else(|| self.setup.no_such_query(name))?;
         Ok(query
             .outlet
             .recent(after)
@@ -52,7 +52,7 @@ impl Gateway {
         quantities.dedup();
         let baseline = query.shadow.as_ref().map(|shadow| shadow.baseline).unwrap_or_default();
         let in_charge = query.employed.as_ref().zip(query.joiner());
-        let probation = self.plan.decisions.probations.iter().find_map(|it| match &it.undo {
+        let probation = self.setup.decisions.probations.iter().find_map(|it| match &it.undo {
             Undo::Swap { query, .. } if query == name => it.until,
             _ => None,
         });
@@ -61,7 +61,7 @@ impl Gateway {
             sql: query.statement.sql.clone(),
             form,
             quantities,
-            in_manifest: self.plan.manifest.queries.iter().any(|entry| entry.name == name),
+            in_manifest: self.setup.manifest.queries.iter().any(|entry| entry.name == name),
             state: query.report.map(|report| report.state),
             since: query.report.map(|report| report.since),
             doubts: query.doubts.clone(),
@@ -97,19 +97,19 @@ impl Gateway {
     }
 
     fn fragments(&self, name: &str) -> Vec<FragmentView> {
-        let Some(plan) = self.links.overlay.plan(name, &self.inputs.directory) else {
+        let Some(setup) = self.links.overlay.placement(name, &self.inputs.directory) else {
             return Vec::new();
         };
-        let waiting = plan
+        let waiting = setup
             .terms
             .iter()
             .filter(|term| term.sensors == 0)
             .map(|term| FragmentView { terms: vec![term.term.clone()], ..FragmentView::default() });
         let next_hops: BTreeMap<_, _> =
             self.links.overlay.nodes().into_iter().map(|node| (node.name, node.next_hop)).collect();
-        let sent = plan.fragments.iter().map(|fragment| {
+        let sent = setup.fragments.iter().map(|fragment| {
             let towards = Some(fragment.neighbour.clone());
-            let terms = plan.terms.iter().filter(|term| fragment.terms.contains(&term.term));
+            let terms = setup.terms.iter().filter(|term| fragment.terms.contains(&term.term));
             let mut sources = Vec::from_iter(terms.flat_map(|term| term.nodes.clone()));
             sources.retain(|node| next_hops.get(node) == Some(&towards));
             sources.sort();

@@ -19,9 +19,9 @@ use super::guard::{Guard, Refusal};
 use super::parcels::Parcels;
 use super::wire::{Action, Answer, Body, Nonce, Order, Purpose, unreadable};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Reply, Request};
-use crate::gateway::Engine;
 use crate::manifest::Manifest;
 use crate::node::Handle;
+use crate::runtime::RuntimeHandle;
 
 /// The most answers that are being worked out, or wait for a link.
 const MAX_ANSWERING: usize = 64;
@@ -186,7 +186,7 @@ fn permit(request: &Request, trust: &[PublicKey]) -> Result<(), Problem> {
     ))
 }
 
-async fn answer(engine: Engine, sender: Sender, challenge: Option<Nonce>, body: Pending) {
+async fn answer(engine: RuntimeHandle, sender: Sender, challenge: Option<Nonce>, body: Pending) {
     let mut bytes: Arc<[u8]> = Answer { challenge, body: body.await }.encode().into();
     let (pause, attempts) = RETRY;
     for _ in 0..attempts {

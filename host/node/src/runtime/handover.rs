@@ -1,4 +1,4 @@
-//! Switches the gateway over to a new plan, once the control thread has started what it needs.
+//! Switches the gateway over to a new setup, once the control thread has started what it needs.
 
 use std::sync::Arc;
 
@@ -13,12 +13,12 @@ use super::outlet::{Counters, Outlet};
 use super::query::{Context, Running};
 use crate::api::Problem;
 use crate::control::Job;
+use crate::control::setup::{Role, Setup, Statement};
 use crate::manifest::Source;
 use crate::mqtt::Message;
-use crate::outputs::{HomeAssistant, Report, State};
-use crate::plan::{Plan, Statement, User};
+use crate::results::outputs::{HomeAssistant, Report, State};
 
-/// What is to take over from a user's present bundles.
+/// What is to take over from a role's present bundles.
 pub(crate) enum Successor {
     /// Just started. Only for a query whose window is still empty, or to be [drafted](Gateway::draft).
     Cold(Strategies),
@@ -26,13 +26,13 @@ pub(crate) enum Successor {
     /// The query's shadow.
     Shadow,
     Operator(Box<dyn Operator>),
-    /// Nothing could be started, so the user is down until it is restarted.
+    /// Nothing could be started, so the role is down until it is restarted.
     None,
 }
 
 pub(crate) struct Handover {
-    pub(crate) plan: Arc<Plan>,
-    pub(crate) successors: Vec<(User, Successor)>,
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) successors: Vec<(Role, Successor)>,
 }
 
 impl Gateway {
@@ -40,12 +40,13 @@ impl Gateway {
     /// is warm. Gives how many readings it has yet to judge.
     pub(crate) fn draft(
         &mut self,
-        plan: &Plan,
-        user: &User,
+        setup: &Setup,
+        role: &Role,
         successor: Successor,
     ) -> (Successor, usize) {
-        let (User::Query(name) | User::Shadow(name)) = user else { return (successor, 0) };
-        let (Some(statement), Some(Ok(bindings))) = (plan.statement(user), plan.bindings.get(user))
+        let (Role::Query(name) | Role::Shadow(name)) = role else { return (successor, 0) };
+        let (Some(statement), Some(Ok(bindings))) =
+            (setup.statement(role), setup.bindings.get(role))
         else {
             return (successor, 0);
         };
@@ -54,7 +55,7 @@ impl Gateway {
         };
         let directory = &self.inputs.directory;
         // A shadow keeps its own keys, since the similarity in charge may change under it.
-        let bindings = if matches!(user, User::Shadow(_)) { &[][..] } else { bindings };
+        let bindings = if matches!(role, Role::Shadow(_)) { &[][..] } else { bindings };
         let mut candidate = match successor {
             Successor::Warm(it) if query.joiner().is_some_and(|joiner| joiner.drafted(&it)) => it,
             // The clock has stepped back meanwhile, and the rebuilt query is about to be restarted.
@@ -71,36 +72,37 @@ impl Gateway {
         (Successor::Warm(candidate), behind)
     }
 
-    /// Puts a plan in force, and gives the instant from which it holds and what it has retired.
+    /// Puts a setup in force, and gives the instant from which it holds and what it has retired.
     /// The only error is that a new embedded broker cannot start, and then nothing has changed.
     pub(crate) fn hand_over(
         &mut self,
         handover: Handover,
     ) -> Result<(Time, Vec<Retired>), Problem> {
-        let Handover { plan, successors } = handover;
-        if plan.manifest.broker != self.plan.manifest.broker {
-            let moved = self.publisher.move_to(&self.plan.manifest, &plan.manifest);
+        let Handover { setup, successors } = handover;
+        if setup.manifest.broker != self.setup.manifest.broker {
+            let moved = self.publisher.move_to(&self.setup.manifest, &setup.manifest);
             self.subscribe();
             moved?;
         }
-        let before = std::mem::replace(&mut self.plan, plan.clone());
-        self.persistence.plan_unsaved |= !Arc::ptr_eq(&before, &plan);
-        if !Arc::ptr_eq(&before.manifest, &plan.manifest) {
+        let before = std::mem::replace(&mut self.setup, setup.clone());
+        self.persistence.plan_unsaved |= !Arc::ptr_eq(&before, &setup);
+        if !Arc::ptr_eq(&before.manifest, &setup.manifest) {
             self.follow_manifest();
         }
         self.follow_queries();
         let mut retired = Vec::new();
-        for (user, successor) in successors {
-            match self.install(&user, successor) {
+        for (role, successor) in successors {
+            match self.install(&role, successor) {
                 Ok(old) => retired.extend(old),
-                Err(fault) => self.on_fault(user, fault),
+                Err(fault) => self.on_fault(role, fault),
             }
         }
         for (name, query) in &mut self.queries {
-            query.shadow.take_if(|_| !plan.decisions.shadows.contains_key(name));
+            query.shadow.take_if(|_| !setup.decisions.shadows.contains_key(name));
         }
         if self.begun
-            && (before.bindings != plan.bindings || !Arc::ptr_eq(&before.manifest, &plan.manifest))
+            && (before.bindings != setup.bindings
+                || !Arc::ptr_eq(&before.manifest, &setup.manifest))
         {
             self.follow_drivers();
         }
@@ -108,27 +110,27 @@ impl Gateway {
         Ok((self.inputs.clock.now(), retired))
     }
 
-    fn install(&mut self, user: &User, successor: Successor) -> Result<Option<Retired>, Fault> {
-        let plan = self.plan.clone();
-        let bindings = plan.bindings.get(user).and_then(|it| it.clone().ok()).unwrap_or_default();
-        match (user, self.draft(&plan, user, successor).0) {
-            (User::Operator(id, index), successor) => {
+    fn install(&mut self, role: &Role, successor: Successor) -> Result<Option<Retired>, Fault> {
+        let setup = self.setup.clone();
+        let bindings = setup.bindings.get(role).and_then(|it| it.clone().ok()).unwrap_or_default();
+        match (role, self.draft(&setup, role, successor).0) {
+            (Role::Operator(id, index), successor) => {
                 self.install_operator(id, *index, successor, bindings).map(|()| None)
             }
-            (User::Shadow(name), Successor::Warm(candidate)) => {
+            (Role::Shadow(name), Successor::Warm(candidate)) => {
                 if let Some(query) = self.queries.get_mut(name) {
                     query.begin_shadow(candidate, bindings);
                 }
                 Ok(None)
             }
-            (User::Query(name), Successor::Warm(candidate)) => {
+            (Role::Query(name), Successor::Warm(candidate)) => {
                 self.cut_over(name, *candidate, bindings)
             }
-            (User::Query(name), Successor::Shadow) => {
+            (Role::Query(name), Successor::Shadow) => {
                 match self.queries.get_mut(name).and_then(|query| query.shadow.take()) {
                     Some(shadow) => self.cut_over(name, *shadow.candidate, bindings),
                     None => {
-                        self.control.send(Job::Restart(user.clone())).ok();
+                        self.control.send(Job::Restart(role.clone())).ok();
                         Ok(None)
                     }
                 }
@@ -177,7 +179,7 @@ impl Gateway {
     }
 
     pub(super) fn follow_manifest(&mut self) {
-        let manifest = self.plan.manifest.clone();
+        let manifest = self.setup.manifest.clone();
         self.inputs.configure(manifest.clone());
         self.sources.configure(&manifest);
         for (entry, sensor, quantity) in self.sources.known() {
@@ -199,9 +201,9 @@ impl Gateway {
     }
 
     pub(super) fn follow_drivers(&mut self) {
-        let driven = self.plan.manifest.sensors.iter().filter_map(|entry| {
+        let driven = self.setup.manifest.sensors.iter().filter_map(|entry| {
             let Source::Driver(driven) = &entry.source else { return None };
-            let bound = self.plan.bindings.get(&User::Driver(entry.id.clone()))?;
+            let bound = self.setup.bindings.get(&Role::Driver(entry.id.clone()))?;
             Some(isotherm_hardware::Sensor {
                 id: entry.id.clone(),
                 position: entry.at,
@@ -215,10 +217,10 @@ impl Gateway {
         }
     }
 
-    /// Removes the queries that the plan lacks, and registers those that are new.
+    /// Removes the queries that the setup lacks, and registers those that are new.
     pub(super) fn follow_queries(&mut self) {
-        let plan = self.plan.clone();
-        let wanted = &plan.decisions.queries;
+        let setup = self.setup.clone();
+        let wanted = &setup.decisions.queries;
         let goes = |name: &String, it: &mut Running| {
             !wanted.get(name).is_some_and(|new| it.has_shape_of(new))
         };
@@ -240,8 +242,8 @@ impl Gateway {
             Some(next) => (self.persistence.new_epoch(start), next),
             None => (self.persistence.epoch(), Counters::FIRST),
         };
-        let outlet = Outlet::new(&self.plan.manifest.node, name, epoch, next);
-        self.enlist(name, Running::new(statement, start, self.plan.manifest.history.age, outlet));
+        let outlet = Outlet::new(&self.setup.manifest.node, name, epoch, next);
+        self.enlist(name, Running::new(statement, start, self.setup.manifest.history.age, outlet));
     }
 
     pub(super) fn enlist(&mut self, name: &str, query: Running) {
@@ -264,6 +266,6 @@ impl Gateway {
     pub(super) fn withdraw_state(&mut self, name: &str) {
         let announcement = self.home_assistant.as_ref().map(|home| home.announce_query(name));
         self.publisher.notify(announcement.map(|it| Message::retained(it.topic, "")));
-        self.publisher.notify([Report::withdrawal(&self.plan.manifest.node, name)]);
+        self.publisher.notify([Report::withdrawal(&self.setup.manifest.node, name)]);
     }
 }

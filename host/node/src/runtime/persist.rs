@@ -171,7 +171,7 @@ impl Gateway {
             return;
         }
         self.persistence.next_commit =
-            self.inputs.instant + Duration::from(self.plan.manifest.commit);
+            self.inputs.instant + Duration::from(self.setup.manifest.commit);
         self.gather(false);
         if self.persistence.changes.is_empty() && is_sound {
             self.links.overlay.committed();
@@ -196,15 +196,15 @@ impl Gateway {
     }
 
     fn gather(&mut self, is_last: bool) {
-        let (persistence, manifest) = (&mut self.persistence, &self.plan.manifest);
+        let (persistence, manifest) = (&mut self.persistence, &self.setup.manifest);
         let (directory, roster) = (&self.inputs.directory, &self.inputs.roster);
         for (name, query) in &mut self.queries {
             persistence.save(name, query.record(directory, is_last));
         }
         let changes = &mut persistence.changes;
         if std::mem::take(&mut persistence.plan_unsaved) {
-            self.plan.save(&persistence.saved_registry, changes);
-            persistence.saved_registry = self.plan.registry.clone();
+            self.setup.save(&persistence.saved_registry, changes);
+            persistence.saved_registry = self.setup.registry.clone();
         }
         if persistence.run != persistence.saved_run {
             changes.put(RUN, &persistence.run);

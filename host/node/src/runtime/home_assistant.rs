@@ -18,7 +18,7 @@ impl Gateway {
         let Some(home) = &self.home_assistant else { return };
         let directory = &self.inputs.directory;
         for (sensor, entry, member) in self.inputs.roster.own_mut() {
-            let silent_after = self.plan.manifest.sensors[entry].silent_after;
+            let silent_after = self.setup.manifest.sensors[entry].silent_after;
             for series in &mut member.series {
                 let (sensor, quantity) =
                     (directory.name(sensor), directory.quantity(series.quantity));

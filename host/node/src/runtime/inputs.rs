@@ -12,9 +12,9 @@ use isotherm_hardware::Declared;
 use super::clock::Clock;
 use super::pipeline::{Pipeline, Stage};
 use super::roster::Roster;
+use crate::control::setup::Role;
+use crate::inputs::mqtt::Sample;
 use crate::manifest::{Manifest, Source};
-use crate::plan::User;
-use crate::sources::Sample;
 
 /// What readings go through on their way in.
 pub(super) struct Inputs {
@@ -237,7 +237,7 @@ impl Inputs {
     }
 
     /// Runs the operators that have work, and lets in the readings whose time has come.
-    pub(super) fn run(&mut self, mut on_fault: impl FnMut(User, Fault)) {
+    pub(super) fn run(&mut self, mut on_fault: impl FnMut(Role, Fault)) {
         let now = self.clock.now();
         while let Some(reading) = self.before_operators.due(now) {
             match self.roster.entry_of(reading.sensor) {
@@ -251,7 +251,7 @@ impl Inputs {
             if let Some(planned) = pipeline.wake() {
                 self.due.remove(&(planned, entry));
             }
-            let blame = |index, fault| on_fault(User::Operator(id.clone(), index), fault);
+            let blame = |index, fault| on_fault(Role::Operator(id.clone(), index), fault);
             let readings = pipeline.run(now, &mut self.directory, &mut self.unprocessed, blame);
             self.due.extend(pipeline.wake().map(|wake| (wake, entry)));
             readings.into_iter().for_each(|reading| self.offer(reading));

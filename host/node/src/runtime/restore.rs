@@ -7,14 +7,14 @@ use super::outlet::Outlet;
 use super::query::Running;
 use crate::api::Problem;
 use crate::control::Job;
+use crate::control::setup::Role;
 use crate::manifest::Source;
-use crate::plan::User;
 use crate::store::{History, StoreError};
 
 impl Gateway {
     /// Brings back the queries and their windows, as of the last commit.
     pub(super) fn restore(&mut self) -> Result<(), Problem> {
-        let (wall, skew) = (self.inputs.clock.wall(), self.plan.manifest.skew);
+        let (wall, skew) = (self.inputs.clock.wall(), self.setup.manifest.skew);
         let stopped_at = self.persistence.take_stopped_at();
         let latest = stopped_at.max(self.persistence.history.latest());
         if latest.is_some_and(|latest| latest > wall + skew) {
@@ -47,20 +47,20 @@ impl Gateway {
         Ok(())
     }
 
-    /// Makes each query of the plan anew from its record, with an empty window.
+    /// Makes each query of the setup anew from its record, with an empty window.
     fn rebuild_queries(&mut self) {
-        let plan = self.plan.clone();
-        for (name, statement) in &plan.decisions.queries {
+        let setup = self.setup.clone();
+        for (name, statement) in &setup.decisions.queries {
             let record = self.persistence.records.get(name);
             let Some(record) = record.filter(|it| it.shape == Some(statement.shape())) else {
                 continue;
             };
-            let mut outlet = Outlet::new(&plan.manifest.node, name, record.epoch, record.next);
+            let mut outlet = Outlet::new(&setup.manifest.node, name, record.epoch, record.next);
             if let Some(before) = self.queries.remove(name) {
                 outlet.take_over(before.outlet);
             }
             let mut query =
-                Running::new(statement, record.start, plan.manifest.history.age, outlet);
+                Running::new(statement, record.start, setup.manifest.history.age, outlet);
             query.resume(record, &mut self.inputs.directory);
             self.enlist(name, query);
         }
@@ -119,8 +119,8 @@ impl Gateway {
             tracing::error!("the windows are lost with the step back of the clock: {error}");
         }
         let joins =
-            self.plan.bindings.keys().filter(|it| matches!(it, User::Query(_) | User::Shadow(_)));
-        joins.for_each(|user| drop(self.control.send(Job::Restart(user.clone()))));
+            self.setup.bindings.keys().filter(|it| matches!(it, Role::Query(_) | Role::Shadow(_)));
+        joins.for_each(|role| drop(self.control.send(Job::Restart(role.clone()))));
         self.sensors_unsurveyed = true;
     }
 }

@@ -6,9 +6,9 @@ use isotherm_core::{Arrival, SensorId};
 use serde::Serialize;
 
 use crate::api::{Health, Latest, Problem, ProblemKind, Sample, SensorView};
-use crate::gateway::Gateway;
-use crate::gateway::roster::Member;
 use crate::manifest::Source;
+use crate::runtime::Gateway;
+use crate::runtime::roster::Member;
 use crate::store::History;
 
 /// A sensor's recent readings: at most so many, from among the gateway's latest so many.
@@ -33,7 +33,7 @@ fn by_name<C: Serialize>(faults: &BTreeMap<C, u64>) -> BTreeMap<String, u64> {
 impl Gateway {
     /// By entry.
     fn conditions(&self) -> Vec<Condition> {
-        let entries = self.plan.manifest.sensors.iter().enumerate();
+        let entries = self.setup.manifest.sensors.iter().enumerate();
         let conditions = entries.map(|(index, entry)| match &entry.source {
             Source::Driver(driven) => {
                 let health = self.sampler.health(&entry.id).unwrap_or_default();
@@ -111,7 +111,7 @@ impl Gateway {
     }
 
     pub(super) fn sensor_views(&self) -> Vec<SensorView> {
-        let (manifest, mut views) = (&self.plan.manifest, Vec::new());
+        let (manifest, mut views) = (&self.setup.manifest, Vec::new());
         self.each_own(|sensor, entry, (health, reason, hint), condition| {
             let listed = &manifest.sensors[entry];
             let unknown = || SensorView {

@@ -18,13 +18,13 @@ use super::inputs::Inputs;
 use super::links::{Links, Side};
 use super::pace::{Pace, Turn};
 use super::persist::Persistence;
-use super::publisher::Publisher;
 use super::{Gateway, Wall};
 use crate::api::{Problem, ProblemKind};
 use crate::control::Job;
+use crate::control::setup::Setup;
 use crate::mqtt::{Connection, Event};
-use crate::outputs::Outputs;
-use crate::plan::Plan;
+use crate::results::broker::OwnBroker;
+use crate::results::outputs::Outputs;
 use crate::store::{Progress, Spool, Store, Writer};
 
 /// The most tasks that wait for the engine. Past it, those who bring more wait too.
@@ -34,11 +34,11 @@ type Task = Box<dyn FnOnce(&mut Gateway) + Send>;
 
 /// Runs closures on the gateway's thread, between two batches.
 #[derive(Clone)]
-pub(crate) struct Engine(mpsc::Sender<Task>);
+pub(crate) struct RuntimeHandle(mpsc::Sender<Task>);
 
 /// What a gateway is made from.
 pub(crate) struct Parts {
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) setup: Arc<Setup>,
     /// The registry as the store has it.
     pub(crate) stored: Registry,
     pub(crate) store: (Store, Writer),
@@ -63,7 +63,7 @@ fn task<T: Send + 'static>(
     (Box::new(move |gateway| drop(answer.send(work(gateway)))), answered)
 }
 
-impl Engine {
+impl RuntimeHandle {
     /// Starts the thread, and returns once the gateway has its state back. It takes nothing in
     /// until it is told to [begin](Gateway::begin).
     pub(crate) fn start(parts: Parts) -> Result<(Self, JoinHandle<Result<(), Problem>>), Problem> {
@@ -122,7 +122,7 @@ async fn next_event(connection: &mut Option<Connection>) -> Event {
 
 impl Gateway {
     fn open(parts: Parts, tasks: mpsc::WeakSender<Task>) -> Result<Self, Problem> {
-        let Parts { plan, stored, store: (store, writer), sandbox, buses, wall, control } = parts;
+        let Parts { setup, stored, store: (store, writer), sandbox, buses, wall, control } = parts;
         let tell = move |event| {
             let task: Task = Box::new(|gateway| gateway.on_hardware(event));
             tasks.upgrade().map(|tasks| tasks.blocking_send(task));
@@ -131,8 +131,8 @@ impl Gateway {
         let spool = Spool::open(&store)?;
         let persistence = Persistence::open(store, writer, stored)?;
         let clock = Clock::new(wall.clone(), persistence.stopped_at().unwrap_or_else(&*wall));
-        let mut inputs = Inputs::new(plan.manifest.clone(), clock);
-        let overlay = persistence.overlay(&plan.manifest, &mut inputs.directory, wall())?;
+        let mut inputs = Inputs::new(setup.manifest.clone(), clock);
+        let overlay = persistence.overlay(&setup.manifest, &mut inputs.directory, wall())?;
         let now = Instant::now();
         let mut gateway = Self {
             sandbox,
@@ -140,10 +140,10 @@ impl Gateway {
             sources: Default::default(),
             sampler,
             inputs,
-            links: Links::new(overlay, &plan.manifest.node),
+            links: Links::new(overlay, &setup.manifest.node),
             queries: BTreeMap::new(),
             steering: Default::default(),
-            publisher: Publisher::new(&plan.manifest, spool, persistence.filters())?,
+            publisher: OwnBroker::new(&setup.manifest, spool, persistence.filters())?,
             outputs: Outputs::new(buses),
             home_assistant: None,
             recorders: Default::default(),
@@ -161,7 +161,7 @@ impl Gateway {
             dropped_by_removed: Default::default(),
             problems: Default::default(),
             incidents: VecDeque::new(),
-            plan,
+            setup,
         };
         gateway.follow_manifest();
         gateway.restore()?;

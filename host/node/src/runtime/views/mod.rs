@@ -13,7 +13,7 @@ use crate::api::{
     BundleView, Depth, Lines, LinkView, NodeView, Problem, ProblemKind, Reply, Request, Site,
     Status, Stream,
 };
-use crate::plan::User;
+use crate::control::setup::Role;
 
 /// A view that is yet to be turned into JSON, which is better done off the data path.
 pub(crate) type Answer = Box<dyn FnOnce() -> Reply + Send>;
@@ -43,13 +43,13 @@ impl Gateway {
         let Stream::Results { name, restate } = stream else {
             return self.recorders.add(Vec::new());
         };
-        let query = self.queries.get_mut(&name).ok_or_else(|| self.plan.no_such_query(&name))?;
+        let query = self.queries.get_mut(&name).ok_or_else(|| self.setup.no_such_query(&name))?;
         let first = if restate { query.restated(&self.inputs.directory) } else { Vec::new() };
         query.outlet.watchers.add(first)
     }
 
     fn status(&self) -> Status {
-        let manifest = &self.plan.manifest;
+        let manifest = &self.setup.manifest;
         Status {
             node: manifest.node.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -65,7 +65,7 @@ impl Gateway {
             history_bytes: self.persistence.history.bytes(),
             sensor_gauges: manifest.metrics.sensor_values,
             probations: self
-                .plan
+                .setup
                 .decisions
                 .probations
                 .iter()
@@ -127,7 +127,7 @@ impl Gateway {
             spool: Depth { messages: link.spooled_readings, bytes: link.spooled_bytes },
         });
         Site {
-            node: self.plan.manifest.node.clone(),
+            node: self.setup.manifest.node.clone(),
             nodes: nodes.collect(),
             links: links.collect(),
         }
@@ -135,25 +135,25 @@ impl Gateway {
 
     fn bundle_views(&self) -> Vec<BundleView> {
         let view = |listing: isotherm_bundles::Listing| {
-            let uses = self.plan.uses().filter(|(_, binding)| binding.digest() == listing.digest);
+            let uses = self.setup.uses().filter(|(_, binding)| binding.digest() == listing.digest);
             let (mut users, busy): (Vec<_>, Vec<_>) = uses
-                .map(|(user, _)| (user.to_string(), self.busy(user).unwrap_or_default()))
+                .map(|(role, _)| (role.to_string(), self.busy(role).unwrap_or_default()))
                 .unzip();
             users.dedup();
             let busy_s = busy.iter().sum::<Duration>().as_secs_f64();
             BundleView { log: self.sandbox.log(listing.digest), listing, users, busy_s }
         };
-        self.plan.registry.list().into_iter().map(view).collect()
+        self.setup.registry.list().into_iter().map(view).collect()
     }
 
-    fn busy(&self, user: &User) -> Option<Duration> {
-        match user {
-            User::Query(name) => Some(self.queries.get(name)?.employed.as_ref()?.busy),
-            User::Shadow(name) => Some(self.queries.get(name)?.shadow.as_ref()?.employed.busy),
-            User::Operator(id, index) => {
+    fn busy(&self, role: &Role) -> Option<Duration> {
+        match role {
+            Role::Query(name) => Some(self.queries.get(name)?.employed.as_ref()?.busy),
+            Role::Shadow(name) => Some(self.queries.get(name)?.shadow.as_ref()?.employed.busy),
+            Role::Operator(id, index) => {
                 Some(self.inputs.pipelines[self.inputs.entry(id)?].stages.get(*index)?.busy)
             }
-            User::Driver(_) => None,
+            Role::Driver(_) => None,
         }
     }
 }

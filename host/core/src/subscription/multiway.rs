@@ -15,7 +15,7 @@ pub(crate) type TermSet = u16;
 
 /// Finds the readings that take part in a match, in whatever order they come.
 #[derive(Clone, Debug)]
-pub(crate) struct Meeting {
+pub(crate) struct MultiwayJoin {
     window: Span,
     terms: Vec<Liveness>,
     waiting: BTreeMap<(Time, SensorId, QuantityId), f64>,
@@ -25,7 +25,7 @@ pub(crate) struct Meeting {
     losses: Losses,
 }
 
-impl Meeting {
+impl MultiwayJoin {
     /// A join that keeps at most `capacity` readings, and as many intervals for each term.
     pub(crate) fn new(terms: usize, window: Span, capacity: usize) -> Self {
         Self {

@@ -3,7 +3,7 @@
 //! `messages, samples -> inputs -> overlay -> queries -> outlets -> spool -> broker`
 //!
 //! Nothing here compiles a bundle or waits for a disk. The control thread prepares changes and the
-//! store's writer commits, and both reach the gateway through an [`Engine`].
+//! store's writer commits, and both reach the gateway through an [`RuntimeHandle`].
 
 mod clock;
 mod engine;
@@ -17,7 +17,6 @@ mod persist;
 mod pipeline;
 mod post;
 mod problems;
-mod publisher;
 mod query;
 mod restore;
 mod roster;
@@ -39,22 +38,22 @@ use isotherm_core::{Positions, Reading, Time};
 use isotherm_hardware::Sampler;
 
 pub(crate) use self::clock::Wall;
-pub(crate) use self::engine::{Engine, Parts};
+pub(crate) use self::engine::{Parts, RuntimeHandle};
 pub(crate) use self::handover::{Handover, Successor};
 use self::inputs::Inputs;
 use self::links::{Links, Side};
 use self::persist::Persistence;
 use self::problems::Problems;
-use self::publisher::Publisher;
 use self::query::{Context, Dropped, Running};
 use self::steering::Steering;
 use self::watchers::Watchers;
 use crate::api::Incident;
 use crate::control::Job;
+use crate::control::setup::{Role, Setup};
+use crate::inputs::mqtt::{Now, Sample, Sources};
 use crate::mqtt::Event;
-use crate::outputs::{HomeAssistant, Outputs};
-use crate::plan::{Plan, User};
-use crate::sources::{Now, Sample, Sources};
+use crate::results::broker::OwnBroker;
+use crate::results::outputs::{HomeAssistant, Outputs};
 
 /// How often silence is looked for, and counts are published.
 const TIDY_EVERY: Duration = Duration::from_secs(1);
@@ -65,7 +64,7 @@ const SURVEY_EVERY: Duration = Duration::from_millis(100);
 const MAX_INCIDENTS: usize = 50;
 
 pub(crate) struct Gateway {
-    plan: Arc<Plan>,
+    setup: Arc<Setup>,
     sandbox: Sandbox,
     control: mpsc::Sender<Job>,
 
@@ -75,13 +74,13 @@ pub(crate) struct Gateway {
     links: Links,
     queries: BTreeMap<String, Running>,
     steering: Steering,
-    publisher: Publisher,
+    publisher: OwnBroker,
     outputs: Outputs,
     home_assistant: Option<HomeAssistant>,
     recorders: Watchers,
     persistence: Persistence,
 
-    /// Until the first plan is in force, the clock stands still and nothing is taken in.
+    /// Until the first setup is in force, the clock stands still and nothing is taken in.
     begun: bool,
     stopping: bool,
     started: Instant,
@@ -106,7 +105,7 @@ impl Gateway {
     /// Reads both clocks. All that is taken in until the turn ends arrives at this instant.
     fn begin_turn(&mut self) {
         self.inputs.instant = Instant::now();
-        if self.begun && !self.inputs.clock.advance(self.plan.manifest.skew) {
+        if self.begun && !self.inputs.clock.advance(self.setup.manifest.skew) {
             self.step_back();
         }
     }
@@ -148,8 +147,8 @@ impl Gateway {
             }
             UpdateUndone { entry, driver, fault } => {
                 let log = self.sampler.health(&entry).map(|health| health.log).unwrap_or_default();
-                let user = User::Driver(entry.to_string());
-                self.note_incident(user, driver.bundle().to_string(), fault.reason, log);
+                let role = Role::Driver(entry.to_string());
+                self.note_incident(role, driver.bundle().to_string(), fault.reason, log);
             }
         }
     }
@@ -161,7 +160,7 @@ impl Gateway {
         }
         let (instant, mut faults) = (self.inputs.instant, Vec::new());
         self.sources.tick(instant, |sample| self.inputs.take(sample));
-        self.inputs.run(|user, fault| faults.push((user, fault)));
+        self.inputs.run(|role, fault| faults.push((role, fault)));
         let is_tidy = self.next_tidy <= instant;
         if is_tidy {
             self.next_tidy = instant + TIDY_EVERY;
@@ -169,7 +168,7 @@ impl Gateway {
         }
         self.exchange();
         self.run_queries(&mut faults);
-        faults.into_iter().for_each(|(user, fault)| self.on_fault(user, fault));
+        faults.into_iter().for_each(|(role, fault)| self.on_fault(role, fault));
 
         self.sensors_unsurveyed |= std::mem::take(&mut self.inputs.roster.changed);
         if self.sensors_unsurveyed && (self.next_survey <= instant || self.stopping) {
@@ -197,19 +196,19 @@ impl Gateway {
         let output = self.links.overlay.poll(&mut self.inputs.directory, self.inputs.clock.now());
         self.links.transmit(output.frames, &mut self.publisher.connection);
         output.readings.into_iter().for_each(|reading| self.inputs.offer(reading));
-        output.letters.into_iter().for_each(|letter| self.open_letter(letter));
+        output.messages.into_iter().for_each(|message| self.open_message(message));
         self.sensors_unsurveyed |= output.site_changed;
     }
 
-    fn run_queries(&mut self, faults: &mut Vec<(User, Fault)>) {
+    fn run_queries(&mut self, faults: &mut Vec<(Role, Fault)>) {
         let Inputs { batch, directory, clock, .. } = &mut self.inputs;
         let mut context = Context { directory, spool: &mut self.publisher.spool };
         for (name, query) in &mut self.queries {
             if let Err(fault) = query.run(batch, clock.now(), &mut context) {
-                faults.push((User::Query(name.clone()), fault));
+                faults.push((Role::Query(name.clone()), fault));
             }
             if let Err(fault) = query.run_shadow(directory) {
-                faults.push((User::Shadow(name.clone()), fault));
+                faults.push((Role::Shadow(name.clone()), fault));
             }
         }
         for arrival in &*batch {
@@ -222,11 +221,11 @@ impl Gateway {
     }
 
     fn tidy(&mut self) {
-        let sensors = &self.plan.manifest.sensors;
+        let sensors = &self.setup.manifest.sensors;
         self.inputs.roster.review(self.inputs.instant, |entry| sensors[entry].silent_after.into());
         let windows = self.queries.values().filter_map(|query| query.statement.query.window());
         self.inputs.roster.review_lateness(self.inputs.instant, windows.min());
-        self.inputs.intake.configure(self.links.overlay.retention(), self.plan.manifest.skew);
+        self.inputs.intake.configure(self.links.overlay.retention(), self.setup.manifest.skew);
         self.survey_readers();
         self.update_home_assistant();
         self.sensors_unsurveyed |= self.survey_again;
@@ -241,29 +240,29 @@ impl Gateway {
         let moved = |sensor| before.of(sensor) != directory.positions().of(sensor);
         if directory.sensors().take(*count).any(moved) {
             for (name, _) in self.queries.iter().filter(|(_, query)| query.joiner().is_some()) {
-                self.control.send(Job::Restart(User::Query(name.clone()))).ok();
+                self.control.send(Job::Restart(Role::Query(name.clone()))).ok();
             }
         }
         self.placed = (directory.positions().clone(), directory.sensors().len());
     }
 
-    pub(crate) fn on_fault(&mut self, user: User, Fault { bundle, cause, log }: Fault) {
-        self.note_incident(user, bundle, cause.to_string(), log);
+    pub(crate) fn on_fault(&mut self, role: Role, Fault { bundle, cause, log }: Fault) {
+        self.note_incident(role, bundle, cause.to_string(), log);
     }
 
-    /// Reports that `bundle` has failed `user`, and leaves it to the control thread to act.
+    /// Reports that `bundle` has failed `role`, and leaves it to the control thread to act.
     pub(crate) fn note_incident(
         &mut self,
-        user: User,
+        role: Role,
         bundle: String,
         reason: String,
         log: Vec<String>,
     ) {
-        tracing::error!("{user}: bundle `{bundle}` {reason}");
+        tracing::error!("{role}: bundle `{bundle}` {reason}");
         let time = self.inputs.clock.now();
         let incident =
-            Incident { time, bundle, user: user.to_string(), reason, log, rolled_back: false };
-        if let User::Query(name) = &user
+            Incident { time, bundle, user: role.to_string(), reason, log, rolled_back: false };
+        if let Role::Query(name) = &role
             && let Some(query) = self.queries.get_mut(name).filter(|query| query.is_down())
         {
             query.fault = Some(incident.clone());
@@ -273,7 +272,7 @@ impl Gateway {
         }
         self.incidents.push_back(incident.clone());
         self.sensors_unsurveyed = true;
-        self.control.send(Job::Recover(user, incident)).ok();
+        self.control.send(Job::Recover(role, incident)).ok();
     }
 
     /// Notes that a change was undone because of `incident`.

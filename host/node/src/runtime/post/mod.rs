@@ -1,16 +1,16 @@
-//! Letters between gateways. The first byte of each says what kind it is.
+//! Direct messages between gateways. The first byte of each says what kind it is.
 
 mod errands;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use isotherm_core::overlay::{Letter, SendError};
+use isotherm_core::overlay::{DirectMessage, SendError};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Gateway;
 use crate::api::{Problem, ProblemKind};
-use crate::remote::{Delivery, MAX_ENVELOPE, Sender};
+use crate::control::remote::{Delivery, MAX_ENVELOPE, Sender};
 
 /// The most relayed commands that wait for their answers.
 const MAX_AWAITED: usize = 64;
@@ -68,7 +68,7 @@ impl Gateway {
     }
 
     /// A kind that this release does not know is passed over.
-    pub(super) fn open_letter(&mut self, Letter { from, payload }: Letter) {
+    pub(super) fn open_message(&mut self, DirectMessage { from, payload }: DirectMessage) {
         let Some((&kind, payload)) = payload.split_first() else { return };
         let kind = Kind::ALL.into_iter().find(|&it| it as u8 == kind);
         match (kind, payload.split_first_chunk()) {
@@ -105,7 +105,7 @@ impl Gateway {
         Ok(answer)
     }
 
-    /// Fails if a letter could not reach `node` now.
+    /// Fails if a direct message could not reach `node` now.
     pub(crate) fn check_reach(&self, node: &str) -> Result<(), Problem> {
         match self.links.overlay.nodes().iter().any(|it| it.name == node && it.reachable) {
             true => Ok(()),
@@ -125,7 +125,7 @@ impl Gateway {
         let deliveries = post.deliveries.as_ref().filter(|_| envelope.len() <= MAX_ENVELOPE);
         match deliveries.and_then(|deliveries| deliveries.try_reserve().ok()) {
             Some(room) => {
-                let trust = self.plan.trust.clone();
+                let trust = self.setup.trust.clone();
                 room.send(Delivery { sender, envelope: envelope.to_vec(), trust });
             }
             None => post.unheard += 1,

@@ -9,13 +9,13 @@ use super::frame::{BatchId, Session};
 
 /// One batch, as it is held and stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::overlay) struct Spooled {
+pub(in crate::overlay) struct StoredBatch {
     pub(super) id: BatchId,
     readings: u32,
     pub(super) bytes: Arc<[u8]>,
 }
 
-impl Spooled {
+impl StoredBatch {
     /// With an allowance for its key and bookkeeping, so that tiny batches are bounded too.
     fn size(&self) -> usize {
         self.bytes.len() + 96
@@ -23,10 +23,10 @@ impl Spooled {
 }
 
 #[derive(Debug)]
-pub(in crate::overlay) struct Spool {
+pub(in crate::overlay) struct Uncommitted {
     origin: Session,
     next_number: u64,
-    batches: VecDeque<Spooled>,
+    batches: VecDeque<StoredBatch>,
     /// How many of the oldest batches are in the store.
     stored: usize,
     /// The numbers of batches that are in the store and no longer here.
@@ -35,7 +35,7 @@ pub(in crate::overlay) struct Spool {
     readings: u64,
 }
 
-impl Spool {
+impl Uncommitted {
     pub(super) fn new(origin: Session) -> Self {
         Self {
             origin,
@@ -49,7 +49,7 @@ impl Spool {
     }
 
     /// Takes back stored batches, in any order, before any is pushed.
-    pub(in crate::overlay) fn restore(&mut self, mut batches: Vec<Spooled>) {
+    pub(in crate::overlay) fn restore(&mut self, mut batches: Vec<StoredBatch>) {
         batches.sort_by_key(|batch| batch.id.number);
         self.stored = batches.len();
         batches.into_iter().for_each(|batch| self.append(batch));
@@ -57,11 +57,11 @@ impl Spool {
 
     pub(super) fn push(&mut self, bytes: Arc<[u8]>, readings: u32) -> BatchId {
         let id = BatchId { origin: self.origin, number: self.next_number };
-        self.append(Spooled { id, readings, bytes });
+        self.append(StoredBatch { id, readings, bytes });
         id
     }
 
-    fn append(&mut self, batch: Spooled) {
+    fn append(&mut self, batch: StoredBatch) {
         self.next_number = batch.id.number.saturating_add(1);
         self.bytes += batch.size();
         self.readings += u64::from(batch.readings);
@@ -86,7 +86,7 @@ impl Spool {
         Some(batch.id)
     }
 
-    pub(super) fn batches(&self) -> impl Iterator<Item = &Spooled> {
+    pub(super) fn batches(&self) -> impl Iterator<Item = &StoredBatch> {
         self.batches.iter()
     }
 
@@ -99,7 +99,7 @@ impl Spool {
     }
 
     /// What to delete from the store and add to it, by number, to make it match.
-    pub(in crate::overlay) fn save(&mut self) -> impl Iterator<Item = (u64, Option<&Spooled>)> {
+    pub(in crate::overlay) fn save(&mut self) -> impl Iterator<Item = (u64, Option<&StoredBatch>)> {
         let stored = std::mem::replace(&mut self.stored, self.batches.len());
         let added = self.batches.range(stored..).map(|batch| (batch.id.number, Some(batch)));
         self.released.drain(..).map(|number| (number, None)).chain(added)

@@ -8,7 +8,7 @@ use super::Gateway;
 use super::query::Running;
 use super::roster::Series;
 use crate::manifest::Source;
-use crate::outputs::{Report, State};
+use crate::results::outputs::{Report, State};
 
 /// The most reasons kept for one query.
 const MAX_DOUBTS: usize = 8;
@@ -16,7 +16,7 @@ const MAX_DOUBTS: usize = 8;
 impl Gateway {
     /// Why nothing can come from an entry just now, if that is so.
     pub(super) fn obstacle(&self, entry: usize) -> Option<&'static str> {
-        let is_mqtt = matches!(self.plan.manifest.sensors[entry].source, Source::Mqtt { .. });
+        let is_mqtt = matches!(self.setup.manifest.sensors[entry].source, Source::Mqtt { .. });
         if self.inputs.pipelines[entry].is_down() {
             Some("one of its operators is down")
         } else {
@@ -59,14 +59,14 @@ impl Gateway {
     fn doubts(&self, name: &str, query: &Running) -> Vec<String> {
         let (directory, overlay) = (&self.inputs.directory, &self.links.overlay);
         let mut doubts = Vec::new();
-        let (plan, window) = (overlay.plan(name, directory), query.statement.query.window());
+        let (setup, window) = (overlay.placement(name, directory), query.statement.query.window());
         for (number, term) in query.statement.query.terms().iter().enumerate() {
-            let nodes = plan.iter().flat_map(|plan| &plan.terms[number].nodes);
-            let mut heard = nodes.into_iter().any(|node| *node != self.plan.manifest.node);
+            let nodes = setup.iter().flat_map(|setup| &setup.terms[number].nodes);
+            let mut heard = nodes.into_iter().any(|node| *node != self.setup.manifest.node);
             for (sensor, entry, series) in self.series_of(term) {
                 heard |= series.heard;
                 // Lateness counts as silence and no sooner, so one late reading switches nothing.
-                let patience = self.plan.manifest.sensors[entry].silent_after.into();
+                let patience = self.setup.manifest.sensors[entry].silent_after.into();
                 let is_too_late = |lateness| window.is_some_and(|window| lateness >= window);
                 let has_lasted = |since| self.inputs.instant - since > patience;
                 let is_late = series.least_lateness.is_some_and(is_too_late)
@@ -139,7 +139,7 @@ impl Gateway {
                 Some(old) => Report { count, ..old },
                 None => Report { state, since: now, count },
             };
-            self.publisher.notify([report.message(&self.plan.manifest.node, name)]);
+            self.publisher.notify([report.message(&self.setup.manifest.node, name)]);
             if !self.stopping {
                 self.publisher.notify(self.outputs.follow(name, report, instant));
                 query.report = Some(report);
@@ -149,7 +149,7 @@ impl Gateway {
 
     /// Says again all that a broker should hold, since it may have lost it.
     pub(super) fn restate_retained(&mut self) {
-        let node = &self.plan.manifest.node;
+        let node = &self.setup.manifest.node;
         let reports =
             self.queries.iter().filter_map(|(name, it)| Some(it.report?.message(node, name)));
         self.publisher.notify(reports.chain(self.outputs.restate()));

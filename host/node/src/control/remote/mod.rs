@@ -1,7 +1,7 @@
 //! Manages a gateway through another one, over the links between them.
 //!
 //! ```text
-//! command --HTTP--> any gateway --letters--> the target
+//! command --HTTP--> any gateway --direct messages--> the target
 //! ```
 //!
 //! The secret key stays with the command, in a [`Remote`]. Gateways and brokers on the way see only

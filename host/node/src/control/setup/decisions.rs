@@ -1,4 +1,4 @@
-//! The part of a plan that is stored.
+//! The part of a setup that is stored.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ pub(crate) struct Applied {
     pub(crate) over: String,
 }
 
-/// The stored part of a plan, beside its registry.
+/// The stored part of a setup, beside its registry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Decisions {
     pub(crate) queries: BTreeMap<String, Statement>,

@@ -10,25 +10,25 @@ use crate::store::{Spool, Store};
 /// How many results may go ahead of a notice, so that a backlog does not delay a change of state.
 const AHEAD_OF_NOTICES: usize = 256;
 
-pub(super) struct Publisher {
-    pub(super) connection: Connection,
+pub(crate) struct OwnBroker {
+    pub(crate) connection: Connection,
     embedded: Option<EmbeddedBroker>,
     options: Options,
     status_topic: String,
-    pub(super) spool: Spool,
+    pub(crate) spool: Spool,
     /// Messages of which only the latest on each topic matters.
     notices: BTreeMap<String, Message>,
     outage: Option<Outage>,
     refused: BTreeSet<String>,
     /// Whether it has ever been online.
-    pub(super) subscribed: bool,
+    pub(crate) subscribed: bool,
     /// Messages over the size limit, coming or going.
-    pub(super) oversize: u64,
+    pub(crate) oversize: u64,
 }
 
-impl Publisher {
+impl OwnBroker {
     /// `resume` is what the previous run was subscribed to.
-    pub(super) fn new(
+    pub(crate) fn new(
         manifest: &Manifest,
         spool: Spool,
         resume: Option<Vec<String>>,
@@ -61,7 +61,7 @@ impl Publisher {
     }
 
     /// Moves from the broker of `old` to that of `new`, or stays if that cannot be started.
-    pub(super) fn move_to(&mut self, old: &Manifest, new: &Manifest) -> Result<(), Problem> {
+    pub(crate) fn move_to(&mut self, old: &Manifest, new: &Manifest) -> Result<(), Problem> {
         // The new embedded broker may want the very same port.
         let was_embedded =
             matches!(new.broker, BrokerChoice::Embedded(_)) && self.embedded.take().is_some();
@@ -77,12 +77,12 @@ impl Publisher {
         outcome
     }
 
-    pub(super) fn notify(&mut self, messages: impl IntoIterator<Item = Message>) {
+    pub(crate) fn notify(&mut self, messages: impl IntoIterator<Item = Message>) {
         self.notices.extend(messages.into_iter().map(|message| (message.topic.clone(), message)));
     }
 
     /// Takes note of an event. Messages are for the caller.
-    pub(super) fn observe(&mut self, event: &Event) {
+    pub(crate) fn observe(&mut self, event: &Event) {
         match event {
             Event::Online => {
                 tracing::info!("connected to {}", self.options.broker);
@@ -113,7 +113,7 @@ impl Publisher {
     }
 
     /// Hands the connection as much as it has room for.
-    pub(super) fn flush(&mut self, store: &Store) {
+    pub(crate) fn flush(&mut self, store: &Store) {
         self.send_results(store, AHEAD_OF_NOTICES);
         while self.connection.has_room()
             && let Some((_, notice)) = self.notices.pop_first()
@@ -143,17 +143,17 @@ impl Publisher {
     }
 
     /// Says goodbye, and gives the last events.
-    pub(super) async fn close(&mut self) -> Vec<Event> {
+    pub(crate) async fn close(&mut self) -> Vec<Event> {
         let spare = Connection::new(self.options.clone());
         std::mem::replace(&mut self.connection, spare).close().await
     }
 
-    pub(super) fn view(&self) -> BrokerView {
+    pub(crate) fn view(&self) -> BrokerView {
         let (embedded, online) = (self.embedded.is_some(), self.connection.is_online());
         BrokerView { url: self.options.broker.to_string(), embedded, online }
     }
 
-    pub(super) fn problems(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
         let refused = self.refused.iter().map(|filter| {
             format!("the broker refuses a subscription to {filter:?}; allow it in the broker's ACL")
         });

@@ -1,11 +1,11 @@
 //! What a gateway should be running: its manifest, and all that has been decided since.
 //!
-//! A change is made by editing a copy of the plan and handing that to the control thread, which
+//! A change is made by editing a copy of the setup and handing that to the control thread, which
 //! starts whatever differs and then switches over in one step. If anything fails, the copy is
 //! dropped and nothing has changed.
 //!
 //! Between the manifest and the API, the later change wins, query by query and bundle by bundle.
-//! So the plan remembers what the manifest last said, and follows it only where that is new.
+//! So the setup remembers what the manifest last said, and follows it only where that is new.
 
 mod decisions;
 mod probation;
@@ -30,7 +30,7 @@ use crate::store::Changes;
 
 /// Something that runs bundles.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum User {
+pub(crate) enum Role {
     /// Runs a similarity and a join.
     Query(String),
     /// Runs a similarity and a join beside those of the query.
@@ -41,7 +41,7 @@ pub(crate) enum User {
     Driver(String),
 }
 
-impl fmt::Display for User {
+impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Query(name) => write!(f, "query `{name}`"),
@@ -55,17 +55,17 @@ impl fmt::Display for User {
 pub(crate) type Bound = Result<Vec<Binding>, Problem>;
 
 #[derive(Clone)]
-pub(crate) struct Plan {
+pub(crate) struct Setup {
     pub(crate) manifest: Arc<Manifest>,
     /// The keys in the manifest's `trust` files.
     pub(crate) trust: Arc<[PublicKey]>,
     pub(crate) registry: Registry,
     pub(crate) decisions: Decisions,
     /// Follows from the rest, through [`Self::bind`].
-    pub(crate) bindings: BTreeMap<User, Bound>,
+    pub(crate) bindings: BTreeMap<Role, Bound>,
 }
 
-impl Plan {
+impl Setup {
     /// The most queries on one gateway.
     pub(crate) const MAX_QUERIES: usize = 1000;
 
@@ -75,11 +75,11 @@ impl Plan {
         decisions: Decisions,
     ) -> Result<Self, Problem> {
         let (trust, manifest) = (read_trust(&manifest)?, Arc::new(manifest));
-        let mut plan = Self { manifest, trust, registry, decisions, bindings: BTreeMap::new() };
-        plan.declare_queries();
-        plan.declare_bundles()?;
-        plan.bind();
-        Ok(plan)
+        let mut setup = Self { manifest, trust, registry, decisions, bindings: BTreeMap::new() };
+        setup.declare_queries();
+        setup.declare_bundles()?;
+        setup.bind();
+        Ok(setup)
     }
 
     fn declare_queries(&mut self) {
@@ -141,46 +141,46 @@ impl Plan {
     /// Works out [`Self::bindings`] anew.
     pub(crate) fn bind(&mut self) {
         let Decisions { queries, shadows, .. } = &self.decisions;
-        let queries = queries.iter().map(|(name, it)| (User::Query(name.clone()), it));
-        let shadows = shadows.iter().map(|(name, it)| (User::Shadow(name.clone()), it));
-        let mut calls: Vec<(User, Vec<(&Call, Kind)>)> = Vec::new();
-        for (user, join) in queries.chain(shadows).filter_map(|(user, it)| Some((user, it.join()?)))
+        let queries = queries.iter().map(|(name, it)| (Role::Query(name.clone()), it));
+        let shadows = shadows.iter().map(|(name, it)| (Role::Shadow(name.clone()), it));
+        let mut calls: Vec<(Role, Vec<(&Call, Kind)>)> = Vec::new();
+        for (role, join) in queries.chain(shadows).filter_map(|(role, it)| Some((role, it.join()?)))
         {
-            calls.push((user, calls_of(join).into()));
+            calls.push((role, calls_of(join).into()));
         }
         for entry in &self.manifest.sensors {
             if let Source::Driver(driven) = &entry.source {
-                calls.push((User::Driver(entry.id.clone()), vec![(&driven.driver, Kind::Driver)]));
+                calls.push((Role::Driver(entry.id.clone()), vec![(&driven.driver, Kind::Driver)]));
             }
             for (index, call) in entry.operators.iter().enumerate() {
-                calls.push((User::Operator(entry.id.clone(), index), vec![(call, Kind::Operator)]));
+                calls.push((Role::Operator(entry.id.clone(), index), vec![(call, Kind::Operator)]));
             }
         }
-        let bind = |(user, calls): (User, Vec<(&Call, Kind)>)| {
+        let bind = |(role, calls): (Role, Vec<(&Call, Kind)>)| {
             let bound = calls.into_iter().map(|(call, kind)| self.registry.bind(call, kind));
-            let bound = bound.collect::<Result<_, _>>().map_err(|error| self.blame(&user, error));
-            (user, bound)
+            let bound = bound.collect::<Result<_, _>>().map_err(|error| self.blame(&role, error));
+            (role, bound)
         };
         self.bindings = calls.into_iter().map(bind).collect();
     }
 
     /// Locates a mistake in what `user` asks of its bundles.
-    pub(crate) fn blame(&self, user: &User, error: QueryError) -> Problem {
+    pub(crate) fn blame(&self, role: &Role, error: QueryError) -> Problem {
         let manifest = &self.manifest;
         let entry =
             |id: &str| manifest.sensors.iter().enumerate().find(|(_, entry)| entry.id == id);
-        match user {
-            User::Query(name) if self.is_as_declared(name) => {
+        match role {
+            Role::Query(name) if self.is_as_declared(name) => {
                 manifest.query_error(name, error).into()
             }
-            User::Query(_) | User::Shadow(_) => {
-                Problem::in_query(self.statement(user).map_or("", |it| &it.sql), error)
+            Role::Query(_) | Role::Shadow(_) => {
+                Problem::in_query(self.statement(role).map_or("", |it| &it.sql), error)
             }
-            User::Operator(id, operator) => match entry(id) {
+            Role::Operator(id, operator) => match entry(id) {
                 Some((index, _)) => manifest.operator_error(index, *operator, error).into(),
                 None => Problem::new(ProblemKind::Invalid, error),
             },
-            User::Driver(id) => match entry(id).map(|(index, entry)| (index, &entry.source)) {
+            Role::Driver(id) => match entry(id).map(|(index, entry)| (index, &entry.source)) {
                 Some((index, Source::Driver(it))) => {
                     manifest.driver_error(index, &it.driver, error).into()
                 }
@@ -196,19 +196,19 @@ impl Plan {
     }
 
     /// Whether `user` runs only because the manifest says so.
-    pub(crate) fn is_declared(&self, user: &User) -> bool {
-        match user {
-            User::Query(name) => self.is_as_declared(name),
-            User::Shadow(_) => false,
-            User::Operator(..) | User::Driver(_) => true,
+    pub(crate) fn is_declared(&self, role: &Role) -> bool {
+        match role {
+            Role::Query(name) => self.is_as_declared(name),
+            Role::Shadow(_) => false,
+            Role::Operator(..) | Role::Driver(_) => true,
         }
     }
 
-    pub(crate) fn statement(&self, user: &User) -> Option<&Statement> {
-        match user {
-            User::Query(name) => self.decisions.queries.get(name),
-            User::Shadow(name) => self.decisions.shadows.get(name),
-            User::Operator(..) | User::Driver(_) => None,
+    pub(crate) fn statement(&self, role: &Role) -> Option<&Statement> {
+        match role {
+            Role::Query(name) => self.decisions.queries.get(name),
+            Role::Shadow(name) => self.decisions.shadows.get(name),
+            Role::Operator(..) | Role::Driver(_) => None,
         }
     }
 
@@ -244,7 +244,7 @@ impl Plan {
     /// What keeps bundles from being stopped: their users, and swaps that may yet go back to them.
     pub(crate) fn users(&self) -> Vec<isotherm_bundles::User> {
         let mut uses =
-            Vec::from_iter(self.uses().map(|(user, it)| (user.to_string(), it.digest())));
+            Vec::from_iter(self.uses().map(|(role, it)| (role.to_string(), it.digest())));
         for Probation { undo, .. } in &self.decisions.probations {
             let Undo::Swap { before, .. } = undo else { continue };
             let bound = before
@@ -260,12 +260,12 @@ impl Plan {
     }
 
     /// Each bundle in use, once for each of its users.
-    pub(crate) fn uses(&self) -> impl Iterator<Item = (&User, &Binding)> {
-        let bound = self.bindings.iter().filter_map(|(user, it)| Some((user, it.as_ref().ok()?)));
-        bound.flat_map(|(user, bindings)| bindings.iter().map(move |binding| (user, binding)))
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (&Role, &Binding)> {
+        let bound = self.bindings.iter().filter_map(|(role, it)| Some((role, it.as_ref().ok()?)));
+        bound.flat_map(|(role, bindings)| bindings.iter().map(move |binding| (role, binding)))
     }
 
-    /// Adds to `changes` what turns the stored plan, which has the registry `stored`, into this.
+    /// Adds to `changes` what turns the stored setup, which has the registry `stored`, into this.
     pub(crate) fn save(&self, stored: &Registry, changes: &mut Changes) {
         changes.put(DECISIONS, &self.decisions);
         changes.put(REGISTRY, &self.registry.record());

@@ -1,22 +1,22 @@
 //! What only the management of a site asks of a gateway.
 
 use crate::api::{Incident, ProbationView, Problem, ProblemKind};
-use crate::gateway::{Gateway, MAX_INCIDENTS};
-use crate::remote::Page;
+use crate::control::remote::Page;
+use crate::runtime::{Gateway, MAX_INCIDENTS};
 
 impl Gateway {
     pub(crate) fn probations(&self) -> Vec<ProbationView> {
-        self.plan.decisions.verdicts()
+        self.setup.decisions.verdicts()
     }
 
-    /// See [`Remote::follow`](crate::remote::Remote::follow).
+    /// See [`Remote::follow`](crate::control::remote::Remote::follow).
     pub(crate) fn page(
         &mut self,
         name: &str,
         after: Option<u64>,
         restate: bool,
     ) -> Result<Page, Problem> {
-        let query = self.queries.get_mut(name).ok_or_else(|| self.plan.no_such_query(name))?;
+        let query = self.queries.get_mut(name).ok_or_else(|| self.setup.no_such_query(name))?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let lines = if restate {
             text(&query.restated(&self.inputs.directory)).lines().map(str::to_owned).collect()
@@ -60,7 +60,7 @@ impl Gateway {
         self.incidents.push_back(Incident {
             time: self.inputs.clock.now(),
             bundle: "the manifest from afar".to_owned(),
-            user: format!("gateway `{}`", self.plan.manifest.node),
+            user: format!("gateway `{}`", self.setup.manifest.node),
             reason,
             log: Vec::new(),
             rolled_back: true,
