@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use isotherm_core::{Directory, Position, Time};
-use isotherm_lab::files::{FileError, Options, Problem, ReadingsWriter, Recording, read_sensors};
+use isotherm_csv::{FileError, Options, Problem, ReadingsWriter, Recording, read_sensors};
 use tempfile::NamedTempFile;
 
 use super::{Grammar, Target, texts};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use isotherm_core::Directory;
-use isotherm_lab::files::{Options, read_sensors};
+use isotherm_csv::{Options, read_sensors};
 
 use super::Files;
 use crate::binary::{Run, root};

@@ -22,6 +22,17 @@ pub fn quoted(text: &str) -> impl fmt::Display {
     })
 }
 
+/// The first few of `names`, quoted.
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> =
+        names.iter().take(SHOWN).map(|name| quoted(name.as_ref()).to_string()).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

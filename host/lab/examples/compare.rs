@@ -7,7 +7,7 @@ use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, Query};
 use isotherm_core::{Arrival, Directory, Span, Time};
 use isotherm_lab::field::{Comparison, Field, Outcome, Sampling};
-use isotherm_lab::files::{self, Options, Recording};
+use isotherm_csv::{Options, Recording};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -64,7 +64,7 @@ fn on_file(readings: &Path, sensors: &Path, sql: &str, rivals: &[String]) -> Fal
     let quantity = query::parse(sql).map_err(|error| error.message)?.terms()[0].quantity.clone();
     let options = Options { quantity: Some(quantity), ..Options::default() };
     let mut directory = Directory::default();
-    files::read_sensors(sensors, &options, &mut directory)?;
+    isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
     let mut recording = Recording::read(readings, &options, &mut directory)?;
     let (start, end) = recording.period().ok_or("there are no readings")?.into_inner();
     let mut comparison = begin(sql, rivals, start, &directory)?;

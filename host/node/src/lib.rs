@@ -1,4 +1,4 @@
-//! The gateway daemon: MQTT, store, HTTP API and dashboard.
+//! The gateway daemon: MQTT, store and HTTP API.
 //!
 //! A [`Node`] runs a [manifest] on four threads. The *engine* carries readings from sensors to
 //! results and never waits. *Control* compiles and warms bundles, and hands them over. The store's
@@ -8,7 +8,6 @@
 mod allocator;
 pub mod api;
 mod control;
-pub mod dashboard;
 pub mod http;
 pub mod inputs;
 pub mod manifest;

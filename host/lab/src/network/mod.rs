@@ -17,7 +17,7 @@ pub use stations::Stations;
 
 use self::rivals::Rivals;
 use self::workload::Workload;
-use crate::files::FileError;
+use isotherm_csv::FileError;
 
 /// What to simulate.
 #[derive(Clone, Copy, Debug)]

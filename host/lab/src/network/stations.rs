@@ -3,7 +3,7 @@
 use isotherm_core::{Directory, QuantityId, Reading, SensorId};
 
 use super::NetworkError;
-use crate::files::Recording;
+use isotherm_csv::Recording;
 
 /// How many of the file's quantities are used.
 const QUANTITIES: usize = 4;

@@ -15,7 +15,7 @@ use isotherm_core::{Arrival, Directory, Execution, Span, Time};
 use self::plan::{Bound, Swap};
 pub use self::plan::{Plan, SwapError};
 pub use self::summary::Summary;
-use crate::files::{Counts, FileError, Recording};
+use isotherm_csv::{Counts, FileError, Recording};
 
 /// Why a replay stopped early.
 #[derive(Debug, thiserror::Error)]
@@ -222,11 +222,11 @@ fn respell(tag: &str, directory: &mut Directory) {
     if has_tag(tag, directory) {
         return;
     }
-    let wanted = crate::files::header_key(tag);
+    let wanted = isotherm_csv::header_key(tag);
     for id in directory.sensors() {
         let sensor = directory.sensor(id);
         if let Some((_, value)) =
-            sensor.tags.iter().find(|(name, _)| crate::files::header_key(name) == wanted)
+            sensor.tags.iter().find(|(name, _)| isotherm_csv::header_key(name) == wanted)
         {
             let mut tags = sensor.tags.clone();
             tags.insert(tag.to_owned(), value.clone());

@@ -5,7 +5,7 @@ use isotherm_core::query::{JoinQuery, Query, QueryError};
 use isotherm_core::service::Strategies;
 use isotherm_core::{Execution, Span, Time};
 
-use crate::files::{self, Options};
+use isotherm_csv::Options;
 
 /// What a replay will run.
 pub struct Plan {
@@ -72,7 +72,7 @@ impl Plan {
         let mut timed = Vec::new();
         for text in texts {
             let split = clauses_start(text);
-            let Some(at) = files::read_time(&text[..split], options) else {
+            let Some(at) = isotherm_csv::read_time(&text[..split], options) else {
                 let error = QueryError::new(
                     "a swap starts with its time",
                     0..text[..split].trim_end().len(),

@@ -6,7 +6,8 @@ use isotherm_core::query::{Condition, Query};
 use isotherm_core::{Stage, Step};
 
 use super::{Replay, has_tag, tags};
-use crate::files::{Counts, listed};
+use isotherm_core::text::listed;
+use isotherm_csv::Counts;
 
 /// A few lines about a replay.
 pub struct Summary<'a>(pub(super) &'a Replay);

@@ -46,7 +46,7 @@ pub(super) fn all(token: &str, backend: Arc<dyn Backend>, extra: Router, limits:
     let own = table().into_iter().fold(Router::new(), |own, (path, route)| own.route(&path, route));
     own.with_state(shared)
         .nest(PREFIX, extra)
-        .merge(crate::dashboard::routes())
+        .merge(isotherm_dashboard::routes())
         .layer(map_response(refusal::as_problem))
         .layer(from_fn_with_state(limits.answer, guard::time))
         .layer(from_fn_with_state(Arc::from(token), guard::token))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use isotherm_core::{Directory, Position, Sensor};
-use isotherm_lab::files::{Options, read_sensors};
+use isotherm_csv::{Options, read_sensors};
 use serde::Deserialize;
 
 use super::{KeyPath, Mistake};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use isotherm_lab::files::read_text;
+use isotherm_csv::read_text;
 use isotherm_node::api::Request;
 use isotherm_node::manifest::Outline;
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use isotherm_lab::files::read_text;
+use isotherm_csv::read_text;
 use isotherm_node::api::{Request, Stream};
 
 use super::Asking;

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use isotherm_core::{Span, Time};
-use isotherm_lab::files::{ReadingsWriter, text_cell};
+use isotherm_csv::{ReadingsWriter, text_cell};
 use isotherm_node::api::{Place, Request, SensorView, Stream};
 use isotherm_node::http::Client;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use isotherm_lab::files::text_cell;
+use isotherm_csv::text_cell;
 
 use super::line::{Centre, Change, Line, Shape};
 

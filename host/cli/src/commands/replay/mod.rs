@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use isotherm_bundles::{Bundle, Registry, Sandbox};
 use isotherm_core::query;
 use isotherm_core::{Directory, Time};
-use isotherm_lab::files::{self, Recording};
+use isotherm_csv::Recording;
 use isotherm_lab::replay::{Plan, Replay, ReplayError, SwapError};
 
 use self::print::{Format, Printer};
@@ -87,7 +87,7 @@ impl Args {
 
         let mut directory = Directory::default();
         if let Some(sensors) = &self.sensors {
-            files::read_sensors(sensors, &options, &mut directory)?;
+            isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
         }
         let report = &mut |share| progress.show("reading", share);
         let recording =
@@ -104,7 +104,7 @@ impl Args {
     /// What to call the query in an error, and its text.
     fn query_text(&self) -> Outcome<(String, String)> {
         Ok(match &self.query_file {
-            Some(path) => (path.display().to_string(), files::read_text(path)?),
+            Some(path) => (path.display().to_string(), isotherm_csv::read_text(path)?),
             None => ("--query".to_owned(), self.query.clone().unwrap_or_default()),
         })
     }

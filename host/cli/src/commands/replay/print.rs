@@ -86,7 +86,7 @@ impl<W: Write> Printer<W> {
         self.cells(line)?;
         match self.format {
             Format::Csv => {
-                write!(self.buffer, ",{seq},{},{late}", isotherm_lab::files::text_cell(&self.epoch))
+                write!(self.buffer, ",{seq},{},{late}", isotherm_csv::text_cell(&self.epoch))
             }
             _ if *late => write!(self.buffer, "  late"),
             _ => Ok(()),

@@ -1,6 +1,6 @@
 //! The flags that say how to read a file of readings.
 
-use isotherm_lab::files::{self, FileError, Options, Problem};
+use isotherm_csv::{FileError, Options, Problem};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
@@ -60,15 +60,15 @@ impl ReadingFlags {
             sensor_column: self.sensor_column.clone(),
             timezone: self.timezone.clone(),
             time_format: self.time_format.map(|format| match format {
-                TimeFormat::Dmy => files::TimeFormat::DayFirst,
-                TimeFormat::Mdy => files::TimeFormat::MonthFirst,
-                TimeFormat::Ymd => files::TimeFormat::YearFirst,
-                TimeFormat::Unix => files::TimeFormat::Unix,
-                TimeFormat::Excel => files::TimeFormat::Excel,
+                TimeFormat::Dmy => isotherm_csv::TimeFormat::DayFirst,
+                TimeFormat::Mdy => isotherm_csv::TimeFormat::MonthFirst,
+                TimeFormat::Ymd => isotherm_csv::TimeFormat::YearFirst,
+                TimeFormat::Unix => isotherm_csv::TimeFormat::Unix,
+                TimeFormat::Excel => isotherm_csv::TimeFormat::Excel,
             }),
             decimal: self.decimal.map(|decimal| match decimal {
-                Decimal::Point => files::Decimal::Point,
-                Decimal::Comma => files::Decimal::Comma,
+                Decimal::Point => isotherm_csv::Decimal::Point,
+                Decimal::Comma => isotherm_csv::Decimal::Comma,
             }),
             keep,
         }
@@ -92,7 +92,7 @@ fn timezone(name: &str) -> Result<TimeZone, &'static str> {
 impl From<FileError> for Failure {
     fn from(error: FileError) -> Self {
         match error.problem {
-            Problem::Spool(_) => Self::other(error),
+            Problem::Temporary(_) => Self::other(error),
             Problem::Read(_) | Problem::Content { .. } => Self::input(error),
         }
     }

@@ -7,7 +7,7 @@ use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 use isotherm_core::Directory;
 use isotherm_core::overlay::Cover;
-use isotherm_lab::files::{self, Recording};
+use isotherm_csv::Recording;
 use isotherm_lab::network::{self, Chart, NetworkError, Report, Settings, Stations};
 
 use crate::commands::replay::reading::ReadingFlags;
@@ -74,7 +74,7 @@ impl Args {
     fn stations(&self) -> Outcome<Stations> {
         let (options, mut directory) = (self.reading.options(Vec::new()), Directory::default());
         if let Some(sensors) = &self.sensors {
-            files::read_sensors(sensors, &options, &mut directory)?;
+            isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
         }
         let mut recording = Recording::read(&self.readings, &options, &mut directory)?;
         let stations = Stations::read(&mut recording, directory)?;

@@ -1,0 +1,63 @@
+//! Writes CSV that a spreadsheet will not run, and that reads back exactly.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use isotherm_core::Time;
+
+/// Writes `time,sensor,quantity,value` rows.
+pub struct ReadingsWriter<W> {
+    out: W,
+}
+
+impl<W: Write> ReadingsWriter<W> {
+    /// Writes the header. Rows are not buffered.
+    pub fn new(mut out: W) -> io::Result<Self> {
+        out.write_all(b"time,sensor,quantity,value\n")?;
+        Ok(Self { out })
+    }
+
+    /// Writes one row, in one piece, so that an interruption leaves no half of it.
+    pub fn write(
+        &mut self,
+        time: Time,
+        sensor: &str,
+        quantity: &str,
+        value: f64,
+    ) -> io::Result<()> {
+        let row = format!("{time},{},{},{value}\n", text_cell(sensor), text_cell(quantity));
+        self.out.write_all(row.as_bytes())
+    }
+
+    /// Flushes the writer underneath.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// `text` as a CSV cell: quoted if need be, and behind an apostrophe if it looks like a formula.
+pub fn text_cell(text: &str) -> Cow<'_, str> {
+    let guard = if looks_like_formula(text) { "'" } else { "" };
+    let is_plain =
+        |c: char| c.is_ascii_graphic() && !matches!(c, '"' | ',' | ';') || c.is_alphanumeric();
+    match (text.chars().all(is_plain), guard) {
+        (true, "") => text.into(),
+        (true, _) => format!("{guard}{text}").into(),
+        (false, _) => format!("\"{guard}{}\"", text.replace('"', "\"\"")).into(),
+    }
+}
+
+/// Text that already starts like a guarded formula is guarded too, so that no two cells collide.
+fn looks_like_formula(text: &str) -> bool {
+    text.trim_start_matches(['\'', ' ']).starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
+}
+
+/// The text that [`text_cell`] was given. It also unwraps `="007"`, by which exports keep zeros.
+#[inline]
+pub(crate) fn unguarded(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [b'\'', ..] if looks_like_formula(cell) => &cell[1..],
+        [b'=', b'"', .., b'"'] => &cell[2..cell.len() - 1],
+        _ => cell,
+    }
+}
