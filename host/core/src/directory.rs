@@ -22,6 +22,14 @@ impl SensorId {
     }
 }
 
+/// A sensor's place in a table that grows to fit it.
+pub(crate) fn slot<T: Default>(table: &mut Vec<T>, sensor: SensorId) -> &mut T {
+    if table.len() <= sensor.index() {
+        table.resize_with(sensor.index() + 1, T::default);
+    }
+    &mut table[sensor.index()]
+}
+
 impl QuantityId {
     /// Numbers are dense, so they can index a table.
     pub fn index(self) -> usize {

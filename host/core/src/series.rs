@@ -11,9 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Time;
 
-/// How many values are packed together. Late ones may swell a block to twice this.
-const BLOCK: usize = if cfg!(test) { 4 } else { 64 };
-
 /// What a [`Series`] can hold.
 pub(crate) trait Value: Copy + Default {
     type Packed: Serialize + DeserializeOwned;
@@ -91,15 +88,16 @@ impl Block {
     }
 }
 
-/// At most one value for each time.
+/// At most one value for each time. `BLOCK` values are packed together, and late ones may swell a
+/// block to twice that.
 #[derive(Debug, Default)]
-pub(crate) struct Series<V> {
+pub(crate) struct Series<V, const BLOCK: usize = 64> {
     blocks: VecDeque<Block>,
     /// Later than all that is in the blocks.
     latest: Vec<(Time, V)>,
 }
 
-impl<V: Value> Series<V> {
+impl<V: Value, const BLOCK: usize> Series<V, BLOCK> {
     pub(crate) fn len(&self) -> usize {
         self.blocks.iter().map(|block| block.len).sum::<usize>() + self.latest.len()
     }
@@ -199,7 +197,7 @@ mod tests {
     fn a_series_holds_what_a_plain_map_would() {
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let (mut series, mut map) = (Series::default(), BTreeMap::new());
+            let (mut series, mut map) = (Series::<f64, 4>::default(), BTreeMap::new());
             for step in 0..200 {
                 let mut time = || match rng.u8(..50) {
                     0 => Time::MIN,

@@ -166,10 +166,10 @@ pub struct Samples {
 /// Feedback from the tracker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note {
-    /// Two sensors became linked.
-    Linked(SensorId, SensorId),
-    /// They no longer are.
-    Unlinked(SensorId, SensorId),
+    /// An edge formed between two sensors.
+    EdgeFormed(SensorId, SensorId),
+    /// It ended.
+    EdgeEnded(SensorId, SensorId),
     /// A sensor is now in the phenomenon with this id.
     Joined(SensorId, u64),
     /// A sensor is no longer in any phenomenon.

@@ -16,9 +16,10 @@ pub enum Stage {
     Similarity,
     /// Forms pairs, or a subscription's matches.
     Join,
-    /// Links sensors.
-    Link,
-    /// Groups linked sensors into phenomena.
+    /// Joins sensors by edges, which users know as links.
+    #[serde(rename = "link")]
+    Edge,
+    /// Groups connected sensors into phenomena.
     Tracker,
 }
 

@@ -42,7 +42,8 @@ impl Merge {
     /// Appends whole instants to `batch`, up to and including `until`.
     pub(crate) fn fill(&mut self, batch: &mut Vec<Reading>, until: Time) -> io::Result<()> {
         while let Some(&Reverse((time, index))) = self.queue.peek() {
-            let full = batch.len() >= self.batch && batch.last().is_some_and(|last| last.time < time);
+            let full =
+                batch.len() >= self.batch && batch.last().is_some_and(|last| last.time < time);
             if full || time > until {
                 break;
             }

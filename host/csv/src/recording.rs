@@ -67,7 +67,8 @@ impl Recording {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, FileError> {
         let Findings { sorter, latest, quantities, missing, invalid, notices } =
-            survey(sizes, path, options, directory, progress).map_err(|problem| problem.in_file(path))?;
+            survey(sizes, path, options, directory, progress)
+                .map_err(|problem| problem.in_file(path))?;
         let merge = sorter.finish().and_then(|runs| Merge::new(runs, sizes.block));
         let merge = merge.map_err(|error| Problem::Temporary(error).in_file(path))?;
         let period = latest.map(|latest| merge.next_time().unwrap_or(latest)..=latest);
@@ -89,10 +90,7 @@ impl Recording {
     }
 
     /// As [`Self::next_batch`], but none later than `until`.
-    pub fn next_batch_until(
-        &mut self,
-        until: Time,
-    ) -> Result<Option<&[Reading]>, FileError> {
+    pub fn next_batch_until(&mut self, until: Time) -> Result<Option<&[Reading]>, FileError> {
         self.batch.clear();
         let filled = self.merge.fill(&mut self.batch, until);
         filled.map_err(|error| Problem::Temporary(error).in_file(&self.path))?;
@@ -144,7 +142,8 @@ fn survey(
     let mut settled = Settled { time_format: options.time_format, decimals };
     let rows_per_report = (1 << 16) / header.names.len() + 1;
     loop {
-        let mut pass = Pass::new(&header, &layout, options, &settled, Sorter::new(sizes), directory);
+        let mut pass =
+            Pass::new(&header, &layout, options, &settled, Sorter::new(sizes), directory);
         let mut table = header.rows(&file)?;
         'rows: loop {
             for _ in 0..rows_per_report {

@@ -95,8 +95,14 @@ impl Sorter {
     pub(crate) fn finish(mut self) -> io::Result<Vec<Run>> {
         self.flush()?;
         let Some(file) = self.file.map(Arc::new) else { return Ok(Vec::new()) };
-        let open =
-            |unread| Run { file: file.clone(), unread, buffer: self.sizes.buffer, bytes: Vec::new(), at: 0, time: Time::MIN };
+        let open = |unread| Run {
+            file: file.clone(),
+            unread,
+            buffer: self.sizes.buffer,
+            bytes: Vec::new(),
+            at: 0,
+            time: Time::MIN,
+        };
         Ok(self.runs.into_iter().map(open).collect())
     }
 }
@@ -153,7 +159,8 @@ impl Run {
     fn refill(&mut self) -> io::Result<()> {
         self.bytes.drain(..self.at);
         self.at = 0;
-        let (kept, length) = (self.bytes.len(), self.buffer.min(self.unread.end - self.unread.start));
+        let (kept, length) =
+            (self.bytes.len(), self.buffer.min(self.unread.end - self.unread.start));
         self.bytes.resize(kept + length as usize, 0);
         self.file.seek(SeekFrom::Start(self.unread.start))?;
         self.unread.start += length;

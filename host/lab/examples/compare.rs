@@ -6,8 +6,8 @@ use std::path::Path;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, Query};
 use isotherm_core::{Arrival, Directory, Span, Time};
-use isotherm_lab::field::{Comparison, Field, Outcome, Sampling};
 use isotherm_csv::{Options, Recording};
+use isotherm_lab::field::{Comparison, Field, Outcome, Sampling};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 

@@ -143,8 +143,8 @@ fn send_notes(join: &mut dyn Join, now: Time) -> Outcome<()> {
     if let (true, Ok(a), Ok(b)) =
         (join.wants_notes(), directory.add_sensor("a"), directory.add_sensor("b"))
     {
-        join.notify(now, &[Note::Linked(a, b), Note::Joined(a, 1), Note::Joined(b, 1)])?;
-        join.notify(now, &[Note::Unlinked(a, b), Note::Left(a), Note::Left(b)])?;
+        join.notify(now, &[Note::EdgeFormed(a, b), Note::Joined(a, 1), Note::Joined(b, 1)])?;
+        join.notify(now, &[Note::EdgeEnded(a, b), Note::Left(a), Note::Left(b)])?;
     }
     Ok(())
 }

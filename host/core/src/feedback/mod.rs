@@ -27,7 +27,7 @@ pub use ranking::{Rank, Ranking, ScanNote};
 pub use shedder::{Shed, Shedder};
 
 use crate::SensorId;
-use crate::join::slot;
+use crate::directory::slot;
 
 /// A number from 0 to 1, well spread over sensors, so that thinned ones do not all report at once.
 fn stagger(sensor: SensorId) -> f64 {

@@ -1,8 +1,8 @@
 //! What can be asked of a running pair or phenomenon query.
 
-use super::book::Ledger;
 use super::pairs::Pairs;
 use super::report::{self, Record};
+use super::state::Matches;
 use super::tracker::Tracker;
 use super::{Counts, Joiner, Mode};
 use crate::query::JoinQuery;
@@ -22,25 +22,25 @@ impl Joiner {
 
     /// The instant that the query has reached.
     pub fn clock(&self) -> Time {
-        self.book.clock
+        self.state.clock
     }
 
     /// When to call [`Self::settle`] next, if nothing arrives before.
     pub fn deadline(&self) -> Option<Time> {
-        match (&self.mode, &self.book.ledger) {
-            (Mode::Running(_), _) | (Mode::Drifting, Ledger::Pairs(_)) => self.book.next_expiry(),
+        match (&self.mode, &self.state.matches) {
+            (Mode::Running(_), _) | (Mode::Drifting, Matches::Pairs(_)) => self.state.next_expiry(),
             _ => None,
         }
     }
 
     /// How many pairs, or phenomena, there are.
     pub fn live(&self) -> usize {
-        self.record.tracker.as_ref().map_or(self.book.live(), |tracker| tracker.phenomena().len())
+        self.record.tracker.as_ref().map_or(self.state.live(), |tracker| tracker.phenomena().len())
     }
 
     /// How many readings the window holds.
     pub fn window_len(&self) -> usize {
-        self.book.window.len()
+        self.state.window.len()
     }
 
     /// Each phenomenon's id and members, by ascending id.
@@ -51,13 +51,13 @@ impl Joiner {
 
     /// Every live pair or phenomenon as if it had just formed, for someone who has missed them.
     pub fn restate(&mut self, directory: &Directory, sink: Sink<'_>) {
-        let (now, window) = (self.book.clock, &self.book.window);
+        let (now, window) = (self.state.clock, &self.state.window);
         for (id, members) in self.phenomena() {
             let members = members.to_vec();
             let change = report::describe(id, Event::Appear, members, now, window, directory);
             sink(Row::Phenomenon(change));
         }
-        if let Ledger::Pairs(live) = &self.book.ledger {
+        if let Matches::Pairs(live) = &self.state.matches {
             let mut reporter = self.record.reporter(directory, sink);
             Pairs::default().difference(live, now, window, &mut reporter);
         }
@@ -88,8 +88,8 @@ impl Joiner {
         add(Stage::Similarity, format!("SIMILARITY {similarity}"), self.counts.keyed, "readings");
         add(Stage::Join, format!("STRATEGY {strategy}{within}"), self.counts.pairs, "pairs");
         if let Some(detect) = detect {
-            let Record { links_formed, phenomena_found, .. } = self.record;
-            add(Stage::Link, format!("STRENGTH {}", detect.strength), links_formed, "links");
+            let Record { edges_formed, phenomena_found, .. } = self.record;
+            add(Stage::Edge, format!("STRENGTH {}", detect.strength), edges_formed, "links");
             let clause = format!("MIN SENSORS {}", detect.min_sensors);
             add(Stage::Tracker, clause, phenomena_found, "phenomena");
         }

@@ -1,17 +1,18 @@
 //! Pair and phenomenon queries.
 //!
-//! `scan -> window -> similarity -> join -> ledger -> tracker`. The two bundles only say which
+//! `scan -> window -> similarity -> join -> matches -> tracker`. The two bundles only say which
 //! readings match. The host keeps the readings and all that it has reported of them, so a bundle
 //! can fail or be replaced at any moment and leave nothing dangling.
 
-mod book;
+mod candidate;
+mod edges;
 mod inspect;
-mod links;
+mod observer;
 mod pairing;
 mod pairs;
 mod report;
+mod state;
 mod succession;
-mod swap;
 #[cfg(test)]
 mod tests;
 mod tracker;
@@ -21,41 +22,34 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use serde::{Deserialize, Serialize};
 
-use self::book::{Book, Observer};
-use self::pairing::Pairing;
+pub use self::candidate::{Agreement, Candidate, Keying};
+use self::observer::Observer;
+pub use self::pairing::Counts;
+use self::pairing::{BATCH, Pairing};
 use self::report::Record;
-pub use self::swap::{Agreement, Candidate, Keying, Retired};
+use self::state::{JoinState, Matches};
 use self::tracker::Tracker;
 use self::window::Entry;
-use crate::query::{JoinQuery, Scan};
+use crate::query::{Call, JoinQuery, Scan};
 use crate::row::Sink;
-use crate::service::{Fault, Pass, Strategies};
+use crate::service::{Fault, Note, Pass, Service, Strategies};
 use crate::{Arrival, Directory, QuantityId, SensorId, Time};
-
-/// The most readings in a window, with those held for a strategy that is down.
-const MAX_WINDOW: usize = if cfg!(test) { 5000 } else { 2_000_000 };
-
-/// The most readings in one call to a bundle.
-const BATCH: usize = 1024;
 
 /// Notes reach a join between batches, so for one that wants them a batch spans no more than this
 /// share of the window.
 const FEEDBACK_LAG: f64 = 1.0 / 16.0;
 
-/// The work of a query's strategies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// Readings that reached the join.
-    pub keyed: u64,
-    /// Lookups, by the join's own count.
-    pub probes: u64,
-    /// Matching pairs found.
-    pub pairs: u64,
-    /// Readings that a full window or ledger had no room for.
-    pub overflow: u64,
+/// The most that one query holds.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// Readings in the window, with those held for a strategy that is down.
+    readings: usize,
+    /// Live pairs.
+    pairs: usize,
 }
+
+const LIMITS: Limits = Limits { readings: 2_000_000, pairs: 20_000_000 };
 
 enum Mode {
     Running(Box<Pairing>),
@@ -67,16 +61,23 @@ enum Mode {
     Drifting,
 }
 
+/// What a cut-over leaves behind. Dropping it takes a while, so do that off the data path.
+pub struct Retired {
+    _state: JoinState,
+    _mode: Mode,
+}
+
 /// A running pair or phenomenon query.
 pub struct Joiner {
     query: JoinQuery,
+    limits: Limits,
     scan: Scan,
     mode: Mode,
     /// A fault in a snapshot, which the next call to `feed` or `settle` gives.
     unreported: Option<Fault>,
     /// Tells this joiner's candidates from another's.
     lineage: Arc<()>,
-    book: Book,
+    state: JoinState,
     record: Record,
     /// Admitted, but not yet in the window.
     backlog: VecDeque<Arrival>,
@@ -92,20 +93,25 @@ impl Joiner {
     /// A query over readings timed from `start` on. It fills its window, but judges nothing until
     /// strategies [cut over](Self::cut_over).
     pub fn new(query: &JoinQuery, start: Time) -> Self {
+        Self::within(LIMITS, query, start)
+    }
+
+    fn within(limits: Limits, query: &JoinQuery, start: Time) -> Self {
         let record = Record {
             quantity: QuantityId(0),
             tracker: query.detect.map(|detect| Tracker::new(detect.min_sensors)),
             notes: None,
-            links_formed: 0,
+            edges_formed: 0,
             phenomena_found: 0,
         };
         Self {
             query: query.clone(),
+            limits,
             scan: Scan::new(&query.term, start),
             mode: Mode::Drifting,
             unreported: None,
             lineage: Arc::default(),
-            book: Book::new(query, 0),
+            state: JoinState::new(query, 0, limits.pairs),
             record,
             backlog: VecDeque::new(),
             counts: Counts::default(),
@@ -117,10 +123,13 @@ impl Joiner {
     }
 
     pub(crate) fn running(query: &JoinQuery, strategies: Strategies, start: Time) -> Self {
-        let mut joiner = Self::new(query, start);
-        joiner.record.notes = strategies.join.wants_notes().then(Vec::new);
-        joiner.mode = Mode::Running(Box::new(Pairing::new(strategies, query.radius)));
-        joiner
+        Self::new(query, start).run_by(strategies)
+    }
+
+    fn run_by(mut self, strategies: Strategies) -> Self {
+        self.record.notes = strategies.join.wants_notes().then(Vec::new);
+        self.mode = Mode::Running(Box::new(Pairing::new(strategies, self.query.radius)));
+        self
     }
 
     /// Carries on the phenomena of an earlier run, whose members are sorted by name, and gives
@@ -167,7 +176,7 @@ impl Joiner {
             self.late += 1;
             return false;
         }
-        if self.book.window.len() + self.backlog.len() >= MAX_WINDOW {
+        if self.state.window.len() + self.backlog.len() >= self.limits.readings {
             self.counts.overflow += 1;
             return false;
         }
@@ -182,9 +191,9 @@ impl Joiner {
             Mode::Drifting => {
                 let mut reporter = self.record.reporter(directory, sink);
                 for arrival in self.backlog.drain(..) {
-                    self.book.drift(arrival.at, &mut reporter);
-                    self.book.window.stage([Entry::from(&arrival)].into_iter());
-                    self.book.window.enter();
+                    self.state.drift(arrival.at, &mut reporter);
+                    self.state.window.stage([Entry::from(&arrival)].into_iter());
+                    self.state.window.enter();
                 }
                 Ok(())
             }
@@ -196,7 +205,7 @@ impl Joiner {
         let Mode::Running(pairing) = &mut self.mode else { return Ok(()) };
         let mut reporter = self.record.reporter(directory, sink);
         while let Some(&Arrival { at, .. }) = self.backlog.front() {
-            self.book.advance(at, &mut reporter);
+            self.state.advance(at, &mut reporter);
             let mut horizon = Time::MAX;
             if let Some(notes) = &mut reporter.record.notes {
                 horizon = at + self.query.window.scaled(FEEDBACK_LAG);
@@ -205,15 +214,15 @@ impl Joiner {
                 }
             }
             let batch = self.backlog.iter().take(BATCH).take_while(|next| next.at <= horizon);
-            let before = self.book.window.entered();
-            let outcome = self.book.judge(
+            let before = self.state.window.entered();
+            let outcome = self.state.judge(
                 batch.map(Entry::from),
                 (pairing, Pass::Live),
                 directory.positions(),
                 &mut self.counts,
                 &mut reporter,
             );
-            self.backlog.drain(..(self.book.window.entered() - before) as usize);
+            self.backlog.drain(..(self.state.window.entered() - before) as usize);
             outcome?;
         }
         Ok(())
@@ -230,10 +239,10 @@ impl Joiner {
         let mut reporter = self.record.reporter(directory, sink);
         match self.mode {
             Mode::Running(_) => {
-                self.book.advance(now, &mut reporter);
-                reporter.close(self.book.clock, &self.book.window);
+                self.state.advance(now, &mut reporter);
+                reporter.close(self.state.clock, &self.state.window);
             }
-            Mode::Drifting => self.book.drift(now, &mut reporter),
+            Mode::Drifting => self.state.drift(now, &mut reporter),
             Mode::Holding => {}
         }
         Ok(())
@@ -246,12 +255,99 @@ impl Joiner {
             self.mode = Mode::Drifting;
         }
     }
-}
 
-/// A sensor's place in a table that grows to fit it.
-pub(crate) fn slot<T: Default>(table: &mut Vec<T>, sensor: SensorId) -> &mut T {
-    if table.len() <= sensor.index() {
-        table.resize_with(sensor.index() + 1, T::default);
+    /// Begins a swap to the `SIMILARITY` and `STRATEGY` of `query`, for which `strategies` were
+    /// started. A bundle that keeps its name inherits what its predecessor has learned.
+    pub fn draft(
+        &mut self,
+        query: &JoinQuery,
+        strategies: Strategies,
+        keying: Keying,
+        directory: &Directory,
+    ) -> Candidate {
+        let (similarity, strategy) = (query.similarity.clone(), query.strategy.clone());
+        let query = JoinQuery { similarity, strategy, ..self.query.clone() };
+        let snapshots = self.snapshots(&query).unwrap_or_else(|fault| {
+            (self.mode, self.unreported) = (Mode::Holding, Some(fault));
+            Default::default()
+        });
+        // Keys such as cluster ids mean nothing without the state that gave them.
+        let keying = if self.is_running() { keying } else { Keying::Anew };
+        let lineage = self.lineage.clone();
+        let mut candidate = Candidate::new(lineage, query, strategies, keying, &self.state);
+        candidate.snapshots = snapshots;
+        self.brief(&mut candidate, directory);
+        candidate
     }
-    &mut table[sensor.index()]
+
+    /// Whether `candidate` was drafted here. No other may be briefed or cut over.
+    pub fn drafted(&self, candidate: &Candidate) -> bool {
+        Arc::ptr_eq(&self.lineage, &candidate.lineage)
+    }
+
+    fn snapshots(&mut self, next: &JoinQuery) -> Result<[Vec<u8>; 2], Fault> {
+        let Mode::Running(pairing) = &mut self.mode else { return Ok(Default::default()) };
+        let take = |service: &mut dyn Service, old: &Call, new: &Call| {
+            if old.name == new.name { service.snapshot() } else { Ok(Vec::new()) }
+        };
+        let Strategies { similarity, join } = &mut pairing.strategies;
+        Ok([
+            take(&mut **similarity, &self.query.similarity, &next.similarity)?,
+            take(&mut **join, &self.query.strategy, &next.strategy)?,
+        ])
+    }
+
+    /// Gives `candidate` what has arrived since it was last briefed, and says how many readings it
+    /// now has to judge.
+    pub fn brief(&self, candidate: &mut Candidate, directory: &Directory) -> usize {
+        candidate.brief(&self.state, directory.positions())
+    }
+
+    /// Compares `candidate` with the strategies in force; none unless it is briefed and warm.
+    pub fn agreement(&self, candidate: &Candidate) -> Option<Agreement> {
+        candidate.agreement(&self.state)
+    }
+
+    /// Puts `candidate` in charge from the instant `at` on, and reports only the difference.
+    /// If it faults, the strategies in force stay so.
+    ///
+    /// A query that is holding readings cuts over where it stopped, and goes on from there with
+    /// the next call to [`Self::feed`] or [`Self::settle`].
+    pub fn cut_over(
+        &mut self,
+        at: Time,
+        mut candidate: Candidate,
+        directory: &Directory,
+        sink: Sink<'_>,
+    ) -> Result<Retired, Fault> {
+        if matches!(self.mode, Mode::Drifting) {
+            self.work_off(directory, sink)?;
+        }
+        let mut reporter = self.record.reporter(directory, sink);
+        match self.mode {
+            Mode::Running(_) if self.backlog.is_empty() => self.state.advance(at, &mut reporter),
+            Mode::Drifting => self.state.drift(at, &mut reporter),
+            Mode::Running(_) | Mode::Holding => {}
+        }
+        self.brief(&mut candidate, directory);
+        candidate.warm()?;
+        let Candidate { query, pairing, state, .. } = candidate;
+
+        self.record.notes = None;
+        self.state.difference(&state, &mut self.record.reporter(directory, sink));
+        let retired = std::mem::replace(&mut self.state, state);
+        self.record.notes = pairing.strategies.join.wants_notes().then(|| self.notes_so_far());
+        (self.query, self.unreported) = (query, None);
+        let mode = std::mem::replace(&mut self.mode, Mode::Running(Box::new(pairing)));
+        Ok(Retired { _state: retired, _mode: mode })
+    }
+
+    /// The notes that bring a new join up to date.
+    fn notes_so_far(&self) -> Vec<Note> {
+        let Matches::Edges(edges) = &self.state.matches else { return Vec::new() };
+        let joined = self
+            .phenomena()
+            .flat_map(|(id, members)| members.iter().map(move |&member| Note::Joined(member, id)));
+        edges.iter().map(|[a, b]| Note::EdgeFormed(a, b)).chain(joined).collect()
+    }
 }

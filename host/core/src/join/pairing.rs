@@ -2,13 +2,31 @@
 
 use std::iter;
 
+use serde::{Deserialize, Serialize};
+
 use super::window::{Entry, Id, Key, Window};
-use super::{Counts, slot};
+use crate::directory::slot;
 use crate::service::{Arrivals, Cause, Fault, Pass, Places, Readings, Service, Strategies};
 use crate::{Positions, SensorId, Time};
 
+/// The most readings in one call to a bundle.
+pub(super) const BATCH: usize = 1024;
+
 /// How many partners to ask a join for at once: few enough to stay in the processor's cache.
 const PIECE: u32 = 8192;
+
+/// The work of a query's strategies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Readings that reached the join.
+    pub keyed: u64,
+    /// Lookups, by the join's own count.
+    pub probes: u64,
+    /// Matching pairs found.
+    pub pairs: u64,
+    /// Readings that a full window or list of matches had no room for.
+    pub overflow: u64,
+}
 
 /// An earlier reading that matches an arrival.
 #[derive(Clone, Copy, Debug)]

@@ -7,14 +7,11 @@ use std::num::Wrapping;
 
 use foldhash::quality::FixedState;
 
-use super::book::Observer;
+use super::observer::Observer;
 use super::pairing::Partner;
 use super::window::{Id, Window};
 use crate::Time;
 use crate::row::Sign;
-
-/// The most live pairs.
-const MAX_PAIRS: usize = if cfg!(test) { 50_000 } else { 20_000_000 };
 
 /// The sum of some pairs' hashes. It lets a swap pass over what agrees without reading it.
 type Digest = Wrapping<u64>;
@@ -41,17 +38,14 @@ impl Pairs {
         self.len
     }
 
-    /// Adds the pairs of the arrival `id`, or none of them if there is no room.
+    /// Adds the pairs of the arrival `id`.
     pub(super) fn add(
         &mut self,
         id: Id,
         partners: &[Partner],
         window: &Window,
         observer: &mut impl Observer,
-    ) -> bool {
-        if self.len + partners.len() > MAX_PAIRS {
-            return false;
-        }
+    ) {
         self.len += partners.len();
         // In order of arrival, so that the output does not depend on the join's index.
         self.sorted.clear();
@@ -66,7 +60,6 @@ impl Pairs {
             self.digest += hash;
             observer.pair(window[id].at, Sign::Plus, &window[id], &window[other]);
         }
-        true
     }
 
     pub(super) fn next_expiry(&self) -> Option<Time> {

@@ -1,8 +1,8 @@
-//! Turns what changes in the book into rows for the user and notes for the join.
+//! Turns what changes in the state into rows for the user and notes for the join.
 
 use std::collections::BTreeMap;
 
-use super::book::Observer;
+use super::observer::Observer;
 use super::succession::Fate;
 use super::tracker::Tracker;
 use super::window::{Entry, Window};
@@ -17,7 +17,7 @@ pub(super) struct Record {
     pub(super) tracker: Option<Tracker>,
     /// Waiting for the join's next batch; none unless it wants them.
     pub(super) notes: Option<Vec<Note>>,
-    pub(super) links_formed: u64,
+    pub(super) edges_formed: u64,
     pub(super) phenomena_found: u64,
 }
 
@@ -52,17 +52,17 @@ impl Observer for Reporter<'_> {
         (self.sink)(Row::Pair(Pair { time, sign, i, j }));
     }
 
-    fn link(&mut self, sign: Sign, a: SensorId, b: SensorId) {
+    fn edge(&mut self, sign: Sign, a: SensorId, b: SensorId) {
         let Some(tracker) = &mut self.record.tracker else { return };
         let note = match sign {
             Sign::Plus => {
-                tracker.link(a, b);
-                self.record.links_formed += 1;
-                Note::Linked(a, b)
+                tracker.add_edge(a, b);
+                self.record.edges_formed += 1;
+                Note::EdgeFormed(a, b)
             }
             Sign::Minus => {
-                tracker.unlink(a, b);
-                Note::Unlinked(a, b)
+                tracker.remove_edge(a, b);
+                Note::EdgeEnded(a, b)
             }
         };
         if let Some(notes) = &mut self.record.notes {

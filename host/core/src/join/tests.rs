@@ -8,6 +8,8 @@ use crate::service::{
 };
 use crate::{Execution, Reading};
 
+const SMALL: Limits = Limits { readings: 5000, pairs: 50_000 };
+
 /// The partners to name for the arrival with this id.
 type Script = fn(u32) -> Vec<u32>;
 
@@ -77,7 +79,8 @@ fn run(
     let Ok(Query::Join(query)) = parse(sql) else { unreachable!() };
     let puppet = || Box::new(Puppet { key, arrivals: VecDeque::new(), partners });
     let strategies = Strategies { similarity: puppet(), join: puppet() };
-    let mut execution = Execution::join(&query, strategies, Time::MIN);
+    let joiner = Joiner::within(SMALL, &query, Time::MIN).run_by(strategies);
+    let mut execution = Execution::Join(Box::new(joiner));
     let mut directory = Directory::default();
     let quantity = directory.add_quantity("t").unwrap();
     let arrivals = Vec::from_iter(readings.into_iter().map(|(sensor, second, value)| {
@@ -137,13 +140,14 @@ fn a_snapshot_that_faults_is_reported_and_a_candidate_knows_its_joiner() {
 #[test]
 fn a_full_window_counts_what_it_turns_away() {
     for extra in [0, 1] {
-        let (execution, _) = run(1.0, |_| Vec::new(), (0..MAX_WINDOW + extra).map(|n| (n, 0, 1.0)));
+        let (execution, _) =
+            run(1.0, |_| Vec::new(), (0..SMALL.readings + extra).map(|n| (n, 0, 1.0)));
         assert_eq!(execution.losses().overflow, extra as u64);
     }
 }
 
 #[test]
-fn a_full_ledger_counts_the_readings_whose_pairs_it_turns_away() {
+fn a_full_list_of_pairs_counts_the_readings_whose_pairs_it_turns_away() {
     // 316 readings make 49,770 pairs, and one more would pass the limit of 50,000.
     for (readings, overflow) in [(316, 0), (317, 1)] {
         let (execution, rows) =
@@ -154,6 +158,6 @@ fn a_full_ledger_counts_the_readings_whose_pairs_it_turns_away() {
 
 #[test]
 fn a_long_file_in_one_batch_does_not_fill_the_window() {
-    let readings = (0..3 * MAX_WINDOW).map(|n| (0, n as i64, 1.0));
+    let readings = (0..3 * SMALL.readings).map(|n| (0, n as i64, 1.0));
     assert_eq!(run(1.0, |_| Vec::new(), readings).0.losses().overflow, 0);
 }

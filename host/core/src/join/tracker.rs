@@ -1,14 +1,14 @@
-//! Groups linked sensors into phenomena. Its work follows the links that changed, not the field.
+//! Groups connected sensors into phenomena. Its work follows the edges that changed, not the field.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::slot;
 use super::succession::{self, Fate};
+use crate::directory::slot;
 use crate::{Directory, SensorId};
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    links: Vec<SensorId>,
+    edges: Vec<SensorId>,
     phenomenon: Option<u64>,
     /// The search that last came by.
     visited: u64,
@@ -23,7 +23,7 @@ pub(super) struct Tracker {
     next_id: u64,
     /// Sensors whose group may have changed in this instant.
     seeds: Vec<SensorId>,
-    /// Links that ended inside a phenomenon in this instant.
+    /// Edges that ended inside a phenomenon in this instant.
     cuts: Vec<(SensorId, SensorId)>,
     search: u64,
 }
@@ -54,19 +54,19 @@ impl Tracker {
         &self.phenomena
     }
 
-    pub(super) fn link(&mut self, a: SensorId, b: SensorId) {
-        slot(&mut self.nodes, a).links.push(b);
-        slot(&mut self.nodes, b).links.push(a);
+    pub(super) fn add_edge(&mut self, a: SensorId, b: SensorId) {
+        slot(&mut self.nodes, a).edges.push(b);
+        slot(&mut self.nodes, b).edges.push(a);
         if !self.together(a, b) {
             self.seeds.extend([a, b]);
         }
     }
 
-    pub(super) fn unlink(&mut self, a: SensorId, b: SensorId) {
+    pub(super) fn remove_edge(&mut self, a: SensorId, b: SensorId) {
         for (from, to) in [(a, b), (b, a)] {
-            let links = &mut self.nodes[from.index()].links;
-            if let Some(place) = links.iter().position(|&other| other == to) {
-                links.swap_remove(place);
+            let edges = &mut self.nodes[from.index()].edges;
+            if let Some(place) = edges.iter().position(|&other| other == to) {
+                edges.swap_remove(place);
             }
         }
         if self.together(a, b) {
@@ -79,7 +79,7 @@ impl Tracker {
         phenomenon.is_some() && phenomenon == self.nodes[b.index()].phenomenon
     }
 
-    /// Brings the phenomena up to date with the links, and says what became of each that changed.
+    /// Brings the phenomena up to date with the edges, and says what became of each that changed.
     pub(super) fn evaluate(&mut self, directory: &Directory) -> Vec<Fate> {
         while let Some((a, b)) = self.cuts.pop() {
             if !self.two_steps_apart(a, b) {
@@ -108,15 +108,15 @@ impl Tracker {
         fates
     }
 
-    /// Most links that end have a detour this short, which spares a search of the phenomenon.
+    /// Most edges that end have a detour this short, which spares a search of the phenomenon.
     fn two_steps_apart(&mut self, a: SensorId, b: SensorId) -> bool {
         self.search += 1;
         self.nodes[a.index()].visited = self.search;
-        for n in 0..self.nodes[a.index()].links.len() {
-            let neighbour = self.nodes[a.index()].links[n];
+        for n in 0..self.nodes[a.index()].edges.len() {
+            let neighbour = self.nodes[a.index()].edges[n];
             self.nodes[neighbour.index()].visited = self.search;
         }
-        self.nodes[b.index()].links.iter().any(|n| self.nodes[n.index()].visited == self.search)
+        self.nodes[b.index()].edges.iter().any(|n| self.nodes[n.index()].visited == self.search)
     }
 
     /// The phenomena around the seeds that changed, and the groups that are there now.
@@ -144,9 +144,9 @@ impl Tracker {
         let mut group = Vec::from_iter(first_visit(&mut self.nodes[seed.index()]).then_some(seed));
         let mut done = 0;
         while let Some(&member) = group.get(done) {
-            let links = std::mem::take(&mut self.nodes[member.index()].links);
-            group.extend(links.iter().filter(|other| first_visit(&mut self.nodes[other.index()])));
-            self.nodes[member.index()].links = links;
+            let edges = std::mem::take(&mut self.nodes[member.index()].edges);
+            group.extend(edges.iter().filter(|other| first_visit(&mut self.nodes[other.index()])));
+            self.nodes[member.index()].edges = edges;
             done += 1;
         }
         group

@@ -126,7 +126,7 @@ impl Window {
     pub(super) fn enter(&mut self) {
         let (id, offset) = (self.entered, self.offset(self.entered));
         let entry = &mut self.entries[offset];
-        let previous = super::slot(&mut self.latest, entry.sensor).replace(id);
+        let previous = crate::directory::slot(&mut self.latest, entry.sensor).replace(id);
         entry.back = previous.and_then(|previous| (id - previous).try_into().ok()).unwrap_or(0);
         self.entered += 1;
     }

@@ -49,7 +49,7 @@ impl Query {
         let Some(term) = self.terms().iter().find(|term| !known.contains(&&*term.quantity)) else {
             return Ok(());
         };
-        let name = |quantity: &&str| format!("`{}`", super::print::Name(quantity));
+        let name = |quantity: &&str| format!("`{}`", super::lexer::Name(quantity));
         let help = match suggest(&term.quantity, known) {
             Some(nearest) => format!("did you mean {}?", name(&nearest)),
             None if known.is_empty() => "there are no readings of any quantity".to_owned(),
@@ -133,20 +133,6 @@ pub struct JoinQuery {
     pub detect: Option<Detect>,
 }
 
-impl JoinQuery {
-    /// This query with the `SIMILARITY` or `STRATEGY` of `clauses` in place of its own.
-    ///
-    /// Places in an error, and in the calls of the result, are bytes of `clauses`.
-    pub fn swapped(&self, clauses: &str) -> Result<Self, QueryError> {
-        let (similarity, strategy) = super::grammar::parse_swap(clauses)?;
-        Ok(Self {
-            similarity: similarity.unwrap_or_else(|| self.similarity.without_places()),
-            strategy: strategy.unwrap_or_else(|| self.strategy.without_places()),
-            ..self.clone()
-        })
-    }
-}
-
 /// The clauses that only `DETECT PHENOMENA` has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Detect {
@@ -181,7 +167,7 @@ impl Call {
         Self { name: "indexed".into(), pin: None, arguments: Vec::new(), place: 0..0 }
     }
 
-    fn without_places(&self) -> Self {
+    pub(super) fn without_places(&self) -> Self {
         let mut call = Self { place: 0..0, ..self.clone() };
         for argument in &mut call.arguments {
             argument.place = 0..0;

@@ -1,9 +1,8 @@
 //! Reads a `WHERE` clause, and hands each condition to its term.
 
-use super::grammar::Form;
-use super::lexer::Kind;
+use super::form::Form;
+use super::lexer::{Kind, Name};
 use super::parser::{Parsed, Parser};
-use super::print::Name;
 use super::{Axis, Choice, Comparison, Condition, Query, QueryError, Term, suggest};
 
 const FIELDS: [&str; 9] = ["value", "ts", "sensor", "tag", "x", "y", "z", "lat", "lon"];

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::filter::Filter;
+use super::form::Form;
 use super::lexer::{Kind, is_reserved};
 use super::parser::{Parsed, Parser};
 use super::{
@@ -11,38 +12,6 @@ use super::{
 use crate::Span;
 
 const SELECT_HELP: &str = "`SELECT *` gives readings, and `SELECT i, j, value, ts` similar pairs";
-
-/// What a text is meant to be, which decides the clauses that it may have.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
-    Subscription,
-    Pairs,
-    Phenomena,
-    Swap,
-}
-
-impl Form {
-    /// The first word of each clause of this form.
-    fn clauses(self) -> &'static [&'static str] {
-        match self {
-            Self::Subscription => &["WINDOW"],
-            Self::Pairs => &["WINDOW", "RADIUS", "SIMILARITY", "STRATEGY"],
-            Self::Phenomena => {
-                &["WINDOW", "RADIUS", "SIMILARITY", "STRATEGY", "STRENGTH", "MIN", "SAMPLING"]
-            }
-            Self::Swap => &["SIMILARITY", "STRATEGY"],
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Subscription => "a subscription",
-            Self::Pairs => "a similarity join",
-            Self::Phenomena => "a phenomenon query",
-            Self::Swap => "a swap",
-        }
-    }
-}
 
 #[derive(Default)]
 struct Clauses {
@@ -89,14 +58,22 @@ pub fn parse(source: &str) -> Result<Query, QueryError> {
     }))
 }
 
-/// Reads the similarity and the strategy of a swap, of which there is at least one.
-pub(super) fn parse_swap(source: &str) -> Parsed<(Option<Call>, Option<Call>)> {
-    let mut parser = Parser::new(source)?;
-    match parser.clauses(Form::Swap)? {
-        Clauses { similarity: None, strategy: None, .. } => Err(parser
-            .error("there is nothing to swap")
-            .with_help("write, say, `SIMILARITY distance(epsilon = 1)` or `STRATEGY indexed`")),
-        clauses => Ok((clauses.similarity, clauses.strategy)),
+impl JoinQuery {
+    /// This query with the `SIMILARITY` or `STRATEGY` of `clauses` in place of its own.
+    ///
+    /// Places in an error, and in the calls of the result, are bytes of `clauses`.
+    pub fn swapped(&self, clauses: &str) -> Result<Self, QueryError> {
+        let mut parser = Parser::new(clauses)?;
+        match parser.clauses(Form::Swap)? {
+            Clauses { similarity: None, strategy: None, .. } => Err(parser
+                .error("there is nothing to swap")
+                .with_help("write, say, `SIMILARITY distance(epsilon = 1)` or `STRATEGY indexed`")),
+            Clauses { similarity, strategy, .. } => Ok(Self {
+                similarity: similarity.unwrap_or_else(|| self.similarity.without_places()),
+                strategy: strategy.unwrap_or_else(|| self.strategy.without_places()),
+                ..self.clone()
+            }),
+        }
     }
 }
 

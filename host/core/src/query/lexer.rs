@@ -1,8 +1,9 @@
 //! Cuts a query's text into tokens.
 
+use std::fmt::{self, Display, Formatter};
 use std::ops::Range;
 
-use super::{Query, QueryError};
+use super::QueryError;
 
 /// Words that cannot be an alias without quotes.
 const RESERVED: [&str; 22] = [
@@ -80,17 +81,25 @@ pub(super) fn is_reserved(word: &str) -> bool {
 }
 
 /// Whether `name` reads back as itself without quotes.
-pub(super) fn is_plain(name: &str) -> bool {
+fn is_plain(name: &str) -> bool {
     name.starts_with(starts_word) && word_length(name) == name.len() && !is_reserved(name)
+}
+
+/// A name, in double quotes if it needs them.
+pub(super) struct Name<'a>(pub(super) &'a str);
+
+impl Display for Name<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if is_plain(self.0) {
+            f.write_str(self.0)
+        } else {
+            write!(f, "\"{}\"", self.0.replace('"', "\"\""))
+        }
+    }
 }
 
 /// The tokens of `source`, the last of which is [`Kind::End`].
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, QueryError> {
-    if source.len() > Query::MAX_LENGTH {
-        let message = format!("the query is longer than {} bytes", Query::MAX_LENGTH);
-        return Err(QueryError::new(message, 0..0)
-            .with_help("give the sensors a tag, and test that in place of a long list"));
-    }
     let mut tokens: Vec<Token<'_>> = Vec::new();
     let mut rest = skip_blanks(source);
     while !rest.is_empty() {

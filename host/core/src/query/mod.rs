@@ -4,6 +4,7 @@ mod ast;
 mod condition;
 mod error;
 mod filter;
+mod form;
 mod grammar;
 mod lexer;
 mod parser;

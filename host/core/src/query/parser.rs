@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::lexer::{Kind, Token, tokenize};
-use super::{QueryError, suggest};
+use super::{Query, QueryError, suggest};
 use crate::{Directory, Span, Time};
 
 pub(super) type Parsed<T> = Result<T, QueryError>;
@@ -23,6 +23,11 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(source: &'a str) -> Parsed<Self> {
+        if source.len() > Query::MAX_LENGTH {
+            let message = format!("the query is longer than {} bytes", Query::MAX_LENGTH);
+            return Err(QueryError::new(message, 0..0)
+                .with_help("give the sensors a tag, and test that in place of a long list"));
+        }
         Ok(Self { source, tokens: tokenize(source)?, next: 0 })
     }
 

@@ -2,23 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::lexer::is_plain;
+use super::lexer::Name;
 use super::{
     Argument, Call, Choice, Comparison, Condition, JoinQuery, Literal, Query, Subscription, Term,
 };
-
-/// A name, in double quotes if it needs them.
-pub(super) struct Name<'a>(pub(super) &'a str);
-
-impl Display for Name<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if is_plain(self.0) {
-            f.write_str(self.0)
-        } else {
-            write!(f, "\"{}\"", self.0.replace('"', "\"\""))
-        }
-    }
-}
 
 fn quoted(text: impl Display) -> String {
     format!("'{}'", text.to_string().replace('\'', "''"))

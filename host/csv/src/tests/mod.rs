@@ -37,7 +37,8 @@ struct Read {
 fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Read, String> {
     let mut directory = Directory::default();
     let mut recording =
-        Recording::read_in(TINY, saved(bytes).path(), options, &mut directory, &mut drop).map_err(message)?;
+        Recording::read_in(TINY, saved(bytes).path(), options, &mut directory, &mut drop)
+            .map_err(message)?;
     let mut readings = Vec::new();
     while let Some(batch) = recording.next_batch().unwrap() {
         readings.extend(batch.iter().map(|reading| {

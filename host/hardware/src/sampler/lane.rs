@@ -8,8 +8,10 @@ use std::time::Duration;
 use isotherm_core::{Span, Time};
 
 use super::mailbox::{Mailbox, Serial};
-use super::station::{Desk, Station};
-use super::{Event, Sample};
+use super::outbox::Outbox;
+use super::report::Event;
+use super::shared::Shared;
+use super::station::Station;
 use crate::clock::Clock;
 use crate::lock;
 
@@ -23,21 +25,13 @@ pub(super) struct Lane {
     outbox: Outbox,
 }
 
-/// Events in order, with samples gathered into batches.
-#[derive(Default)]
-pub(super) struct Outbox {
-    events: Vec<Event>,
-    /// When the step that gave the oldest of them began.
-    since: Option<Time>,
-}
-
 impl Lane {
     /// The body of a bus's thread.
-    pub(super) fn serve(mailbox: &Mailbox<Arc<Desk>>, clock: &dyn Clock, tell: &dyn Fn(Event)) {
+    pub(super) fn serve(mailbox: &Mailbox<Arc<Shared>>, clock: &dyn Clock, tell: &dyn Fn(Event)) {
         let (mut lane, mut patience) = (Self::default(), Duration::MAX);
-        while let Some(desks) = mailbox.collect(patience) {
-            for (serial, desk) in desks {
-                lane.obey(serial, &desk, clock.now());
+        while let Some(changed) = mailbox.collect(patience) {
+            for (serial, shared) in changed {
+                lane.obey(serial, &shared, clock.now());
             }
             lane.turn(clock).into_iter().for_each(tell);
             patience = lane.due().map_or(Duration::MAX, |due| (due - clock.now()).into());
@@ -45,16 +39,16 @@ impl Lane {
     }
 
     /// Brings a sensor into line with its orders.
-    pub(super) fn obey(&mut self, serial: Serial, desk: &Arc<Desk>, now: Time) {
-        let mut orders = lock(&desk.orders);
+    pub(super) fn obey(&mut self, serial: Serial, shared: &Arc<Shared>, now: Time) {
+        let mut orders = lock(&shared.orders);
         match (orders.loaded.take(), self.stations.entry(serial)) {
             (_, Entry::Occupied(station)) if orders.removed => drop(station.remove()),
             (None, _) => {}
             (Some(_), _) if orders.removed => {}
             (Some((_, Ok(driver))), Entry::Vacant(place)) => {
-                place.insert(Station::new(desk.clone(), driver, now));
+                place.insert(Station::new(shared.clone(), driver, now));
             }
-            (Some((_, Err(fault))), Entry::Vacant(_)) => desk.fail(fault),
+            (Some((_, Err(fault))), Entry::Vacant(_)) => shared.fail(fault),
             (Some((_, Ok(driver))), Entry::Occupied(station)) => {
                 station.into_mut().update(driver, now);
             }
@@ -87,18 +81,5 @@ impl Lane {
             return Vec::new();
         }
         std::mem::take(&mut self.outbox).events
-    }
-}
-
-impl Outbox {
-    pub(super) fn announce(&mut self, event: Event) {
-        self.events.push(event);
-    }
-
-    pub(super) fn add(&mut self, samples: impl Iterator<Item = Sample>) {
-        match self.events.last_mut() {
-            Some(Event::Samples(batch)) => batch.extend(samples),
-            _ => self.events.push(Event::Samples(samples.collect())),
-        }
     }
 }

@@ -7,9 +7,9 @@ use isotherm_bundles::driver::{Device, Driver, Fault};
 use isotherm_bundles::{Binding, Sandbox};
 use isotherm_core::Time;
 
-use super::Line;
 use super::mailbox::{Mailbox, Serial};
 use super::pace::{FIRST_RETRY, Pace};
+use super::shared::Handle;
 use crate::clock::Clock;
 use crate::lock;
 
@@ -17,7 +17,7 @@ use crate::lock;
 pub(super) struct Load {
     pub(super) binding: Binding,
     pub(super) device: Device,
-    pub(super) line: Line,
+    pub(super) handle: Handle,
 }
 
 /// It has no thread and never waits, so tests drive it in virtual time.
@@ -57,7 +57,7 @@ impl Loader {
         for (serial, (load, mut pace)) in new.chain(again) {
             let driver = start(&load);
             let has_failed = driver.is_err();
-            load.line.order(|orders| orders.loaded = Some((load.binding.clone(), driver)));
+            load.handle.order(|orders| orders.loaded = Some((load.binding.clone(), driver)));
             if has_failed {
                 pace.fail(clock.now());
                 self.failed.insert(serial, (load, pace));
@@ -69,8 +69,8 @@ impl Loader {
 impl Load {
     /// An update that would not start is undone instead, since the old driver goes on.
     fn is_needed(&self) -> bool {
-        let desk = &self.line.desk;
-        let is_removed = lock(&desk.orders).removed;
-        !is_removed && lock(&desk.health).driver.is_none()
+        let shared = &self.handle.shared;
+        let is_removed = lock(&shared.orders).removed;
+        !is_removed && lock(&shared.health).driver.is_none()
     }
 }

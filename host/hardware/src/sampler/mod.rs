@@ -3,8 +3,10 @@
 mod lane;
 mod loader;
 mod mailbox;
+mod outbox;
 mod pace;
 mod report;
+mod shared;
 mod station;
 #[cfg(test)]
 mod tests;
@@ -21,7 +23,7 @@ use self::lane::Lane;
 use self::loader::{Load, Loader};
 use self::mailbox::{Mailbox, Serial};
 pub use self::report::{Declared, Event, Health, Sample, State};
-use self::station::{Desk, Orders};
+use self::shared::{Handle, LaneMailbox, Shared};
 use crate::{Buses, Wiring, lock};
 
 /// A manifest entry that has a driver.
@@ -51,8 +53,6 @@ pub struct Sampler {
     serials: Serial,
 }
 
-type LaneMailbox = Arc<Mailbox<Arc<Desk>>>;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Bus {
     I2c(u8),
@@ -65,15 +65,7 @@ struct Entry {
     /// As it was last set, so that only differences are acted on.
     sensor: Sensor,
     device: Device,
-    line: Line,
-}
-
-/// The way to one sensor's station.
-#[derive(Clone)]
-struct Line {
-    serial: Serial,
-    desk: Arc<Desk>,
-    lane: LaneMailbox,
+    handle: Handle,
 }
 
 impl Sampler {
@@ -105,7 +97,7 @@ impl Sampler {
             wanted.get(id).is_none_or(|(_, sensor)| sensor.wiring != entry.sensor.wiring)
         };
         for (_, entry) in self.entries.extract_if(.., gone) {
-            entry.line.order(|orders| orders.removed = true);
+            entry.handle.order(|orders| orders.removed = true);
         }
         let mut loads = Vec::new();
         for (id, (lane, sensor)) in wanted {
@@ -117,7 +109,7 @@ impl Sampler {
             self.entries.insert(id, entry);
         }
         // Only now is every multiplexer known, and so disconnected before the first transfer.
-        loads.into_iter().for_each(|load| self.loader.post(load.line.serial, load));
+        loads.into_iter().for_each(|load| self.loader.post(load.handle.serial, load));
         Ok(())
     }
 
@@ -125,21 +117,21 @@ impl Sampler {
     ///
     /// Gives the period in force, which is no shorter than [`Self::fastest`]; none for an unknown id.
     pub fn set_period(&mut self, id: &str, period: Span) -> Option<Span> {
-        let line = &self.entries.get(id)?.line;
-        if lock(&line.desk.orders).period != period {
-            line.order(|orders| orders.period = period);
+        let handle = &self.entries.get(id)?.handle;
+        if lock(&handle.shared.orders).period != period {
+            handle.order(|orders| orders.period = period);
         }
         Some(period.max(self.fastest(id).unwrap_or_default()))
     }
 
     /// The shortest period that an entry's driver allows, once it has started.
     pub fn fastest(&self, id: &str) -> Option<Span> {
-        lock(&self.entries.get(id)?.line.desk.health).fastest
+        lock(&self.entries.get(id)?.handle.shared.health).fastest
     }
 
     /// How one entry is doing.
     pub fn health(&self, id: &str) -> Option<Health> {
-        Some(lock(&self.entries.get(id)?.line.desk.health).clone())
+        Some(lock(&self.entries.get(id)?.handle.shared.health).clone())
     }
 
     /// Every entry as it was last set, in order of id.
@@ -149,9 +141,10 @@ impl Sampler {
 
     fn entry(&mut self, sensor: &Sensor, lane: LaneMailbox) -> Entry {
         self.serials += 1;
-        let desk = Arc::new(Desk::new(sensor.id.as_str().into(), sensor.position, sensor.period));
-        let line = Line { serial: self.serials, desk, lane };
-        Entry { sensor: sensor.clone(), device: self.buses.device(&sensor.wiring), line }
+        let shared =
+            Arc::new(Shared::new(sensor.id.as_str().into(), sensor.position, sensor.period));
+        let handle = Handle { serial: self.serials, shared, lane };
+        Entry { sensor: sensor.clone(), device: self.buses.device(&sensor.wiring), handle }
     }
 
     fn lane(&mut self, bus: Bus) -> io::Result<LaneMailbox> {
@@ -160,8 +153,8 @@ impl Sampler {
             btree_map::Entry::Vacant(place) => place,
         };
         let mailbox = Arc::new(Mailbox::new());
-        let (desks, buses, tell) = (mailbox.clone(), self.buses.clone(), self.tell.clone());
-        let serve = move || Lane::serve(&desks, buses.clock(), &*tell);
+        let (changed, buses, tell) = (mailbox.clone(), self.buses.clone(), self.tell.clone());
+        let serve = move || Lane::serve(&changed, buses.clock(), &*tell);
         thread::Builder::new().name(format!("bus {bus:?}")).spawn(serve)?;
         Ok(place.insert(mailbox).clone())
     }
@@ -187,23 +180,16 @@ impl Bus {
 impl Entry {
     fn change(&mut self, sensor: Sensor) {
         if sensor.position != self.sensor.position {
-            self.line.order(|orders| orders.position = sensor.position);
+            self.handle.order(|orders| orders.position = sensor.position);
         }
         if sensor.period != self.sensor.period {
-            self.line.order(|orders| orders.period = sensor.period);
+            self.handle.order(|orders| orders.period = sensor.period);
         }
         self.sensor = sensor;
     }
 
     fn load(&self) -> Load {
         let (binding, device) = (self.sensor.driver.clone(), self.device.clone());
-        Load { binding, device, line: self.line.clone() }
-    }
-}
-
-impl Line {
-    fn order(&self, change: impl FnOnce(&mut Orders)) {
-        change(&mut lock(&self.desk.orders));
-        self.lane.post(self.serial, self.desk.clone());
+        Load { binding, device, handle: self.handle.clone() }
     }
 }

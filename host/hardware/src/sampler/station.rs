@@ -1,39 +1,24 @@
 //! One sensor on its bus's thread: its driver, its pace, and any update that is on probation.
 
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use isotherm_bundles::Binding;
 use isotherm_bundles::driver::{Description, Driver, Fault, Step};
 use isotherm_core::{Position, Span, Time};
 
-use super::lane::Outbox;
+use super::outbox::Outbox;
 use super::pace::Pace;
-use super::{Declared, Event, Health, Sample, State};
+use super::report::{Declared, Event, Sample};
+use super::shared::{Orders, Shared};
 use crate::clock::Clock;
 use crate::lock;
 
 /// How many samples a new driver must give before the old one is let go.
 pub(super) const PROBATION: u32 = 10;
 
-/// What the threads share of a sensor. Neither lock is held while a bus is in use.
-pub(super) struct Desk {
-    pub(super) id: Arc<str>,
-    pub(super) orders: Mutex<Orders>,
-    pub(super) health: Mutex<Health>,
-}
-
-/// What is wanted of a sensor.
-pub(super) struct Orders {
-    pub(super) position: Option<Position>,
-    pub(super) period: Span,
-    /// A driver to change to, or why it would not start.
-    pub(super) loaded: Option<(Binding, Result<Driver, Fault>)>,
-    pub(super) removed: bool,
-}
-
 pub(super) struct Station {
-    desk: Arc<Desk>,
+    shared: Arc<Shared>,
     driver: Driver,
     /// Takes over when the sample in hand is finished.
     incoming: Option<Driver>,
@@ -53,39 +38,15 @@ struct Probation {
     samples_left: u32,
 }
 
-impl Desk {
-    pub(super) fn new(id: Arc<str>, position: Option<Position>, period: Span) -> Self {
-        let orders = Mutex::new(Orders { position, period, loaded: None, removed: false });
-        Self { id, orders, health: Mutex::new(Health { period, ..Health::default() }) }
-    }
-
-    pub(super) fn fail(&self, fault: Fault) {
-        let mut health = lock(&self.health);
-        if health.fault.as_ref().map(|known| known.cause) != Some(fault.cause) {
-            tracing::warn!("sensor {:?} is unhealthy: {fault}", self.id);
-        }
-        *health.faults.entry(fault.cause).or_default() += 1;
-        (health.state, health.fault) = (State::Unhealthy, Some(fault));
-    }
-
-    fn succeed(&self) {
-        let mut health = lock(&self.health);
-        if health.fault.take().is_some() {
-            tracing::info!("sensor {:?} has recovered", self.id);
-        }
-        (health.state, health.samples) = (State::Healthy, health.samples + 1);
-    }
-}
-
 impl Station {
     /// It must be given its orders before its first step.
-    pub(super) fn new(desk: Arc<Desk>, driver: Driver, now: Time) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, driver: Driver, now: Time) -> Self {
         let mut pace = Pace::new(Span::ZERO, now);
         let described = driver.description().clone();
         pace.set_fastest(described.fastest);
         let (incoming, probation, position, declared) = Default::default();
         let station =
-            Self { desk, driver, incoming, probation, pace, position, described, declared };
+            Self { shared, driver, incoming, probation, pace, position, described, declared };
         station.show_driver();
         station
     }
@@ -107,17 +68,17 @@ impl Station {
     pub(super) fn update(&mut self, driver: Driver, now: Time) {
         self.incoming = Some(driver);
         self.pace.forgive(now);
-        lock(&self.desk.health).undone = None;
+        lock(&self.shared.health).undone = None;
     }
 
     /// Records that the driver that runs is not the one that was asked for.
     pub(super) fn undo(&self, driver: Binding, fault: Fault, outbox: &mut Outbox) {
-        let entry = self.desk.id.clone();
+        let entry = self.shared.id.clone();
         tracing::warn!(
             "sensor {entry:?} keeps {}, since {driver} failed: {fault}",
             self.driver.binding()
         );
-        let mut health = lock(&self.desk.health);
+        let mut health = lock(&self.shared.health);
         *health.faults.entry(fault.cause).or_default() += 1;
         health.undone = Some(fault.clone());
         outbox.announce(Event::UpdateUndone { entry, driver, fault });
@@ -161,7 +122,7 @@ impl Station {
             self.show_period();
         }
         self.pace.succeed(now);
-        self.desk.succeed();
+        self.shared.succeed();
         self.show_log();
         outbox.add(self.samples(values));
     }
@@ -178,7 +139,7 @@ impl Station {
             fault = of_the_new_driver;
         }
         self.pace.fail(now);
-        self.desk.fail(fault);
+        self.shared.fail(fault);
     }
 
     fn samples(&self, values: Vec<Option<f64>>) -> impl Iterator<Item = Sample> {
@@ -187,13 +148,13 @@ impl Station {
         });
         columns.zip(values).filter_map(|((sensor, quantity), value)| {
             let (entry, sensor, quantity) =
-                (self.desk.id.clone(), sensor.clone(), quantity.clone());
+                (self.shared.id.clone(), sensor.clone(), quantity.clone());
             Some(Sample { entry, sensor, quantity, value: value? })
         })
     }
 
     fn declare(&mut self, outbox: &mut Outbox) {
-        let (entry, parts) = (self.desk.id.clone(), self.described.parts.iter());
+        let (entry, parts) = (self.shared.id.clone(), self.described.parts.iter());
         let sensors: Vec<_> =
             parts.map(|part| Declared::new(&entry, self.position, part)).collect();
         if sensors != self.declared {
@@ -203,11 +164,11 @@ impl Station {
     }
 
     fn show_driver(&self) {
-        lock(&self.desk.health).driver = Some(self.driver.binding().to_string());
+        lock(&self.shared.health).driver = Some(self.driver.binding().to_string());
     }
 
     fn show_period(&self) {
-        let mut health = lock(&self.desk.health);
+        let mut health = lock(&self.shared.health);
         (health.period, health.fastest) = (self.pace.period(), Some(self.described.fastest));
     }
 
@@ -215,7 +176,7 @@ impl Station {
     fn show_log(&self) {
         let log = self.driver.log();
         if !log.is_empty() {
-            lock(&self.desk.health).log = log;
+            lock(&self.shared.health).log = log;
         }
     }
 }

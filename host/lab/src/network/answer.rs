@@ -31,28 +31,28 @@ impl Stations {
         };
         let mut terms: Vec<_> = filters.iter().map(passing).collect();
         let matches =
-            terms.iter().map(|places| self.live_spells(places)).reduce(|a, b| intersect(&a, &b));
+            terms.iter().map(|places| self.live_periods(places)).reduce(|a, b| intersect(&a, &b));
         for places in &mut terms {
-            let mut spells = matches.iter().flatten().peekable();
+            let mut periods = matches.iter().flatten().peekable();
             places.retain(|&index| {
                 let time = self.readings[index].time;
-                while spells.next_if(|spell| spell.end <= time).is_some() {}
-                spells.peek().is_some_and(|spell| spell.start < time + WINDOW)
+                while periods.next_if(|period| period.end <= time).is_some() {}
+                periods.peek().is_some_and(|period| period.start < time + WINDOW)
             });
         }
         terms.concat()
     }
 
     /// When any of the readings at `places`, which ascend, is live.
-    fn live_spells(&self, places: &[usize]) -> Vec<Range<Time>> {
-        let mut spells: Vec<Range<Time>> = Vec::new();
+    fn live_periods(&self, places: &[usize]) -> Vec<Range<Time>> {
+        let mut periods: Vec<Range<Time>> = Vec::new();
         for time in places.iter().map(|&index| self.readings[index].time) {
-            match spells.last_mut() {
+            match periods.last_mut() {
                 Some(last) if time <= last.end => last.end = time + WINDOW,
-                _ => spells.push(time..time + WINDOW),
+                _ => periods.push(time..time + WINDOW),
             }
         }
-        spells
+        periods
     }
 }
 

@@ -2,9 +2,9 @@
 //! real protocol, and under models of other schemes.
 
 mod answer;
+mod baselines;
 mod chart;
 mod protocol;
-mod rivals;
 mod stations;
 mod tree;
 mod workload;
@@ -15,7 +15,7 @@ use isotherm_core::overlay::Cover;
 use serde::Serialize;
 pub use stations::Stations;
 
-use self::rivals::Rivals;
+use self::baselines::Baselines;
 use self::workload::Workload;
 use isotherm_csv::FileError;
 
@@ -114,19 +114,23 @@ impl Report {
 /// Draws a workload over `stations`, and counts the hops of each scheme.
 pub fn simulate(stations: &Stations, settings: &Settings) -> Result<Report, NetworkError> {
     let workload = Workload::draw(stations, settings)?;
-    let rivals = Rivals::new(stations, &workload);
-    let run = |cover| protocol::run(stations, &workload, &rivals.audiences, cover);
+    let baselines = Baselines::new(stations, &workload);
+    let run = |cover| protocol::run(stations, &workload, &baselines.recipients, cover);
     Ok(Report {
         nodes: settings.nodes,
         stations: stations.sensors.len(),
         readings: stations.readings.len(),
         subscriptions: settings.subscriptions,
-        results: rivals.audiences.iter().map(|audience| u64::from(audience.count_ones())).sum(),
+        results: baselines
+            .recipients
+            .iter()
+            .map(|recipients| u64::from(recipients.count_ones()))
+            .sum(),
         isotherm: run(settings.cover)?,
         pairwise_cover: run(Cover::Pairwise)?,
-        naive: rivals.naive(),
-        shared_operators: rivals.shared_operators(),
-        central: rivals.central(),
-        lower_bound: rivals.lower_bound(),
+        naive: baselines.naive(),
+        shared_operators: baselines.shared_operators(),
+        central: baselines.central(),
+        lower_bound: baselines.lower_bound(),
     })
 }

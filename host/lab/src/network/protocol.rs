@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use isotherm_core::overlay::{Config, Cover, Overlay};
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
-use super::rivals::Audience;
+use super::baselines::Recipients;
 use super::workload::Workload;
 use super::{Hops, NetworkError, Stations};
 
@@ -32,14 +32,14 @@ struct Site<'a> {
     queue: VecDeque<usize>,
     now: Time,
     /// The results that have not reached all their subscribers, and whom they have yet to reach.
-    owed: HashMap<(SensorId, QuantityId, Time), Audience>,
+    undelivered: HashMap<(SensorId, QuantityId, Time), Recipients>,
 }
 
-/// The hops that the protocol takes, and how many results miss one of their `audiences`.
+/// The hops that the protocol takes, and how many results miss one of their `recipients`.
 pub(super) fn run(
     stations: &Stations,
     workload: &Workload,
-    audiences: &[Audience],
+    recipients: &[Recipients],
     cover: Cover,
 ) -> Result<Hops, NetworkError> {
     let mut site = Site::new(stations, workload, cover)?;
@@ -58,7 +58,7 @@ pub(super) fn run(
     let steps = stations.readings.chunk_by(|a, b| step_of(a) == step_of(b));
     for readings in steps.flat_map(|step| step.chunks(STEP_READINGS)) {
         for (reading, index) in readings.iter().zip(&mut places) {
-            site.publish(sources[index], reading, audiences[index]);
+            site.publish(sources[index], reading, recipients[index]);
         }
         site.run_until_quiet();
         site.commit();
@@ -67,7 +67,9 @@ pub(super) fn run(
     Ok(Hops {
         reading_hops: links.iter().map(|link| link.sent.readings).sum(),
         subscription_hops: links.iter().map(|link| link.sent.fragments).sum(),
-        missed: Some(site.owed.values().map(|audience| u64::from(audience.count_ones())).sum()),
+        missed: Some(
+            site.undelivered.values().map(|recipients| u64::from(recipients.count_ones())).sum(),
+        ),
     })
 }
 
@@ -118,7 +120,7 @@ impl<'a> Site<'a> {
             numbers,
             queue: all.collect(),
             now,
-            owed: HashMap::default(),
+            undelivered: HashMap::default(),
         };
         site.run_until_quiet();
         Ok(site)
@@ -132,11 +134,11 @@ impl<'a> Site<'a> {
         &mut gateway.overlay
     }
 
-    fn publish(&mut self, station: usize, reading: &Reading, audience: Audience) {
+    fn publish(&mut self, station: usize, reading: &Reading, recipients: Recipients) {
         self.now = reading.time;
         self.wake(station).publish(&[*reading]);
-        if audience != 0 {
-            self.owed.insert((reading.sensor, reading.quantity, reading.time), audience);
+        if recipients != 0 {
+            self.undelivered.insert((reading.sensor, reading.quantity, reading.time), recipients);
         }
     }
 
@@ -162,10 +164,10 @@ impl<'a> Site<'a> {
 
     fn deliver(&mut self, reading: &Reading, subscriber: usize) {
         let identity = (reading.sensor, reading.quantity, reading.time);
-        if let Some(audience) = self.owed.get_mut(&identity) {
-            *audience &= !(1 << subscriber);
-            if *audience == 0 {
-                self.owed.remove(&identity);
+        if let Some(recipients) = self.undelivered.get_mut(&identity) {
+            *recipients &= !(1 << subscriber);
+            if *recipients == 0 {
+                self.undelivered.remove(&identity);
             }
         }
     }

@@ -53,8 +53,8 @@ impl Join for Instance<Api> {
     fn notify(&mut self, now: Time, notes: &[Note]) -> Result<(), Fault> {
         let number = |sensor: SensorId| sensor.index() as u32;
         let lower = |note: &Note| match *note {
-            Note::Linked(a, b) => wit::Note::Linked((number(a), number(b))),
-            Note::Unlinked(a, b) => wit::Note::Unlinked((number(a), number(b))),
+            Note::EdgeFormed(a, b) => wit::Note::Linked((number(a), number(b))),
+            Note::EdgeEnded(a, b) => wit::Note::Unlinked((number(a), number(b))),
             Note::Joined(sensor, phenomenon) => wit::Note::Joined((number(sensor), phenomenon)),
             Note::Left(sensor) => wit::Note::Left(number(sensor)),
         };

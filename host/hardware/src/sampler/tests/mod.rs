@@ -15,6 +15,7 @@ use isotherm_bundles::{Bundle, Capability, Kind, Registry};
 use isotherm_core::Time;
 use isotherm_core::query::{Argument, Call, Literal};
 
+use super::shared::Orders;
 use super::*;
 use crate::clock::Clock;
 use crate::simulation::{BusState, Chip, Simulation, Trouble};
@@ -89,7 +90,7 @@ struct Rig {
     simulation: Simulation,
     buses: Buses,
     lane: Lane,
-    sensors: Vec<(Arc<Desk>, Device)>,
+    sensors: Vec<(Arc<Shared>, Device)>,
     /// Every event but samples.
     news: Vec<Event>,
 }
@@ -115,8 +116,8 @@ impl Rig {
     }
 
     fn add(&mut self, wiring: &Wiring, binding: &Binding) {
-        let desk = Desk::new(self.sensors.len().to_string().into(), None, SECOND);
-        self.sensors.push((Arc::new(desk), self.buses.device(wiring)));
+        let shared = Shared::new(self.sensors.len().to_string().into(), None, SECOND);
+        self.sensors.push((Arc::new(shared), self.buses.device(wiring)));
         self.update(self.sensors.len() - 1, binding);
     }
 
@@ -126,9 +127,9 @@ impl Rig {
     }
 
     fn order(&mut self, sensor: usize, change: impl FnOnce(&mut Orders)) {
-        let (desk, _) = &self.sensors[sensor];
-        change(&mut lock(&desk.orders));
-        self.lane.obey(sensor as Serial, desk, self.clock.now());
+        let (shared, _) = &self.sensors[sensor];
+        change(&mut lock(&shared.orders));
+        self.lane.obey(sensor as Serial, shared, self.clock.now());
     }
 
     /// Each batch of the next `span`, with the millisecond at which it was delivered.

@@ -7,9 +7,9 @@ use super::*;
 /// Asks for `tmp102` on sensor 0, and runs the loader for `seconds`, with its first `failures`
 /// starts failing. Gives the second of each attempt.
 fn load(rig: &mut Rig, loader: &mut Loader, failures: usize, seconds: i64) -> Vec<i64> {
-    let (desk, device) = rig.sensors[0].clone();
-    let line = Line { serial: 0, desk, lane: Arc::new(Mailbox::new()) };
-    let mut loads = BTreeMap::from([(0, Load { binding: driver("tmp102"), device, line })]);
+    let (shared, device) = rig.sensors[0].clone();
+    let handle = Handle { serial: 0, shared, lane: Arc::new(Mailbox::new()) };
+    let mut loads = BTreeMap::from([(0, Load { binding: driver("tmp102"), device, handle })]);
     let attempts = RefCell::new(Vec::new());
     for second in 0..seconds {
         loader.turn(std::mem::take(&mut loads), &*rig.clock, |load| {
@@ -29,7 +29,7 @@ fn load(rig: &mut Rig, loader: &mut Loader, failures: usize, seconds: i64) -> Ve
 fn undriven() -> Rig {
     let (mut rig, wiring) = (Rig::new(), i2c(0x48));
     rig.attach(&wiring, "tmp102", 21.5);
-    rig.sensors.push((Arc::new(Desk::new("0".into(), None, SECOND)), rig.buses.device(&wiring)));
+    rig.sensors.push((Arc::new(Shared::new("0".into(), None, SECOND)), rig.buses.device(&wiring)));
     rig
 }
 

@@ -8,44 +8,46 @@ use super::workload::{Filter, Request, Workload};
 use super::{Hops, Stations};
 
 /// Some of the subscribers, a bit each.
-pub(super) type Audience = u16;
+pub(super) type Recipients = u16;
 
-pub(super) struct Rivals<'a> {
+pub(super) struct Baselines<'a> {
     stations: &'a Stations,
     workload: &'a Workload,
     /// No scheme is charged for a subscription that waits for a source.
     requests: Vec<&'a Request>,
     /// For each reading, the subscribers for whom it is a result.
-    pub(super) audiences: Vec<Audience>,
-    /// How many results each station has for each audience.
-    results: BTreeMap<(usize, Audience), u64>,
+    pub(super) recipients: Vec<Recipients>,
+    /// How many results each station has for each set of recipients.
+    results: BTreeMap<(usize, Recipients), u64>,
 }
 
-impl<'a> Rivals<'a> {
+impl<'a> Baselines<'a> {
     pub(super) fn new(stations: &'a Stations, workload: &'a Workload) -> Self {
         let has_sources =
             |request: &&Request| request.filters.iter().all(|filter| !filter.stations.is_empty());
         let requests: Vec<_> = workload.requests.iter().filter(has_sources).collect();
-        let mut audiences = vec![0; stations.readings.len()];
+        let mut recipients = vec![0; stations.readings.len()];
         for request in &requests {
             for index in stations.answer(&request.filters) {
-                audiences[index] |= 1 << request.subscriber;
+                recipients[index] |= 1 << request.subscriber;
             }
         }
         let mut results = BTreeMap::new();
-        for (station, &audience) in stations.sources().into_iter().zip(&audiences) {
-            *results.entry((station, audience)).or_default() += 1;
+        for (station, &recipients) in stations.sources().into_iter().zip(&recipients) {
+            *results.entry((station, recipients)).or_default() += 1;
         }
-        Self { stations, workload, requests, audiences, results }
+        Self { stations, workload, requests, recipients, results }
     }
 
     fn gateway(&self, request: &Request) -> usize {
         self.workload.subscribers[request.subscriber]
     }
 
-    fn listeners(&self, audience: Audience) -> impl Iterator<Item = usize> {
+    fn gateways_of(&self, recipients: Recipients) -> impl Iterator<Item = usize> {
         let subscribers = self.workload.subscribers.iter().enumerate();
-        subscribers.filter(move |(bit, _)| audience & (1 << bit) != 0).map(|(_, &gateway)| gateway)
+        subscribers
+            .filter(move |(bit, _)| recipients & (1 << bit) != 0)
+            .map(|(_, &gateway)| gateway)
     }
 
     /// The hops for a subscription to get from `origin` to all its sources.
@@ -135,18 +137,18 @@ impl<'a> Rivals<'a> {
                     .count() as u64;
             }
         }
-        let mut results: BTreeMap<Audience, u64> = BTreeMap::new();
+        let mut results: BTreeMap<Recipients, u64> = BTreeMap::new();
         self.results
             .iter()
-            .for_each(|(&(_, audience), count)| *results.entry(audience).or_default() += count);
+            .for_each(|(&(_, recipients), count)| *results.entry(recipients).or_default() += count);
         let cost = |centre| {
             let inward = gathered
                 .iter()
                 .enumerate()
                 .map(|(station, count)| count * tree.distance(station, centre));
-            let outward = results
-                .iter()
-                .map(|(&audience, count)| count * tree.multicast(centre, self.listeners(audience)));
+            let outward = results.iter().map(|(&recipients, count)| {
+                count * tree.multicast(centre, self.gateways_of(recipients))
+            });
             (inward.chain(outward).sum(), centre)
         };
         let (reading_hops, centre) = (0..tree.len()).map(cost).min().unwrap_or_default();
@@ -162,8 +164,8 @@ impl<'a> Rivals<'a> {
 
     /// Only true results, each multicast from its source by an oracle that needs no subscriptions.
     pub(super) fn lower_bound(&self) -> Hops {
-        let hops = |(&(station, audience), count): (&(usize, Audience), &u64)| {
-            count * self.workload.tree.multicast(station, self.listeners(audience))
+        let hops = |(&(station, recipients), count): (&(usize, Recipients), &u64)| {
+            count * self.workload.tree.multicast(station, self.gateways_of(recipients))
         };
         Hops { reading_hops: self.results.iter().map(hops).sum(), ..Hops::default() }
     }

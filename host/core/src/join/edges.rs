@@ -1,6 +1,7 @@
-//! Which sensors are linked, and until when, without keeping their pairs.
+//! Which sensors are joined by an edge, and until when, without keeping their pairs. The manual
+//! calls such sensors linked; in code, a link is always between gateways.
 //!
-//! A reading *supports* a link until it or its latest partner on the other side expires. So a link
+//! A reading *supports* an edge until it or its latest partner on the other side expires. So an edge
 //! of strength S lasts until the S-th longest support on either side ends, and the S longest of
 //! each side are all that need be kept, however long the window.
 
@@ -11,10 +12,10 @@ use std::hint::select_unpredictable;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::book::Observer;
+use super::observer::Observer;
 use super::pairing::Partner;
-use super::slot;
 use super::window::Entry;
+use crate::directory::slot;
 use crate::row::Sign;
 use crate::{SensorId, Span, Time};
 
@@ -70,7 +71,7 @@ impl Side {
     }
 }
 
-/// Two sensors that have a live match, linked or not. It fills two cache lines.
+/// Two sensors that have a live match, with an edge or without. It fills two cache lines.
 #[derive(Debug)]
 #[repr(align(128))]
 struct Couple {
@@ -102,40 +103,40 @@ struct Touch {
     to_beat: Time,
 }
 
-pub(super) struct Links {
+pub(super) struct Edges {
     strength: usize,
     window: Span,
     couples: Vec<Couple>,
     /// For each couple.
-    is_linked: Vec<bool>,
+    has_edge: Vec<bool>,
     vacant: Vec<u32>,
     /// By the lower sensor, and then the higher. One table for all would not stay in the cache.
     index: Vec<HashMap<SensorId, u32>>,
     timers: BinaryHeap<Reverse<(Time, u32)>>,
-    linked: usize,
+    len: usize,
     /// By sensor, so that an arrival costs one lookup for each sensor and not for each pair.
     touches: Vec<Option<Touch>>,
     touched: Vec<SensorId>,
 }
 
-impl Links {
+impl Edges {
     pub(super) fn new(strength: u32, window: Span) -> Self {
         Self {
             strength: strength.max(1) as usize,
             window,
             couples: Vec::new(),
-            is_linked: Vec::new(),
+            has_edge: Vec::new(),
             vacant: Vec::new(),
             index: Vec::new(),
             timers: BinaryHeap::new(),
-            linked: 0,
+            len: 0,
             touches: Vec::new(),
             touched: Vec::new(),
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.linked
+        self.len
     }
 
     /// Adds an arrival's pairs, or none of them if there is no room.
@@ -167,7 +168,7 @@ impl Links {
         self.offer_partners(arrival, partners);
         while let Some(other) = self.touched.pop() {
             let Some(touch) = self.touches[other.index()].take() else { continue };
-            if !self.is_linked[touch.couple as usize] {
+            if !self.has_edge[touch.couple as usize] {
                 self.review(touch.couple, arrival.at, observer);
             }
         }
@@ -202,7 +203,7 @@ impl Links {
                 Some(vacant) => *vacant = new,
                 None => self.couples.push(new),
             }
-            self.is_linked.resize(self.couples.len(), false);
+            self.has_edge.resize(self.couples.len(), false);
             number
         });
         self.touched.push(other);
@@ -213,16 +214,16 @@ impl Links {
         })
     }
 
-    /// Links, unlinks or forgets a couple, and sees that a timer is set for its next change.
+    /// Gives a couple an edge, takes it away or forgets the couple, and sees that a timer is set for its next change.
     fn review(&mut self, number: u32, now: Time, observer: &mut impl Observer) {
         let couple = &mut self.couples[number as usize];
-        let linked = couple.holds(self.strength) + self.window > now;
-        if linked != std::mem::replace(&mut self.is_linked[number as usize], linked) {
-            self.linked = if linked { self.linked + 1 } else { self.linked - 1 };
+        let has_edge = couple.holds(self.strength) + self.window > now;
+        if has_edge != std::mem::replace(&mut self.has_edge[number as usize], has_edge) {
+            self.len = if has_edge { self.len + 1 } else { self.len - 1 };
             let [a, b] = couple.sensors;
-            observer.link(if linked { Sign::Plus } else { Sign::Minus }, a, b);
+            observer.edge(if has_edge { Sign::Plus } else { Sign::Minus }, a, b);
         }
-        let due = couple.holds(if linked { self.strength } else { 1 }) + self.window;
+        let due = couple.holds(if has_edge { self.strength } else { 1 }) + self.window;
         if due <= now {
             let filed = &mut self.index[couple.sensors[0].index()];
             filed.remove(&couple.sensors[1]);
@@ -236,7 +237,7 @@ impl Links {
         }
     }
 
-    /// No link ends before this, though none need end then.
+    /// No edge ends before this, though none need end then.
     pub(super) fn next_expiry(&self) -> Option<Time> {
         self.timers.peek().map(|&Reverse((due, _))| due)
     }
@@ -253,24 +254,24 @@ impl Links {
         }
     }
 
-    /// Every link.
+    /// Every edge.
     pub(super) fn iter(&self) -> impl Iterator<Item = [SensorId; 2]> {
-        let couples = self.couples.iter().zip(&self.is_linked);
-        couples.filter_map(|(couple, linked)| linked.then_some(couple.sensors))
+        let couples = self.couples.iter().zip(&self.has_edge);
+        couples.filter_map(|(couple, has_edge)| has_edge.then_some(couple.sensors))
     }
 
     fn has(&self, [low, high]: [SensorId; 2]) -> bool {
         let number = self.index.get(low.index()).and_then(|filed| filed.get(&high));
-        number.is_some_and(|&number| self.is_linked[number as usize])
+        number.is_some_and(|&number| self.has_edge[number as usize])
     }
 
-    /// Ends the links that `next` lacks, and forms those that only it has.
+    /// Ends the edges that `next` lacks, and forms those that only it has.
     pub(super) fn difference(&self, next: &Self, observer: &mut impl Observer) {
         for (sign, these, those) in [(Sign::Minus, self, next), (Sign::Plus, next, self)] {
             these
                 .iter()
-                .filter(|&link| !those.has(link))
-                .for_each(|[a, b]| observer.link(sign, a, b));
+                .filter(|&edge| !those.has(edge))
+                .for_each(|[a, b]| observer.edge(sign, a, b));
         }
     }
 }
