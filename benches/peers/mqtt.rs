@@ -2,11 +2,11 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytes::BytesMut;
+use isotherm_mosquitto::Mosquitto;
 use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
 use tempfile::TempDir;
 
@@ -22,18 +22,14 @@ pub(crate) struct Broker {
     pub(crate) port: u16,
     /// On the checkout's disk, since writes to a temporary file system are not counted.
     pub(crate) folder: TempDir,
-    _server: Server,
+    _mosquitto: Mosquitto,
 }
 
 impl Broker {
     pub(crate) fn start() -> Result<Self> {
-        let (port, folder) = (free_port()?, tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?);
-        let config = folder.path().join("mosquitto.conf");
-        let settings = "allow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 100000";
-        std::fs::write(&config, format!("listener {port} 127.0.0.1\n{settings}\n"))?;
-        let server = Server::start(Command::new("mosquitto").arg("-c").arg(config))?;
-        wait_until("mosquitto listens", || TcpStream::connect(("127.0.0.1", port)).is_ok())?;
-        Ok(Self { port, folder, _server: server })
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let mosquitto = Mosquitto::with("allow_anonymous true\nmax_queued_messages 100000", &[]);
+        Ok(Self { port: mosquitto.port, folder, _mosquitto: mosquitto })
     }
 
     /// A gateway called `bench` on this broker, with the rest of its manifest.

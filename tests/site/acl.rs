@@ -1,56 +1,37 @@
 //! The access rules that the manual gives, in a real mosquitto.
 
-use std::fs;
-use std::net::TcpListener;
-use std::path::Path;
 use std::process::Command;
-
-use tempfile::TempDir;
 
 use super::{Operator, reaches, uplink};
 use crate::binary::{Run, root};
-use crate::gateway::harness::{Mosquitto, Node, Process, wait_for, wait_until};
+use crate::gateway::harness::{Mosquitto, Node, Process, wait_until};
 
 const USERS: [&str; 5] = ["barn", "orchard", "shed", "sensors", "consumer"];
 const PASSWORD: &str = "for-this-test";
 
-struct Guarded {
-    port: u16,
-    _process: Process,
-    _folder: TempDir,
-}
+struct Guarded(Mosquitto);
 
 impl Guarded {
     fn start() -> Self {
-        let folder = TempDir::new().unwrap();
-        let passwords = folder.path().join("passwords");
-        fs::write(&passwords, USERS.map(|user| format!("{user}:{PASSWORD}\n")).concat()).unwrap();
-        Command::new("mosquitto_passwd").arg("-U").arg(passwords).ok();
-        fs::copy(root().join("manifests/site/mosquitto.acl"), folder.path().join("acl")).unwrap();
-        let (port, process) = wait_for("a free port", || Self::launch(folder.path()));
-        Self { port, _process: process, _folder: folder }
-    }
-
-    fn launch(folder: &Path) -> Option<(u16, Process)> {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let settings = format!(
-            "user root\nlistener {port} 127.0.0.1\nallow_anonymous false\npassword_file passwords\n\
-             acl_file acl\nuse_username_as_clientid true\n"
+            "allow_anonymous false\npassword_file passwords\nacl_file {}\n\
+             use_username_as_clientid true",
+            root().join("manifests/site/mosquitto.acl").display()
         );
-        fs::write(folder.join("mosquitto.conf"), settings).unwrap();
-        let process = Process::spawn(Mosquitto::command().current_dir(folder));
-        process.says(" running").then_some((port, process))
+        let add = USERS.map(|user| format!("mosquitto_passwd -b passwords {user} {PASSWORD}"));
+        let commands = ["touch passwords"].into_iter().chain(add.iter().map(String::as_str));
+        Self(Mosquitto::with(&settings, &Vec::from_iter(commands)))
     }
 
     fn client(&self, program: &str, user: &str, topic: &str) -> Command {
         let mut command = Command::new(program);
-        command.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-q", "1"]);
+        command.args(["-h", "127.0.0.1", "-p", &self.0.port.to_string(), "-q", "1"]);
         command.args(["-u", user, "-P", PASSWORD, "-t", topic]);
         command
     }
 
     fn gateway(&self, name: &str, yaml: &str) -> Node {
-        let url = format!("mqtt://127.0.0.1:{}", self.port);
+        let url = self.0.url();
         let broker = format!("{{url: '{url}', user: {name}, password: {PASSWORD}}}");
         let mut node = Node::new(name, &broker, yaml);
         node.start();

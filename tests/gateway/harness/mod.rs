@@ -1,6 +1,5 @@
 //! Real gateways and brokers as processes on loopback, for any test. Dropping one ends it.
 
-mod broker;
 mod mqtt;
 mod node;
 mod process;
@@ -12,9 +11,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use isotherm_core::Time;
+pub(crate) use isotherm_mosquitto::Mosquitto;
 use serde_json::Value;
 
-pub(crate) use self::broker::Mosquitto;
 pub(crate) use self::mqtt::Mqtt;
 pub(crate) use self::node::Node;
 pub(crate) use self::process::Process;

@@ -14,8 +14,6 @@
 mod connection;
 mod dial;
 mod embedded;
-#[cfg(test)]
-mod mosquitto;
 mod outage;
 mod session;
 mod socket;

@@ -3,13 +3,27 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use isotherm_mosquitto::Mosquitto;
 use tokio::time::timeout;
 
 use super::embedded::StartError;
-use super::mosquitto::Mosquitto;
 use super::session::MAX_UNCONFIRMED;
 use super::*;
-use crate::manifest::{Broker, Embedded, Login, Secret};
+use crate::manifest::{Broker, BrokerChoice, Embedded, Login, Manifest, Secret};
+
+fn open_mosquitto() -> Mosquitto {
+    Mosquitto::with("allow_anonymous true\nallow_duplicate_messages true", &[])
+}
+
+/// The broker that a manifest in mosquitto's folder gets from `broker: {url: ..., KEYS}`.
+fn broker_at(mosquitto: &Mosquitto, scheme: &str, keys: &str) -> Broker {
+    let port = mosquitto.port;
+    let text = format!("node: n\nbroker: {{url: '{scheme}://127.0.0.1:{port}', {keys}}}");
+    match Manifest::parse(&text, mosquitto.folder()).unwrap().broker {
+        BrokerChoice::External(broker) => broker,
+        BrokerChoice::Embedded(_) => unreachable!("it has a URL"),
+    }
+}
 
 fn options(broker: &Broker, id: &str) -> Options {
     Options { broker: broker.clone(), client_id: id.into(), will: None, resume: None }
@@ -65,8 +79,8 @@ fn embedded(users: &[(&str, &str)]) -> EmbeddedBroker {
 }
 
 async fn on_both_brokers(test: impl AsyncFn(Broker)) {
-    let (mosquitto, embedded) = (Mosquitto::open(), embedded(&[]));
-    test(mosquitto.broker("mqtt", "")).await;
+    let (mosquitto, embedded) = (open_mosquitto(), embedded(&[]));
+    test(broker_at(&mosquitto, "mqtt", "")).await;
     test(embedded.broker()).await;
 }
 
@@ -133,8 +147,8 @@ async fn a_mebibyte_goes_through_and_what_would_break_the_connection_is_refused(
 
 #[tokio::test]
 async fn an_oversize_retained_message_is_passed_over_and_the_connection_stands() {
-    let mosquitto = Mosquitto::open();
-    let broker = mosquitto.broker("mqtt", "");
+    let mosquitto = open_mosquitto();
+    let broker = broker_at(&mosquitto, "mqtt", "");
     for (bytes, qos) in [(MAX_PAYLOAD + 1, "1"), (5 << 20, "1"), (3 << 20, "0")] {
         let file = tempfile::NamedTempFile::new().unwrap();
         file.as_file().set_len(bytes as u64).unwrap();
@@ -151,8 +165,8 @@ async fn an_oversize_retained_message_is_passed_over_and_the_connection_stands()
 
 #[tokio::test]
 async fn after_a_broker_restart_it_subscribes_again_and_forgets_what_was_unconfirmed() {
-    let mut mosquitto = Mosquitto::open();
-    let mut node = online(options(&mosquitto.broker("mqtt", ""), "node"), &["t"]).await;
+    let mut mosquitto = open_mosquitto();
+    let mut node = online(options(&broker_at(&mosquitto, "mqtt", ""), "node"), &["t"]).await;
     mosquitto.kill();
     node.publish(&Message::new("t", "lost"), Some(1)).unwrap();
     assert_eq!(outage(&mut node).await, Outage::closed());
@@ -224,7 +238,7 @@ async fn a_password_is_checked() {
         Mosquitto::with("password_file users", &["mosquitto_passwd -c -b users pi right"]);
     let embedded = embedded(&[("pi", "right")]);
     online(options(&embedded.broker(), "own"), &["t"]).await;
-    for broker in [mosquitto.broker("mqtt", ""), embedded.broker()] {
+    for broker in [broker_at(&mosquitto, "mqtt", ""), embedded.broker()] {
         let with = |password: Option<&str>| {
             let login = password.map(|p| Login { user: "pi".into(), password: Secret::new(p) });
             options(&Broker { login, ..broker.clone() }, "node")
@@ -257,11 +271,11 @@ async fn tls_checks_both_sides_and_says_which_setting_is_missing() {
         ("mqtt", "", "mqtts"),
     ] {
         let outage =
-            outage(&mut Connection::new(options(&mosquitto.broker(scheme, keys), "n"))).await;
+            outage(&mut Connection::new(options(&broker_at(&mosquitto, scheme, keys), "n"))).await;
         assert!(outage.hint.contains(hint), "{outage}");
     }
     let broker =
-        mosquitto.broker("mqtts", "tls: {ca: ca.pem, certificate: node.pem, key: node.key}");
+        broker_at(&mosquitto, "mqtts", "tls: {ca: ca.pem, certificate: node.pem, key: node.key}");
     let mut node = online(options(&broker, "node"), &["t"]).await;
     let message = Message::new("t", vec![1; MAX_PAYLOAD]);
     node.publish(&message, None).unwrap();
