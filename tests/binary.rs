@@ -1,5 +1,6 @@
 //! Runs the `isotherm` binary.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -49,4 +50,15 @@ impl Run for Command {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
+}
+
+/// A file in `../shared`, which is no part of the project. If it is absent, the test says so.
+pub(crate) fn shared(name: &str) -> Option<PathBuf> {
+    let path = root().join("../shared").join(name);
+    if !path.exists() {
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        // The harness swallows `eprintln!`, but not this.
+        writeln!(std::io::stderr(), "SKIPPED {test}: there is no ../shared/{name}").ok();
+    }
+    path.exists().then_some(path)
 }

@@ -1,13 +1,12 @@
 //! `isotherm simulate network`.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::binary::{Run, isotherm, root};
+use crate::binary::{Run, isotherm, shared};
 
 /// Twelve stations 10 km apart, which measure three quantities every 20 minutes for a day.
 fn small_site() -> TempDir {
@@ -104,12 +103,7 @@ fn what_cannot_be_simulated_is_refused_with_the_fix() {
 #[test]
 #[cfg_attr(debug_assertions, ignore = "takes minutes without --release")]
 fn on_the_brittany_data_traffic_is_near_the_lower_bound() {
-    let folder = root().join("../shared/data/molene");
-    if !folder.exists() {
-        // The harness swallows `eprintln!`, but not this.
-        writeln!(std::io::stderr(), "skipped: there is no ../shared/data/molene").ok();
-        return;
-    }
+    let Some(folder) = shared("data/molene") else { return };
     let report =
         report(&mut simulate(folder, "--sensors stations.csv --nodes 100 --subscriptions 1000"));
     assert_eq!(report["isotherm"]["missed"], 0);

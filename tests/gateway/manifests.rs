@@ -34,6 +34,26 @@ fn check_accepts_each_kind_of_file_and_leaves_no_state() {
 }
 
 #[test]
+fn every_command_takes_a_manifest_written_as_json_and_saved_as_utf_16() {
+    let mut node = idle("");
+    let save = |node: &Node, query: &str| {
+        let manifest = serde_json::json!({
+            "node": "shed", "data": "state", "http": 0, "broker": {"listen": "127.0.0.1:0"},
+            "queries": {query: LOG},
+        });
+        let text = format!("\u{feff}{manifest}");
+        let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+        fs::write(node.path("node.yaml"), bytes).unwrap();
+    };
+    save(&node, "first");
+    node.cli(&["check", "node.yaml"]).ok();
+    node.start();
+    save(&node, "second");
+    node.cli(&["apply", "node.yaml"]).ok();
+    assert_eq!(node.query_names(), ["second"]);
+}
+
+#[test]
 fn check_and_run_point_at_the_line_of_a_mistake() {
     let node = idle("");
     let bundles = format!("bundles: [{:?}]", bundle_folder("faulty-join"));

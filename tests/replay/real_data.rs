@@ -1,23 +1,12 @@
 //! Replays of real measurements. Some may not be redistributed, and are looked for in `../shared`.
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::process::Command;
 
 use isotherm_core::Directory;
 use isotherm_csv::{Options, read_sensors};
 
 use super::Files;
-use crate::binary::{Run, root};
-
-fn shared(name: &str) -> Option<PathBuf> {
-    let path = root().join("../shared").join(name);
-    if !path.exists() {
-        // The harness swallows `eprintln!`, but not this.
-        writeln!(std::io::stderr(), "skipped: there is no ../shared/{name}").ok();
-    }
-    path.exists().then_some(path)
-}
+use crate::binary::{Run, root, shared};
 
 #[test]
 fn the_shipped_example_tracks_heat_waves() {

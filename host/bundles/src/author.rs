@@ -1,9 +1,7 @@
 //! Starts and builds a bundle's crate. The binary carries the SDK, so this needs no checkout.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use include_dir::{Dir, include_dir};
 pub use isotherm_builder::BuildError;
@@ -84,16 +82,8 @@ pub fn open_fresh(path: &Path) -> Result<Bundle, AuthorError> {
 
 /// Writes a packed bundle, so that `path` holds either all of it or what it held before.
 pub fn write_packed(bundle: &Bundle, path: &Path) -> Result<(), AuthorError> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let replace = || {
-        let readable = Permissions::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
-        file.write_all(&bundle.pack())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    replace().map_err(|error| AuthorError::Write(path.to_owned(), error))
+    isotherm_files::durable::replace(path, &bundle.pack(), 0o666)
+        .map_err(|error| AuthorError::Write(path.to_owned(), error))
 }
 
 fn is_crate(folder: &Path) -> bool {

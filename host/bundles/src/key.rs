@@ -1,14 +1,12 @@
 //! Ed25519 keys, which sign bundles and remote commands.
 
-use std::fmt;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::{fmt, fs, io};
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use hex::FromHex;
+use isotherm_files::{durable, read_text};
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
@@ -16,7 +14,7 @@ use crate::Digest;
 const SECRET_PREFIX: &str = "isotherm-secret-1:";
 const PUBLIC_PREFIX: &str = "isotherm-public-1:";
 /// Key files are one short line, so there is no need to read on in whatever else was named.
-const MAX_FILE: u64 = 4096;
+const MAX_FILE: usize = 4096;
 
 /// The half of a key that signs.
 pub struct SecretKey(SigningKey);
@@ -122,18 +120,13 @@ fn labelled(domain: &str, message: &[u8]) -> [u8; 32] {
 }
 
 fn read<K: FromStr<Err = KeyFormatError>>(path: &Path) -> Result<K, KeyError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes))
-        .map_err(|error| KeyError::Read(path.to_owned(), error))?;
-    let text = String::from_utf8_lossy(&bytes);
-    let key = text.trim_start_matches('\u{feff}').trim().parse();
+    let text = read_text(path, MAX_FILE).map_err(|error| KeyError::Read(path.to_owned(), error))?;
+    let key = text.trim().parse();
     key.map_err(|error| KeyError::Format(path.to_owned(), error))
 }
 
 fn write_new(path: &Path, line: &str, mode: u32) -> Result<(), KeyError> {
-    let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(path);
-    let written = file.and_then(|mut file| writeln!(file, "{line}").and_then(|()| file.sync_all()));
+    let written = durable::create(path, format!("{line}\n").as_bytes(), mode);
     written.map_err(|error| match error.kind() {
         io::ErrorKind::AlreadyExists => KeyError::Exists(path.to_owned()),
         _ => KeyError::Write(path.to_owned(), error),

@@ -31,7 +31,6 @@ pub use header::key as header_key;
 pub use number::Decimal;
 pub use recording::{Counts, Recording};
 pub use sensors::read_sensors;
-pub use text::read_text;
 pub use times::TimeFormat;
 pub use times::read_time;
 pub use writer::{ReadingsWriter, text_cell};

@@ -87,9 +87,8 @@ impl<'a> Table<'a> {
     }
 
     fn refill(&mut self) -> Result<bool, Problem> {
-        self.text.clear();
         self.at = 0;
-        self.source.append_to(&mut self.text)
+        self.source.refill(&mut self.text, self.next_line)
     }
 
     /// Splits the next line, unless it has a quote.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -66,11 +66,8 @@ impl Cache {
 
     fn store(&self, key: Digest, code: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        // With the suffix, a file that a crash leaves behind is trimmed like any other.
-        let mut file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(&self.folder)?;
-        file.write_all(&Digest::of(&[&key.0, code]).0)?;
-        file.write_all(code)?;
-        file.persist(self.path(key))?;
+        let bytes = [&Digest::of(&[&key.0, code]).0, code].concat();
+        isotherm_files::durable::replace(&self.path(key), &bytes, 0o600)?;
         self.trim()
     }
 

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Sandbox};
 use isotherm_core::query;
-use isotherm_csv::read_text;
 use isotherm_lab::replay::Plan;
 use isotherm_node::api::Problem;
 use isotherm_node::manifest::Manifest;
 
+use crate::commands::read_text;
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]

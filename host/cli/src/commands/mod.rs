@@ -11,9 +11,11 @@ mod shell_files;
 mod showing;
 mod simulate;
 
+use std::path::Path;
+
 use isotherm_node::api::Request;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -91,4 +93,10 @@ impl Command {
             Self::ShellFiles(args) => args.run(),
         }
     }
+}
+
+/// Reads a manifest or a query. Their parsers have limits of their own.
+fn read_text(path: &Path) -> Outcome<String> {
+    isotherm_files::read_text(path, 16 << 20)
+        .map_err(|error| Failure::input(format!("{}: cannot read it: {error}", path.display())))
 }

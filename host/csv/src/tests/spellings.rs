@@ -36,6 +36,8 @@ fn encodings_and_compression_change_nothing() {
     let gzip = gzip.finish().unwrap();
     assert_same(&gzip);
     assert!(read(&gzip[..gzip.len() - 9]).unwrap_err().contains("cut short"));
+    let mixed = read([CLEAN.as_bytes(), b"1,caf\xe9,2\n"].concat()).unwrap_err();
+    assert!(mixed.starts_with("file.csv, line 4: it starts as UTF-8"), "{mixed}");
 }
 
 #[test]

@@ -3,12 +3,12 @@
 //! The gateway keeps the file locked. So a command can tell that it has stopped, and never sends
 //! the token to whoever has its port now.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::fs::{File, TryLockError};
+use std::io::{self, Read};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use isotherm_files::durable;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
@@ -89,25 +89,13 @@ impl Access {
     pub fn publish(&self, folder: &Path) -> Result<Published, AccessError> {
         let path = folder.join(Self::FILE);
         // A full disk is no reason not to start with what is there already.
-        if matches!(Self::read(folder), Ok(Some((stored, false))) if stored == *self) {
-            let file = File::open(&path).and_then(|file| file.lock().map(|()| file));
-            return file.map(Published).map_err(failed("lock", &path));
+        if !matches!(Self::read(folder), Ok(Some((stored, false))) if stored == *self) {
+            let write = |json: String| durable::replace(&path, (json + "\n").as_bytes(), 0o600);
+            let json = serde_json::to_string_pretty(self).map_err(io::Error::from);
+            json.and_then(write).map_err(failed("write", &path))?;
         }
-        let draft = path.with_extension("new");
-        let file = self.write(&draft).map_err(failed("write", &draft))?;
-        fs::rename(&draft, &path).map_err(failed("replace", &path))?;
-        File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed("sync", folder))?;
-        Ok(Published(file))
-    }
-
-    fn write(&self, path: &Path) -> io::Result<File> {
-        // One left by a crash might be open to others.
-        fs::remove_file(path).ok();
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-        file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
-        file.sync_all()?;
-        file.lock()?;
-        Ok(file)
+        let file = File::open(&path).and_then(|file| file.lock().map(|()| file));
+        file.map(Published).map_err(failed("lock", &path))
     }
 
     fn has_tokens(&self) -> bool {

@@ -5,13 +5,14 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use isotherm_files::read_text;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::Deserialize;
 use url::{Host, Url};
 
 use super::secret::WrittenSecret;
-use super::shape::{Entries, Listen, Parsed, TextOr, read_text};
+use super::shape::{Entries, Listen, Parsed, TextOr};
 use super::{KeyPath, Mistake, Secret};
 
 const MAX_PEM_BYTES: usize = 4 << 20;

@@ -55,10 +55,7 @@ impl ManifestError {
     }
 
     pub(super) fn unreadable(path: &Path, error: &io::Error) -> Self {
-        let help = match error.kind() {
-            io::ErrorKind::InvalidData => "save it as UTF-8",
-            _ => "check the path, and that this user may read it",
-        };
+        let help = "check the path, and that this user may read it";
         Self::without_text(&format!("cannot read {}: {error}", path.display()), help)
     }
 

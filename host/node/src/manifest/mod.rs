@@ -173,7 +173,7 @@ impl Manifest {
 
     /// Reads and checks the manifest in a file.
     pub fn load(path: &Path) -> Result<Self, ManifestError> {
-        let text = shape::read_text(path, Self::MAX_BYTES)
+        let text = isotherm_files::read_text(path, Self::MAX_BYTES)
             .map_err(|error| ManifestError::unreadable(path, &error))?;
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         Self::parse(&text, absolute.parent().unwrap_or(&absolute))

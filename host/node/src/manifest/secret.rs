@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use isotherm_files::read_text;
 use serde::Deserialize;
 
-use super::shape::{TextOr, read_text};
+use super::shape::TextOr;
 use super::{KeyPath, Mistake};
 
 /// MQTT's own limit on a password.
@@ -51,7 +52,7 @@ impl WrittenSecret {
             TextOr::Map(Origin { file: Some(file), env: None }) => {
                 let text = read_text(&base.join(&file), MAX_BYTES)
                     .map_err(|error| path.key("file").unreadable(&file, &error))?;
-                text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()
+                text.trim_end_matches(['\r', '\n']).to_owned()
             }
             TextOr::Map(Origin { file: None, env: Some(name) }) => {
                 std::env::var(&name).map_err(|_| {

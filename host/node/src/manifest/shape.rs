@@ -2,24 +2,11 @@
 //! keeps the place of every error and keeps `007` text.
 
 use std::fmt::{self, Display};
-use std::io::{self, Read};
 use std::marker::PhantomData;
-use std::path::Path;
 use std::str::FromStr;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-
-/// Reads a UTF-8 file of at most `limit` bytes.
-pub(super) fn read_text(path: &Path, limit: usize) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        return Err(io::Error::other(format!("it has more than {limit} bytes")));
-    }
-    String::from_utf8(bytes)
-        .map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8"))
-}
 
 /// Reads any scalar as its text and converts it, so that a failure points at the scalar.
 pub(super) struct Scalar<F>(pub &'static str, pub F);

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use isotherm_csv::read_text;
 use isotherm_node::api::Request;
 use isotherm_node::manifest::Outline;
 
 use super::Asking;
 use super::remote::Errand;
+use crate::commands::read_text;
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]

@@ -3,13 +3,13 @@
 use std::io;
 use std::path::PathBuf;
 
-use isotherm_csv::read_text;
 use isotherm_node::api::{Request, Stream};
 
 use super::Asking;
 use super::follow::Follower;
 use super::remote::{self, Reach};
 use super::target::Target;
+use crate::commands::read_text;
 use crate::commands::replay::print::{Format, Printer};
 use crate::failure::Outcome;
 

@@ -118,12 +118,11 @@ pub(crate) fn token_from_environment() -> Outcome<Option<String>> {
 /// The `data` of each node manifest in the current folder.
 fn folders_of_manifests() -> Vec<PathBuf> {
     let is_manifest = |path: &PathBuf| {
-        matches!(path.extension().and_then(OsStr::to_str), Some("yaml" | "yml"))
-            && path
-                .metadata()
-                .is_ok_and(|it| it.is_file() && it.len() <= Manifest::MAX_BYTES as u64)
+        matches!(path.extension().and_then(OsStr::to_str), Some("yaml" | "yml")) && path.is_file()
     };
-    let data = |path: PathBuf| Outline::parse(&fs::read_to_string(path).ok()?).ok()?.data;
+    let data = |path: PathBuf| {
+        Outline::parse(&isotherm_files::read_text(&path, Manifest::MAX_BYTES).ok()?).ok()?.data
+    };
     let files = fs::read_dir(".").into_iter().flatten().flatten().map(|entry| entry.path());
     let mut folders: Vec<_> = files.filter(is_manifest).filter_map(data).collect();
     folders.sort();

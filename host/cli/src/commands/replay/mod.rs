@@ -104,7 +104,7 @@ impl Args {
     /// What to call the query in an error, and its text.
     fn query_text(&self) -> Outcome<(String, String)> {
         Ok(match &self.query_file {
-            Some(path) => (path.display().to_string(), isotherm_csv::read_text(path)?),
+            Some(path) => (path.display().to_string(), super::read_text(path)?),
             None => ("--query".to_owned(), self.query.clone().unwrap_or_default()),
         })
     }

@@ -1,0 +1,6 @@
+//! Reads text files, and writes files that outlast a power cut.
+
+pub mod durable;
+mod text;
+
+pub use text::{TextReader, read_text};
