@@ -29,7 +29,8 @@ fn a_damaged_store_is_reported_and_left_as_it_is() {
     let path = rig.node.path("state/isotherm.db");
     let sound = fs::read(&path).unwrap();
     let scrambled = |from: usize| [&sound[..from], &vec![0x5a; sound.len() - from]].concat();
-    for damaged in [scrambled(0), scrambled(4096), sound[..sound.len() / 2].to_vec()] {
+    let cut = |length: usize| sound[..length].to_vec();
+    for damaged in [scrambled(0), scrambled(4096), cut(sound.len() / 2), cut(1), cut(0)] {
         fs::write(&path, &damaged).unwrap();
         let ran = rig.node.cli(&["run", "node.yaml"]).run();
         assert!(ran.code == Some(1) && ran.stderr.contains("isotherm.db is damaged"), "{ran:?}");
@@ -38,6 +39,33 @@ fn a_damaged_store_is_reported_and_left_as_it_is() {
     fs::write(&path, sound).unwrap();
     rig.node.start();
     assert_eq!(rig.node.query_names(), ["kept"]);
+}
+
+#[test]
+fn the_log_of_an_emptied_or_missing_store_is_kept() {
+    let mut rig = Rig::start(&manifest(&[], ""));
+    rig.node.add("kept", LOG);
+    rig.node.kill();
+    let [path, aside] = ["state/isotherm.db", "aside"].map(|name| rig.node.path(name));
+    fs::rename(&path, &aside).unwrap();
+    for cause in ["it is missing", "it is empty"] {
+        let ran = rig.node.cli(&["run", "node.yaml"]).run();
+        assert!(ran.stderr.contains(cause) && ran.stderr.contains("from a backup"), "{ran:?}");
+        fs::write(&path, "").unwrap();
+    }
+    fs::rename(&aside, &path).unwrap();
+    rig.node.start();
+    assert_eq!(rig.node.query_names(), ["kept"]);
+}
+
+#[test]
+fn a_first_start_that_was_killed_while_it_made_the_store_is_made_again() {
+    let mut rig = Rig::prepare(&manifest(&[("log", LOG)], ""));
+    fs::create_dir(rig.node.path("state")).unwrap();
+    fs::write(rig.node.path("state/isotherm.new"), "SQLite format 3\0 and no more").unwrap();
+    rig.node.start();
+    assert_eq!(rig.node.query_names(), ["log"]);
+    assert!(!rig.node.path("state/isotherm.new").exists());
 }
 
 #[test]

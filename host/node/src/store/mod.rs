@@ -13,7 +13,8 @@ mod spool;
 mod tests;
 mod writer;
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,8 @@ pub(crate) use self::writer::{Progress, Receipt, Writer};
 
 /// The version of the schema and of all that it holds, kept as SQLite's `user_version`.
 const FORMAT: u32 = 1;
+
+const HEADER_BYTES: u64 = 100;
 
 const SCHEMA: &str = "
     CREATE TABLE documents (key TEXT PRIMARY KEY, json TEXT NOT NULL) STRICT, WITHOUT ROWID;
@@ -62,16 +65,25 @@ impl Store {
         let lock = lock(folder)?;
         let path = folder.join("isotherm.db");
         let failed = |error| StoreError::sqlite(&path, error);
-        let mut db = connect(&path).map_err(failed)?;
+        let damaged =
+            |detail: &str| StoreError::Damaged { path: path.clone(), detail: detail.into() };
+        // SQLite takes a file without a header for a new one, and deletes the log beside it.
+        match (size_of(&path)?, size_of(&path.with_extension("db-wal"))?) {
+            (None, None | Some(0)) => create(&path)?,
+            (None, Some(_)) => return Err(damaged("it is missing, though its `-wal` is there")),
+            (Some(..HEADER_BYTES), _) => return Err(damaged("it is empty")),
+            (Some(_), _) => {}
+        }
+        let db = connect(&path).map_err(failed)?;
         match db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)? {
-            0 => create(&mut db).map_err(failed)?,
+            0 => return Err(damaged("it holds nothing of a gateway")),
             FORMAT => {}
             format => return Err(StoreError::Format { path, format }),
         }
         let verdict: String =
             db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).map_err(failed)?;
         if verdict != "ok" {
-            return Err(StoreError::Damaged { path, detail: verdict.replace('\n', " ") });
+            return Err(damaged(&verdict.replace('\n', " ")));
         }
         let writer = Writer::start(connect(&path).map_err(failed)?, path.clone())?;
         Ok((Self { db, path, _lock: lock }, writer))
@@ -147,7 +159,7 @@ impl Store {
 
 /// The lock goes with the process, however that ends.
 fn lock(folder: &Path) -> Result<File, StoreError> {
-    let unusable = |error: std::io::Error| StoreError::unusable(folder, error);
+    let unusable = |error: io::Error| StoreError::unusable(folder, error);
     // The folder holds the token, and manifests that may hold passwords.
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
     let file = File::options().create(true).append(true).open(folder.join("lock"));
@@ -168,9 +180,23 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Ok(db)
 }
 
-fn create(db: &mut Connection) -> rusqlite::Result<()> {
-    let transaction = db.transaction()?;
-    transaction.execute_batch(SCHEMA)?;
-    transaction.pragma_update(None, "user_version", FORMAT)?;
-    transaction.commit()
+/// None if there is no such file.
+fn size_of(path: &Path) -> Result<Option<u64>, StoreError> {
+    match path.metadata() {
+        Ok(metadata) => Ok(Some(metadata.len())),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(StoreError::unusable(path, error)),
+    }
+}
+
+/// The store gets its name only once it is whole, so an empty one is never a first start's.
+fn create(path: &Path) -> Result<(), StoreError> {
+    let draft = path.with_extension("new");
+    let unusable = |error| StoreError::unusable(path, error);
+    let file = File::create(&draft).map_err(unusable)?;
+    let sql = format!("PRAGMA journal_mode = OFF; {SCHEMA} PRAGMA user_version = {FORMAT};");
+    let written = Connection::open(&draft).and_then(|db| db.execute_batch(&sql));
+    written.map_err(|error| StoreError::sqlite(path, error))?;
+    // SQLite syncs the folder when it makes the log, before the first commit.
+    file.sync_all().and_then(|()| fs::rename(&draft, path)).map_err(unusable)
 }
