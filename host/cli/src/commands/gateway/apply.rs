@@ -1,12 +1,13 @@
 //! `isotherm apply`: gives a running gateway a new manifest.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use isotherm_node::api::Request;
 use isotherm_node::manifest::Outline;
+use isotherm_node::remote::Step;
 
 use super::Asking;
-use super::remote::Errand;
 use crate::commands::read_text;
 use crate::failure::{Failure, Outcome};
 
@@ -36,21 +37,23 @@ impl Apply {
     /// Takes each manifest to the gateway that it names, in the order given.
     fn roll_out(&self) -> Outcome {
         let Asking { reach, target, .. } = &self.asking;
-        let (mut stations, mut errands) = (reach.stations(target.client()?)?, Vec::new());
+        let mut routes = reach.routes(target.client()?)?;
+        let (mut steps, mut sources) = (Vec::new(), BTreeMap::new());
         for path in &self.manifests {
             let (manifest, source) = (read_text(path)?, path.display().to_string());
             let outline = Outline::parse(&manifest);
             let node = outline.map_err(|error| Failure::of_problem(&source, error.into()))?.node;
-            let index = stations.iter().position(|it| it.name == node).ok_or_else(|| {
+            let index = routes.iter().position(|(name, _)| *name == node).ok_or_else(|| {
                 Failure::input(format!("{source} is for {node:?}, which is not among the gateways"))
                     .with_help("give one manifest for each; `isotherm node list` shows the site")
             })?;
-            let (station, request) = (stations.remove(index), Request::Apply { manifest });
-            errands.push(Errand { station, request, source });
+            let (name, route) = routes.remove(index);
+            sources.insert(name, source);
+            steps.push(Step { node, route, request: Request::Apply { manifest } });
         }
-        for station in stations {
-            super::note(&format!("{}: left as it is, since no manifest names it", station.name));
+        for (node, _) in routes {
+            super::note(&format!("{node}: left as it is, since no manifest names it"));
         }
-        self.asking.dispatch(errands)
+        self.asking.roll_out(steps, |node| sources[node].clone())
     }
 }

@@ -15,10 +15,11 @@ mod target;
 
 use std::io::{self, Write};
 
-use isotherm_node::api::Request;
+use isotherm_node::api::{ProbationView, Request};
+use isotherm_node::remote::{Rollout, Step};
 
 pub(crate) use self::apply::Apply;
-use self::remote::{Errand, Reach};
+use self::remote::{Reach, Report};
 use self::target::Target;
 pub(crate) use self::target::token_from_environment;
 use crate::failure::{Failure, Outcome};
@@ -44,18 +45,22 @@ impl Asking {
     /// `source` is what to call the text in `request`, if the gateway finds a mistake there.
     fn ask_about(&self, source: &str, request: &Request) -> Outcome {
         if self.reach.is_given() {
-            let errand =
-                |station| Errand { station, request: request.clone(), source: source.to_owned() };
-            let stations = self.reach.stations(self.target.client()?)?;
-            return self.dispatch(stations.into_iter().map(errand).collect());
+            let step = |(node, route)| Step { node, route, request: request.clone() };
+            let routes = self.reach.routes(self.target.client()?)?;
+            return self.roll_out(routes.into_iter().map(step).collect(), |_| source.to_owned());
         }
         let reply = self.target.client()?.call(request);
         let reply = reply.map_err(|problem| Failure::of_problem(source, problem))?;
         render::reply(request, reply, self.format)?.print()
     }
 
-    fn dispatch(&self, errands: Vec<Errand>) -> Outcome {
-        let report = remote::carry_out(errands, self.reach.is_all());
+    /// `source` gives the name of the text that a gateway is sent.
+    fn roll_out(&self, steps: Vec<Step>, source: impl Fn(&str) -> String) -> Outcome {
+        let on_wait = &|node: &str, probation: &ProbationView| {
+            note(&format!("{node}: waiting for {} to pass its probation", probation.change));
+        };
+        let rollout = Rollout { lenient: self.reach.is_all(), on_wait };
+        let report = Report::new(rollout.run(steps), source);
         match self.reach.is_several() {
             true => report.print_by_node(self.format),
             false => report.print_plainly(self.format),

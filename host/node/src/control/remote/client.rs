@@ -8,9 +8,9 @@ use isotherm_bundles::SecretKey;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::parcels;
+use super::uploads;
 use super::wire::{
-    Action, Answer, Body, Envelope, Nonce, Order, Page, ParcelId, Purpose, unreadable,
+    Action, Answer, Body, Envelope, Nonce, Order, Page, Purpose, UploadId, unreadable,
 };
 use crate::api::{Packed, Problem, ProblemKind, Relayed, Reply, Request};
 use crate::http::Client;
@@ -36,6 +36,29 @@ pub enum Progress<'a> {
     Resumed(u64),
     /// It has stopped answering, and is being tried again.
     Interrupted(&'a Problem),
+}
+
+/// The way to one gateway of a site.
+pub enum Route {
+    /// It is the one that is talked to, where the token is enough.
+    Near(Arc<Client>),
+    /// It is reached through that one.
+    Far(Remote),
+}
+
+impl Route {
+    pub(super) fn call(&mut self, request: &Request) -> Reply {
+        match self {
+            Self::Near(client) => client.call(request),
+            Self::Far(remote) => remote.call(request),
+        }
+    }
+
+    pub(super) fn view<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Problem> {
+        serde_json::from_value(self.call(request)?).map_err(|error| {
+            Problem::new(ProblemKind::Failed, format!("its answer is not understood: {error}"))
+        })
+    }
 }
 
 /// A blocking client of one gateway, through another.
@@ -75,8 +98,8 @@ impl Remote {
                 };
             }
         };
-        let parcel = self.upload(contents)?;
-        self.change(Action::Deliver { parcel, purpose })
+        let upload = self.upload(contents)?;
+        self.change(Action::Deliver { upload, purpose })
     }
 
     /// A query's results with a `seq` above `after`, or else only where they have got to. With
@@ -90,19 +113,19 @@ impl Remote {
         self.ask(&Action::Follow { query: query.to_owned(), after, restate })
     }
 
-    fn upload(&mut self, contents: &[u8]) -> Result<ParcelId, Problem> {
-        let parcel = parcels::id_of(contents);
+    fn upload(&mut self, contents: &[u8]) -> Result<UploadId, Problem> {
+        let upload = uploads::id_of(contents);
         let (mut offset, mut size) = (0, SMALLEST_CHUNK);
         loop {
             let (end, start) = (contents.len().min(offset + size), Instant::now());
             let bytes = contents[offset..end].to_vec();
-            let held: usize = self.ask(&Action::Chunk { parcel, offset: offset as u64, bytes })?;
+            let held: usize = self.ask(&Action::Chunk { upload, offset: offset as u64, bytes })?;
             if held > end {
                 (self.observer)(Progress::Resumed(held as u64));
             }
             (self.observer)(Progress::Sent { held: held as u64, total: contents.len() as u64 });
             if held >= contents.len() {
-                return Ok(parcel);
+                return Ok(upload);
             }
             size = if start.elapsed() < QUICKLY { size * 2 } else { size / 2 };
             (offset, size) = (held, size.clamp(SMALLEST_CHUNK, LARGEST_CHUNK));

@@ -9,15 +9,17 @@
 
 mod client;
 mod guard;
-mod parcels;
 mod relay;
+mod rollout;
 mod server;
 #[cfg(test)]
 mod tests;
+mod uploads;
 mod wire;
 
-pub use client::{Progress, Remote};
+pub use client::{Progress, Remote, Route};
 pub(crate) use relay::relay;
+pub use rollout::{Fate, Rollout, Step};
 pub(crate) use server::{Delivery, Sender, serve};
 pub(crate) use wire::MAX_ENVELOPE;
 pub use wire::Page;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::guard::{Guard, Refusal};
-use super::parcels::Parcels;
+use super::uploads::Uploads;
 use super::wire::{Action, Answer, Body, Nonce, Order, Purpose, unreadable};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Reply, Request};
 use crate::manifest::Manifest;
@@ -54,7 +54,7 @@ type Pending = BoxFuture<'static, Body>;
 struct Server {
     node: Handle,
     guard: Guard,
-    parcels: Parcels,
+    uploads: Uploads,
     /// The latest changes, by ticket, for commands whose answers were slow or lost.
     outcomes: VecDeque<(Nonce, Shared<BoxFuture<'static, Reply>>)>,
 }
@@ -68,7 +68,7 @@ pub(crate) fn serve(
     let server = Server {
         node,
         guard: Guard::new(manifest.node.clone()),
-        parcels: Parcels::new(manifest.data.join("incoming")),
+        uploads: Uploads::new(manifest.data.join("incoming")),
         outcomes: VecDeque::new(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
@@ -117,11 +117,11 @@ impl Server {
     fn carry_out(&mut self, order: Order, delivery: &Delivery) -> Result<Pending, Problem> {
         let request = match order.action {
             Action::Ask(json) => serde_json::from_str(&json).map_err(|_| unreadable("request"))?,
-            Action::Deliver { parcel, purpose } => {
-                request_for(purpose, self.parcels.take(parcel)?)?
+            Action::Deliver { upload, purpose } => {
+                request_for(purpose, self.uploads.take(upload)?)?
             }
-            Action::Chunk { parcel, offset, bytes } => {
-                return Ok(now(Ok(self.parcels.add(parcel, offset, &bytes)?.into())));
+            Action::Chunk { upload, offset, bytes } => {
+                return Ok(now(Ok(self.uploads.add(upload, offset, &bytes)?.into())));
             }
             Action::Outcome(ticket) => return self.outcome(ticket),
             Action::Follow { query, after, restate } => {
@@ -157,12 +157,12 @@ impl Server {
     }
 }
 
-fn request_for(purpose: Purpose, parcel: Vec<u8>) -> Result<Request, Problem> {
+fn request_for(purpose: Purpose, upload: Vec<u8>) -> Result<Request, Problem> {
     Ok(match purpose {
-        Purpose::Install(grants) => Request::Install { packed: Packed(parcel.into()), grants },
-        Purpose::Update(grants) => Request::Update { packed: Packed(parcel.into()), grants },
+        Purpose::Install(grants) => Request::Install { packed: Packed(upload.into()), grants },
+        Purpose::Update(grants) => Request::Update { packed: Packed(upload.into()), grants },
         Purpose::Apply => Request::Apply {
-            manifest: String::from_utf8(parcel).map_err(|_| unreadable("manifest"))?,
+            manifest: String::from_utf8(upload).map_err(|_| unreadable("manifest"))?,
         },
     })
 }

@@ -13,7 +13,7 @@ use crate::api::{Problem, ProblemKind, Reply};
 const VERSION: u8 = 1;
 /// What a command's signature is for, so that it can stand for nothing else.
 pub(super) const SIGNING_DOMAIN: &str = "isotherm command 1";
-/// The most bytes in an envelope. What is larger travels as a parcel.
+/// The most bytes in an envelope. What is larger travels as an upload.
 pub(crate) const MAX_ENVELOPE: usize = 256 << 10;
 /// The most bytes that an answer unpacks to.
 const MAX_ANSWER: u64 = 256 << 20;
@@ -30,8 +30,8 @@ impl Nonce {
     }
 }
 
-/// The SHA-256 of a parcel: a bundle or a manifest that travels in chunks.
-pub(super) type ParcelId = [u8; 32];
+/// The SHA-256 of an upload: a bundle or a manifest that travels in chunks.
+pub(super) type UploadId = [u8; 32];
 
 /// Here and in [`Action`] and [`Purpose`], the order of the variants is part of the format.
 #[derive(Serialize, Deserialize)]
@@ -57,10 +57,10 @@ pub(super) struct Order {
 pub(super) enum Action {
     /// A [`Request`](crate::api::Request), as JSON.
     Ask(String),
-    /// Adds to a parcel, if `offset` is where that ends. Gives where it ends then.
-    Chunk { parcel: ParcelId, offset: u64, bytes: Vec<u8> },
-    /// Uses a parcel that is complete.
-    Deliver { parcel: ParcelId, purpose: Purpose },
+    /// Adds to an upload, if `offset` is where that ends. Gives where it ends then.
+    Chunk { upload: UploadId, offset: u64, bytes: Vec<u8> },
+    /// Uses an upload that is complete.
+    Deliver { upload: UploadId, purpose: Purpose },
     /// Asks what became of the change with this ticket.
     Outcome(Nonce),
     /// Gives a [`Page`].

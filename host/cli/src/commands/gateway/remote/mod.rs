@@ -1,8 +1,7 @@
 //! `--node` and `--all`: reaches other gateways through the one that a command talks to.
 
+mod meter;
 mod report;
-mod rollout;
-mod station;
 mod watch;
 
 use std::path::PathBuf;
@@ -12,9 +11,10 @@ use isotherm_bundles::SecretKey;
 use isotherm_core::query::suggest;
 use isotherm_node::api::{NodeView, Request, Site};
 use isotherm_node::http::Client;
+use isotherm_node::remote::{Remote, Route};
 
-pub(super) use self::rollout::{Errand, carry_out};
-pub(super) use self::station::Station;
+use self::meter::Meter;
+pub(super) use self::report::Report;
 pub(super) use self::watch::watch;
 use super::render;
 use crate::failure::{Failure, Outcome};
@@ -61,7 +61,7 @@ impl Reach {
 
     /// The gateways meant, in the order given. Under `--all`, the one that `client` talks to is
     /// last, since the others are reached through it.
-    pub(super) fn stations(&self, client: Client) -> Outcome<Vec<Station>> {
+    pub(super) fn routes(&self, client: Client) -> Outcome<Vec<(String, Route)>> {
         let Site { node: near, nodes, .. } = render::view(client.call(&Request::Site)?)?;
         let mut names = Vec::new();
         for name in &self.nodes {
@@ -73,13 +73,17 @@ impl Reach {
             names.push(near.clone());
         }
         let (client, key) = (Arc::new(client), self.key()?.map(Arc::new));
-        let station = |name: String| match &key {
-            _ if name == near => Ok(Station::near(name, client.clone())),
-            Some(key) => Ok(Station::far(name, client.clone(), key.clone())),
+        let route = |name: String| match &key {
+            _ if name == near => Ok((name, Route::Near(client.clone()))),
+            Some(key) => {
+                let mut meter = Meter::new(&name);
+                let remote = Remote::new(client.clone(), &name, key.clone());
+                Ok((name, Route::Far(remote.observed(move |it| meter.show(it)))))
+            }
             None => Err(Failure::input(format!("a command for `{name}` has to be signed"))
                 .with_help("give --key FILE or set ISOTHERM_KEY, with a key that it trusts")),
         };
-        names.into_iter().map(station).collect()
+        names.into_iter().map(route).collect()
     }
 }
 

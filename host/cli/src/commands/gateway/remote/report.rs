@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use isotherm_node::api::{Done, Problem, Request};
+use isotherm_node::remote::{Fate, Step};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,48 +14,31 @@ use crate::format::Format;
 use crate::terminal;
 
 #[derive(Serialize)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-pub(super) enum Fate {
-    Done {
-        reply: Value,
-    },
-    /// Done, and past its probation.
-    Passed {
-        reply: Value,
-    },
-    /// The gateway lacks what the request names.
-    Skipped {
-        problem: Problem,
-    },
-    /// It could not be reached, and nothing was sent.
-    Offline {
-        problem: Problem,
-    },
-    Failed {
-        problem: Problem,
-    },
-    /// The change was made, and did not last.
-    Undone {
-        problem: Problem,
-    },
-    /// The roll-out stopped before it.
-    Untouched,
-}
-
-#[derive(Serialize)]
-pub(super) struct Entry {
-    pub(super) node: String,
+struct Entry {
+    node: String,
     #[serde(skip)]
-    pub(super) request: Request,
+    request: Request,
+    /// What to call the text in the request, if the gateway has found a mistake there.
     #[serde(skip)]
-    pub(super) source: String,
+    source: String,
     #[serde(flatten)]
-    pub(super) fate: Fate,
+    fate: Fate,
 }
 
-pub(in super::super) struct Report(pub(super) Vec<Entry>);
+pub(in super::super) struct Report(Vec<Entry>);
 
 impl Report {
+    /// `source` gives the name of the text that a gateway was sent.
+    pub(in super::super) fn new(fates: Vec<(Step, Fate)>, source: impl Fn(&str) -> String) -> Self {
+        let entry = |(Step { node, request, .. }, fate)| Entry {
+            source: source(&node),
+            node,
+            request,
+            fate,
+        };
+        Self(fates.into_iter().map(entry).collect())
+    }
+
     /// Prints the answer of a single gateway, just as if it had been asked directly.
     pub(in super::super) fn print_plainly(self, format: Format) -> Outcome {
         for Entry { request, fate, .. } in &self.0 {

@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use isotherm_node::api::{Problem, ProblemKind, Stream};
 use isotherm_node::http::Client;
-use isotherm_node::remote::{Page, Remote};
+use isotherm_node::remote::{Page, Remote, Route};
 use serde_json::json;
 
 use super::Reach;
-use super::station::{Station, Way};
 use crate::commands::gateway::note;
 use crate::commands::gateway::signals::Signals;
 use crate::commands::replay::print::{Format, Printer};
@@ -51,18 +50,18 @@ pub(in super::super) fn watch(
         return Err(Failure::input("a CSV file holds the results of one gateway")
             .with_help("watch each by itself, or use --format jsonl, which adds `node`"));
     }
-    let stations = reach.stations(client)?;
+    let routes = reach.routes(client)?;
     let mut signals = Signals::for_command()?;
     // Each line is flushed, so nothing is left to finish.
     thread::spawn(move || signals.next(Duration::MAX).map(|_| std::process::exit(0)));
 
     let (sender, events) = mpsc::sync_channel(BACKLOG);
     let mut outputs = Vec::new();
-    for (index, Station { name, way }) in stations.into_iter().enumerate() {
+    for (index, (name, route)) in routes.into_iter().enumerate() {
         let label = (several && format == Format::Table).then(|| terminal::line(&name) + "  ");
         outputs.push((name.clone(), Printer::new(format, Labelled(label.unwrap_or_default()))));
         let (query, events) = (query.to_owned(), sender.clone());
-        thread::spawn(move || Watcher { index, node: name, query, restate, events }.run(way));
+        thread::spawn(move || Watcher { index, node: name, query, restate, events }.run(route));
     }
     let mut left = outputs.len();
     for (index, event) in events {
@@ -86,10 +85,10 @@ fn with_node(line: &str, node: &str) -> String {
 }
 
 impl Watcher {
-    fn run(self, way: Way) {
-        let Err(problem) = match way {
-            Way::Near(client) => self.stream(&client),
-            Way::Far(mut remote) => self.poll(&mut remote),
+    fn run(self, route: Route) {
+        let Err(problem) = match route {
+            Route::Near(client) => self.stream(&client),
+            Route::Far(mut remote) => self.poll(&mut remote),
         };
         self.send(Event::Ended(problem));
     }

@@ -8,28 +8,28 @@ use std::path::PathBuf;
 use isotherm_bundles::Bundle;
 use sha2::{Digest, Sha256};
 
-use super::wire::ParcelId;
+use super::wire::UploadId;
 use crate::api::{Problem, ProblemKind};
 
-/// The most parcels that are incomplete. A new one takes the place of the one left longest.
-const MAX_PARCELS: usize = 4;
+/// The most uploads that are incomplete. A new one takes the place of the one left longest.
+const MAX_UPLOADS: usize = 4;
 const MAX_BYTES: u64 = Bundle::MAX_PACKED as u64;
 
-pub(super) fn id_of(contents: &[u8]) -> ParcelId {
+pub(super) fn id_of(contents: &[u8]) -> UploadId {
     Sha256::digest(contents).into()
 }
 
-pub(super) struct Parcels {
+pub(super) struct Uploads {
     folder: PathBuf,
 }
 
-impl Parcels {
+impl Uploads {
     pub(super) fn new(folder: PathBuf) -> Self {
         Self { folder }
     }
 
-    /// Appends `bytes` if the parcel ends at `offset`. Either way, gives where it ends then.
-    pub(super) fn add(&self, id: ParcelId, offset: u64, bytes: &[u8]) -> Result<u64, Problem> {
+    /// Appends `bytes` if the upload ends at `offset`. Either way, gives where it ends then.
+    pub(super) fn add(&self, id: UploadId, offset: u64, bytes: &[u8]) -> Result<u64, Problem> {
         let end = offset.saturating_add(bytes.len() as u64);
         if end > MAX_BYTES {
             let message = format!("no more than {} MiB can be sent from afar", MAX_BYTES >> 20);
@@ -45,8 +45,8 @@ impl Parcels {
         append().map_err(|error| self.failed(&error))
     }
 
-    /// Gives a whole parcel, and forgets it.
-    pub(super) fn take(&self, id: ParcelId) -> Result<Vec<u8>, Problem> {
+    /// Gives a whole upload, and forgets it.
+    pub(super) fn take(&self, id: UploadId) -> Result<Vec<u8>, Problem> {
         let path = self.path(id);
         let contents = fs::read(&path).and_then(|bytes| fs::remove_file(&path).map(|()| bytes));
         match contents {
@@ -57,11 +57,11 @@ impl Parcels {
         }
     }
 
-    fn path(&self, id: ParcelId) -> PathBuf {
+    fn path(&self, id: UploadId) -> PathBuf {
         self.folder.join(hex::encode(id))
     }
 
-    fn open(&self, id: ParcelId) -> io::Result<File> {
+    fn open(&self, id: UploadId) -> io::Result<File> {
         let path = self.path(id);
         if !path.exists() {
             self.make_room()?;
@@ -75,9 +75,9 @@ impl Parcels {
             let entry = entry?;
             Ok((entry.metadata()?.modified()?, entry.path()))
         };
-        let mut parcels = fs::read_dir(&self.folder)?.map(dated).collect::<io::Result<Vec<_>>>()?;
-        parcels.sort();
-        parcels.iter().rev().skip(MAX_PARCELS - 1).try_for_each(|(_, path)| fs::remove_file(path))
+        let mut uploads = fs::read_dir(&self.folder)?.map(dated).collect::<io::Result<Vec<_>>>()?;
+        uploads.sort();
+        uploads.iter().rev().skip(MAX_UPLOADS - 1).try_for_each(|(_, path)| fs::remove_file(path))
     }
 
     fn failed(&self, error: &io::Error) -> Problem {
@@ -93,31 +93,31 @@ mod tests {
     #[test]
     fn chunks_that_repeat_or_skip_change_nothing_and_tell_where_to_go_on() {
         let folder = tempfile::tempdir().unwrap();
-        let (parcels, id) = (|| Parcels::new(folder.path().join("incoming")), id_of(b"abcdef"));
-        assert_eq!(parcels().add(id, 0, b"abc"), Ok(3));
-        assert_eq!(parcels().add(id, 0, b"abc"), Ok(3));
-        assert_eq!(parcels().add(id, 5, b"f"), Ok(3));
-        assert_eq!(parcels().add(id, 3, b"def"), Ok(6));
-        assert_eq!(parcels().take(id).unwrap(), b"abcdef");
-        assert!(parcels().take(id).is_err());
+        let (uploads, id) = (|| Uploads::new(folder.path().join("incoming")), id_of(b"abcdef"));
+        assert_eq!(uploads().add(id, 0, b"abc"), Ok(3));
+        assert_eq!(uploads().add(id, 0, b"abc"), Ok(3));
+        assert_eq!(uploads().add(id, 5, b"f"), Ok(3));
+        assert_eq!(uploads().add(id, 3, b"def"), Ok(6));
+        assert_eq!(uploads().take(id).unwrap(), b"abcdef");
+        assert!(uploads().take(id).is_err());
     }
 
     #[test]
-    fn a_damaged_parcel_is_refused_and_starts_afresh() {
+    fn a_damaged_upload_is_refused_and_starts_afresh() {
         let folder = tempfile::tempdir().unwrap();
-        let (parcels, id) = (Parcels::new(folder.path().into()), id_of(b"abc"));
-        parcels.add(id, 0, b"abd").unwrap();
-        assert!(parcels.take(id).unwrap_err().message.contains("damaged"));
-        assert_eq!(parcels.add(id, 3, b""), Ok(0));
+        let (uploads, id) = (Uploads::new(folder.path().into()), id_of(b"abc"));
+        uploads.add(id, 0, b"abd").unwrap();
+        assert!(uploads.take(id).unwrap_err().message.contains("damaged"));
+        assert_eq!(uploads.add(id, 3, b""), Ok(0));
     }
 
     #[test]
-    fn only_so_many_parcels_wait_and_only_so_large() {
+    fn only_so_many_uploads_wait_and_only_so_large() {
         let folder = tempfile::tempdir().unwrap();
-        let parcels = Parcels::new(folder.path().into());
-        (0..9).for_each(|number| assert_eq!(parcels.add([number; 32], 0, b"a"), Ok(1)));
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), MAX_PARCELS);
-        assert!(parcels.add([8; 32], MAX_BYTES - 1, b"a").is_ok());
-        assert!(parcels.add([8; 32], MAX_BYTES, b"a").is_err());
+        let uploads = Uploads::new(folder.path().into());
+        (0..9).for_each(|number| assert_eq!(uploads.add([number; 32], 0, b"a"), Ok(1)));
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), MAX_UPLOADS);
+        assert!(uploads.add([8; 32], MAX_BYTES - 1, b"a").is_ok());
+        assert!(uploads.add([8; 32], MAX_BYTES, b"a").is_err());
     }
 }
