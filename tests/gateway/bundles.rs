@@ -5,7 +5,7 @@ use std::fs;
 use isotherm_bundles::{Bundle, State};
 use isotherm_node::api::{Packed, ProblemKind, Request};
 
-use super::harness::{Rig, bundle_folder};
+use super::harness::{Rig, bundle_folder, wait_until};
 use super::{PAIRS, manifest};
 use crate::binary::Run;
 
@@ -41,6 +41,32 @@ fn a_bundle_goes_from_install_to_uninstall_and_cannot_leave_while_in_use() {
     rig.node.cli(&["query", "remove", "pairs"]).ok();
     bundle("uninstall", "faulty-join").ok();
     assert_eq!([state("1.0.0"), state("1.1.0")], [None, None]);
+}
+
+#[test]
+fn two_builds_of_one_version_are_started_blamed_and_uninstalled_apart() {
+    let rig = Rig::start(&manifest(&[], "probation: 1h"));
+    let bundle = |verb, what: &str| rig.node.cli(&["bundle", verb, what]);
+    let build = |default| {
+        let folder = rig.node.variant("faulty-join", "1.0.0", &[("default: none", default)]);
+        bundle("update", &folder).ok();
+        Bundle::open(&rig.node.path(&folder)).unwrap().digest()
+    };
+    let [good, bad] = ["default: none", "default: trap"].map(build);
+    let running = || rig.node.explain("pairs").strategies.map(|it| it.digests[1]);
+    bundle("rollback", "faulty-join").ok();
+    rig.node.add("pairs", &format!("{PAIRS} STRATEGY \"faulty-join\""));
+    bundle("start", &format!("faulty-join@{bad:.12}")).ok();
+    assert_eq!(running(), Some(bad));
+    rig.feed(&[("a", 20.0), ("b", 20.1)]);
+    wait_until("the rollback", || running() == Some(good));
+    assert_eq!(rig.node.status().incidents[0].digest, Some(bad));
+
+    let said = bundle("uninstall", "faulty-join@1.0.0").refused();
+    assert!(said.contains(&format!("faulty-join@{bad:.12}")), "{said}");
+    bundle("uninstall", &format!("faulty-join@{bad:.12}")).ok();
+    let listed = rig.node.cli(&["bundle", "list"]).ok();
+    assert_eq!([good, bad].map(|it| listed.contains(&format!("{it:.12}"))), [true, false]);
 }
 
 #[test]

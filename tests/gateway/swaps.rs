@@ -187,6 +187,18 @@ fn a_shadow_publishes_nothing_until_it_is_promoted_and_cancel_takes_either_back(
 }
 
 #[test]
+fn cancel_undoes_only_the_latest_of_two_swaps() {
+    let rig = Rig::start(&manifest(&[("pairs", PAIRS)], "probation: 1h"));
+    rig.node.swap("pairs", "SIMILARITY distance(epsilon = 2)");
+    let first = rig.node.explain("pairs").sql;
+    rig.node.swap("pairs", "STRATEGY probe");
+    for expected in [&first, PAIRS] {
+        rig.node.cli(&["query", "cancel", "pairs"]).ok();
+        assert_eq!(rig.node.explain("pairs").sql, expected);
+    }
+}
+
+#[test]
 fn smooth_keeps_its_average_over_an_update_and_a_rollback() {
     let rig = Rig::start(&format!(
         "queries: {{log: {LOG}}}\nsensors:\n  - id: a\n    operators: [{{smooth: {{alpha: 0.5}}}}]\

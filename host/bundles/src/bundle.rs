@@ -7,6 +7,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
+use isotherm_core::Build;
+
+use crate::digest::digest_of;
 use crate::packed::{self, Packed, Seal};
 use crate::{Digest, Manifest, ManifestError, PublicKey, SecretKey};
 
@@ -106,7 +109,7 @@ impl Bundle {
         if !component.starts_with(COMPONENT_HEADER) {
             return Err(BundleError::NotComponent);
         }
-        let digest = Digest::of(&[yaml.as_bytes(), &component]);
+        let digest = digest_of(&[yaml.as_bytes(), &component]);
         let contents = Contents { yaml: yaml.into(), manifest, component, digest };
         Ok(Self { contents: Arc::new(contents), seal: None })
     }
@@ -131,7 +134,7 @@ impl Bundle {
     /// Reads what [`Self::pack`] gave, and refuses it if any byte has changed.
     pub fn unpack(bytes: &[u8]) -> Result<Self, BundleError> {
         let Packed { yaml, component, digest, seal } = Packed::decode(bytes)?;
-        if digest != Digest::of(&[yaml, component]) {
+        if digest != digest_of(&[yaml, component]) {
             return Err(BundleError::Damaged);
         }
         if seal.is_some_and(|it| !it.signer.verifies(SIGNING_DOMAIN, &digest.0, &it.signature)) {
@@ -164,6 +167,11 @@ impl Bundle {
     /// Names the manifest and the component together. Packing and signing leave it the same.
     pub fn digest(&self) -> Digest {
         self.contents.digest
+    }
+
+    /// What a fault calls it.
+    pub fn build(&self) -> Build {
+        Build { name: self.to_string(), digest: self.digest() }
     }
 
     /// Who signed it. Whether to trust them is for the caller to say.

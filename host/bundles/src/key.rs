@@ -9,7 +9,7 @@ use hex::FromHex;
 use isotherm_files::{durable, read_text};
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::digest::digest_of;
 
 const SECRET_PREFIX: &str = "isotherm-secret-1:";
 const PUBLIC_PREFIX: &str = "isotherm-public-1:";
@@ -116,7 +116,7 @@ impl PublicKey {
 }
 
 fn labelled(domain: &str, message: &[u8]) -> [u8; 32] {
-    Digest::of(&[domain.as_bytes(), message]).0
+    digest_of(&[domain.as_bytes(), message]).0
 }
 
 fn read<K: FromStr<Err = KeyFormatError>>(path: &Path) -> Result<K, KeyError> {

@@ -23,7 +23,7 @@ mod text;
 
 pub use binding::Binding;
 pub use bundle::{Bundle, BundleError, OpenError};
-pub use digest::{Digest, DigestError};
+pub use isotherm_core::Digest;
 pub use key::{KeyError, KeyFormatError, PublicKey, SecretKey, Signature};
 pub use manifest::{Capability, Kind, Manifest, ManifestError};
 pub use parameter::{Parameter, Type, Value};

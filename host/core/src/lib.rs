@@ -3,6 +3,7 @@
 //! Readings and the time go in, rows come out, and bundles are traits. The daemon, replay and the
 //! simulators all drive this one engine.
 
+mod build;
 mod directory;
 mod execution;
 pub mod feedback;
@@ -20,6 +21,7 @@ pub mod subscription;
 pub mod text;
 mod time;
 
+pub use build::{Build, Digest, DigestError};
 pub use directory::{Directory, DirectoryError, Positions, QuantityId, Sensor, SensorId};
 pub use execution::{Execution, Losses};
 pub use intake::{Intake, Refusals};

@@ -3,14 +3,14 @@
 //! Implementations only carry calls across the sandbox. Whether an answer makes sense is checked
 //! by the caller, which knows the window.
 
-use crate::{SensorId, Time};
+use crate::{Build, SensorId, Time};
 
 /// Why a call to a bundle gave no usable answer. The instance must not be called again.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("bundle `{bundle}` {cause}")]
 pub struct Fault {
-    /// Its name and version, as `indexed@1.0.0`.
-    pub bundle: String,
+    /// Which build it was.
+    pub bundle: Build,
     /// What it did.
     pub cause: Cause,
     /// Its latest log lines, oldest first.

@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, oneshot};
 use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
 use crate::control::remote;
 use crate::control::setup::{Decisions, Setup};
-use crate::control::{Control, Job, Prepared, choose_manifest, prepare};
+use crate::control::{Control, InForce, Job, ManifestFile, Prepared, prepare};
 use crate::manifest::Manifest;
 use crate::runtime::{Gateway, Parts, RuntimeHandle, Wall};
 use crate::store::Store;
@@ -62,13 +62,15 @@ pub(crate) struct Handle {
 pub fn check(manifest: &Manifest) -> Result<(), Problem> {
     let setup = Setup::new(manifest.clone(), Registry::standard(), Decisions::default())?;
     let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
-    prepare(&sandbox, &setup, None).into_iter().try_for_each(|(_, started)| started.map(drop))
+    prepare(&sandbox, &setup, None)
+        .into_iter()
+        .try_for_each(|(_, started)| started.map(drop).map_err(|it| it.problem))
 }
 
 /// Refuses what is wrong with the manifest. What else cannot start is retried while the rest runs.
 fn refuse_mistakes(setup: &Setup, prepared: &Prepared) -> Result<(), Problem> {
     let declared = prepared.iter().filter(|(role, _)| setup.is_declared(role));
-    let mut problems = declared.filter_map(|(_, started)| started.as_ref().err());
+    let mut problems = declared.filter_map(|(_, started)| Some(&started.as_ref().err()?.problem));
     problems.find(|problem| problem.is_input()).map_or(Ok(()), |problem| Err(problem.clone()))
 }
 
@@ -88,8 +90,8 @@ impl Node {
         let store = Store::open(&file.data)?;
         let sandbox = Sandbox::new(Some(&file.data.join("compiled")));
         let (mut decisions, stored) = Decisions::load(&store.0)?;
-        let text = file.text().to_owned();
-        let manifest = choose_manifest(file, &base, &mut decisions)?;
+        let source = ManifestFile { folder: base, text: file.text().to_owned() };
+        let manifest = source.choose(file, &mut decisions)?;
         let setup = Setup::new(manifest, stored.clone(), decisions)?.start_probations();
         let prepared = prepare(&sandbox, &setup, None);
         refuse_mistakes(&setup, &prepared)?;
@@ -106,10 +108,10 @@ impl Node {
             control,
         };
         let (engine, engine_thread) = RuntimeHandle::start(parts)?;
-        let control = Control::new(engine.clone(), sandbox, setup.clone(), base, text);
+        let in_force = InForce::new(engine.clone(), sandbox, setup.clone());
         let waiting = Arc::new(Semaphore::new(MAX_WAITING));
         let handle = Handle { engine: engine.clone(), jobs, waiting };
-        match handle.begin(control, inbox, setup, prepared) {
+        match handle.begin(in_force, source, inbox, setup, prepared) {
             Ok((control, remote)) => {
                 let threads = Some(Threads { control, remote, engine: engine_thread });
                 Ok(Self { handle, threads })
@@ -175,18 +177,22 @@ impl Handle {
     /// Puts the first setup in force, and starts the control thread and the remote one.
     fn begin(
         &self,
-        mut control: Control,
+        mut in_force: InForce,
+        file: ManifestFile,
         inbox: mpsc::Receiver<Job>,
         setup: Arc<Setup>,
         prepared: Prepared,
     ) -> Result<(JoinHandle<()>, JoinHandle<()>), Problem> {
         let failed = |error| Problem::new(ProblemKind::Failed, error);
-        control.impose(setup.clone(), prepared)?;
+        in_force.impose(setup.clone(), prepared)?;
         let deliveries = self.engine.call(Gateway::deliveries)?;
         self.engine.call(Gateway::begin)??;
         let remote = remote::serve(self.clone(), &setup.manifest, deliveries).map_err(failed)?;
         let thread = std::thread::Builder::new().name("control".into());
-        Ok((thread.spawn(move || control.serve(&inbox)).map_err(failed)?, remote))
+        Ok((
+            thread.spawn(move || Control::new(in_force, file).serve(&inbox)).map_err(failed)?,
+            remote,
+        ))
     }
 
     /// `relay` is the gateway that the request came through, if it came from afar.

@@ -9,12 +9,15 @@ pub enum RegistryError {
     /// No bundle has the name.
     #[error("there is no bundle `{name}`; {help}")]
     Unknown { name: String, help: String },
-    /// What follows the `@` is not the start of a version.
-    #[error("`{0}` is not a version; write it like 1, 1.2 or 1.2.3")]
+    /// What follows the `@` is not the start of a version or a digest.
+    #[error("`{0}` is not a version; write it like 1, 1.2 or 1.2.3, or give 12 digits of a digest")]
     Pin(String),
     /// No version fits the pin.
     #[error("nothing installed matches `{selector}`, only {installed}")]
     NoVersion { selector: String, installed: String },
+    /// A version has been built more than once.
+    #[error("`{selector}` has several builds; name one by its digest: {}", builds.join(", "))]
+    SeveralBuilds { selector: String, builds: Vec<String> },
     /// Other contents are installed under the same name and version.
     #[error("another build of `{0}` is installed; raise the version, or use `bundle update`")]
     VersionTaken(String),

@@ -34,8 +34,8 @@ impl Entry {
     }
 
     /// Why nothing can bind to it, and what to do about that.
-    pub(super) fn obstacle(&self) -> Option<(String, String)> {
-        let start = format!("`isotherm bundle start {}`", self.bundle);
+    pub(super) fn obstacle(&self, label: &str) -> Option<(String, String)> {
+        let start = format!("`isotherm bundle start {label}`");
         match (&self.condition, &self.unmet) {
             (Condition::Failed(reason), _) => {
                 Some((format!("has failed: {reason}"), format!("update it, or try {start}")))
@@ -87,7 +87,7 @@ impl Family {
 
     /// Every version that `selector` admits; at least one.
     pub(super) fn select(&self, selector: &Selector) -> Result<Vec<&Entry>, RegistryError> {
-        let admitted = |entry: &&Entry| selector.admits(&entry.bundle.manifest().version);
+        let admitted = |entry: &&Entry| selector.admits(&entry.bundle);
         let selected: Vec<_> = self.entries().filter(admitted).collect();
         if selected.is_empty() { Err(self.no_version(selector)) } else { Ok(selected) }
     }
@@ -103,6 +103,34 @@ impl Family {
 
     fn no_version(&self, selector: &Selector) -> RegistryError {
         RegistryError::NoVersion { selector: selector.to_string(), installed: self.versions() }
+    }
+
+    /// As `name@version`, or as `name@digest` if another build has that version.
+    pub(super) fn label(&self, bundle: &Bundle) -> String {
+        let is_twin = |Entry { bundle: other, .. }: &Entry| {
+            other.manifest().version == bundle.manifest().version
+                && other.digest() != bundle.digest()
+        };
+        match self.entries().any(is_twin) {
+            true => Selector::of_build(bundle).to_string(),
+            false => bundle.to_string(),
+        }
+    }
+
+    /// Says so if a whole version, which seems to name one build, names several of these.
+    pub(super) fn check_single(
+        &self,
+        selector: &Selector,
+        selected: &[&Entry],
+    ) -> Result<(), RegistryError> {
+        if selected.len() < 2 || !selector.is_whole_version() {
+            return Ok(());
+        }
+        let build = |entry: &&Entry| {
+            format!("`{}` ({})", Selector::of_build(&entry.bundle), self.state(entry))
+        };
+        let builds = selected.iter().map(build).collect();
+        Err(RegistryError::SeveralBuilds { selector: selector.to_string(), builds })
     }
 
     /// As "1.0.0, 1.1.0".

@@ -61,7 +61,7 @@ impl Registry {
 }
 
 impl Family {
-    fn state(&self, entry: &Entry) -> State {
+    pub(super) fn state(&self, entry: &Entry) -> State {
         match entry.condition {
             Condition::Failed(_) => State::Failed,
             Condition::Stopped => State::Stopped,

@@ -78,9 +78,10 @@ impl Registry {
         let entry = selector.and_then(|selector| family.pick(&selector)).map_err(|error| {
             refuse(error.to_string(), "change the pin, or leave it out".to_owned())
         })?;
-        match entry.obstacle() {
+        let label = family.label(&entry.bundle);
+        match entry.obstacle(&label) {
             None => Binding::new(&entry.bundle, call),
-            Some((problem, fix)) => Err(refuse(format!("`{}` {problem}", entry.bundle), fix)),
+            Some((problem, fix)) => Err(refuse(format!("`{label}` {problem}"), fix)),
         }
     }
 
@@ -112,13 +113,15 @@ impl Registry {
         })
     }
 
-    /// Makes the selected version current, and clears any stop or failure.
-    pub fn start(&mut self, selector: &Selector) -> Result<(), RegistryError> {
+    /// Makes the selected version current, and clears any stop or failure. Gives a warning if
+    /// the selector leaves in doubt which build that is.
+    pub fn start(&mut self, selector: &Selector) -> Result<Option<String>, RegistryError> {
         self.change(|registry| {
             let family = registry.family_mut(selector.name())?;
             let digest = family.pick(selector)?.bundle.digest();
             family.promote(digest);
-            registry.require_resolved(digest)
+            let doubt = family.check_single(selector, &family.select(selector)?).err();
+            registry.require_resolved(digest).map(|()| doubt.map(|it| it.to_string()))
         })
     }
 
@@ -130,9 +133,12 @@ impl Registry {
     /// Removes the selected versions: all that are not standard, if there is no pin.
     pub fn uninstall(&mut self, selector: &Selector, users: &[User]) -> Result<(), RegistryError> {
         let family = self.family(selector.name())?;
-        if family.select(selector)?.iter().all(|entry| entry.standard) {
+        let mut removable = family.select(selector)?;
+        removable.retain(|entry| !entry.standard);
+        if removable.is_empty() {
             return Err(RegistryError::Standard(selector.to_string()));
         }
+        family.check_single(selector, &removable)?;
         self.withdraw(selector, users, Family::remove)
     }
 
@@ -157,6 +163,13 @@ impl Registry {
     /// The installed bundle with this digest.
     pub fn get(&self, digest: Digest) -> Option<&Bundle> {
         self.entry(digest).map(|entry| &entry.bundle)
+    }
+
+    /// What a command has to call `bundle`: `name@version`, or `name@digest` if another build has
+    /// that version.
+    pub fn label(&self, bundle: &Bundle) -> String {
+        let family = self.families.get(&bundle.manifest().name);
+        family.map_or_else(|| bundle.to_string(), |family| family.label(bundle))
     }
 
     /// Applies `edit` to a copy, and keeps the copy only if all went well.
@@ -213,7 +226,7 @@ impl Registry {
         for bundle in self.entries().map(|entry| &entry.bundle) {
             let digest = bundle.digest();
             if !selected.contains(&digest) && self.serves(digest) && !next.serves(digest) {
-                names.push(format!("bundle `{bundle}`"));
+                names.push(format!("bundle `{}`", self.label(bundle)));
             }
         }
         names.dedup();

@@ -1,24 +1,45 @@
-//! Names some versions of a bundle: `distance`, `distance@1` or `distance@1.2.3`.
+//! Names some builds of a bundle: `distance`, `distance@1`, `distance@1.2.3` or
+//! `distance@5f0c2a91be47`.
 
 use std::fmt;
 use std::str::FromStr;
 
-use semver::{Comparator, Version};
+use semver::Comparator;
 
 use super::RegistryError;
+use crate::Bundle;
 
-/// A bundle's name, perhaps pinned to the versions that begin a certain way.
+/// How many digits of a digest are enough to name a build. Listings show as many.
+const SHORT_DIGEST: usize = 12;
+
+/// A bundle's name, perhaps pinned to the builds whose version or digest begins a certain way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Selector {
     name: String,
-    pin: Option<Comparator>,
+    pin: Option<String>,
+    /// The pin as a version. One that has only digits may be both that and a digest.
+    version: Option<Comparator>,
+}
+
+fn is_digest(pin: &str) -> bool {
+    pin.len() >= SHORT_DIGEST && pin.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 impl Selector {
     pub(super) fn new(name: &str, pin: Option<&str>) -> Result<Self, RegistryError> {
-        let exactly =
-            |pin: &str| format!("={pin}").parse().map_err(|_| RegistryError::Pin(pin.to_owned()));
-        Ok(Self { name: name.to_owned(), pin: pin.map(exactly).transpose()? })
+        let version = pin.and_then(|pin| format!("={pin}").parse().ok());
+        match pin {
+            Some(pin) if version.is_none() && !is_digest(pin) => {
+                Err(RegistryError::Pin(pin.to_owned()))
+            }
+            _ => Ok(Self { name: name.to_owned(), pin: pin.map(str::to_owned), version }),
+        }
+    }
+
+    /// Selects this very build.
+    pub(super) fn of_build(bundle: &Bundle) -> Self {
+        let pin = Some(format!("{:.SHORT_DIGEST$}", bundle.digest()));
+        Self { name: bundle.manifest().name.clone(), pin, version: None }
     }
 
     /// What comes before the `@`.
@@ -30,8 +51,14 @@ impl Selector {
         self.pin.is_some()
     }
 
-    pub(super) fn admits(&self, version: &Version) -> bool {
-        self.pin.as_ref().is_none_or(|pin| pin.matches(version))
+    pub(super) fn is_whole_version(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.patch.is_some())
+    }
+
+    pub(super) fn admits(&self, bundle: &Bundle) -> bool {
+        let Some(pin) = &self.pin else { return true };
+        self.version.as_ref().is_some_and(|it| it.matches(&bundle.manifest().version))
+            || is_digest(pin) && bundle.digest().to_string().starts_with(&pin.to_ascii_lowercase())
     }
 }
 
@@ -49,7 +76,7 @@ impl FromStr for Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.pin {
-            Some(pin) => write!(f, "{}@{}", self.name, pin.to_string().trim_start_matches('=')),
+            Some(pin) => write!(f, "{}@{pin}", self.name),
             None => f.write_str(&self.name),
         }
     }

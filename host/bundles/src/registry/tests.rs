@@ -88,6 +88,29 @@ fn a_rebuilt_version_is_an_update_but_not_an_installation() {
 }
 
 #[test]
+fn two_builds_of_a_version_are_named_by_their_digests() {
+    let (mut registry, old) = (registry(&["near@1.0.0"]), hollow("near@1.0.0", ""));
+    let new = hollow("near@1.0.0", "# mended");
+    registry.update(new.clone(), &[]).unwrap();
+    registry.rollback("near").unwrap();
+    let [old_name, new_name] = [&old, &new].map(|it| format!("near@{:.12}", it.digest()));
+    let doubt = format!(
+        "`near@1.0.0` has several builds; name one by its digest: \
+         `{old_name}` (active), `{new_name}` (resolved)"
+    );
+    assert_eq!(registry.uninstall(&select("near@1.0.0"), &[]).unwrap_err().to_string(), doubt);
+    assert_eq!(registry.start(&select("near@1.0.0")), Ok(Some(doubt)));
+
+    assert_eq!(registry.start(&select(&new_name)), Ok(None));
+    assert_eq!(registry.state(new.digest()), Some(State::Active));
+    assert_eq!(registry.label(&old), old_name);
+    registry.uninstall(&select(&format!("near@{}", old.digest())), &[]).unwrap();
+    assert_eq!(Vec::from_iter(registry.installed().map(Bundle::digest)), [new.digest()]);
+    assert_eq!(registry.label(&new), "near@1.0.0");
+    assert!(matches!("near@5f0c".parse::<Selector>(), Err(RegistryError::Pin(_))));
+}
+
+#[test]
 fn a_bundle_resolves_when_what_it_requires_does() {
     let mut registry = registry(&[]);
     let mut after = |id, requires: &str| {
@@ -106,8 +129,8 @@ fn a_refused_change_changes_nothing() {
     let before = registry.record();
     let join = Bundle::new(yaml("near@2.0.0", "join", "").as_bytes(), EMPTY).unwrap();
     let needy = hollow("near@2.0.0", "requires: {far: '1'}");
-    let refusals =
-        [registry.update(join, &[]), registry.update(needy, &[]), registry.start(&select("naer"))];
+    let misspelt = registry.start(&select("naer")).map(drop);
+    let refusals = [registry.update(join, &[]), registry.update(needy, &[]), misspelt];
     assert_eq!(
         refusals.map(|refusal| refusal.unwrap_err().to_string()),
         [

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::digest::digest_of;
 use crate::{Bundle, Digest};
 
 /// Past this many bytes, the oldest files go.
@@ -32,7 +33,7 @@ impl Cache {
     pub(super) fn compile(&self, engine: &Engine, bundle: &Bundle) -> wasmtime::Result<Component> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let key = Digest::of(&[&bundle.digest().0, &settings.finish().to_le_bytes()]);
+        let key = digest_of(&[&bundle.digest().0, &settings.finish().to_le_bytes()]);
         if let Some(component) = self.load(engine, key) {
             return Ok(component);
         }
@@ -56,7 +57,7 @@ impl Cache {
         let mut bytes = Vec::new();
         file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
         let (&checksum, code) = bytes.split_first_chunk()?;
-        if Digest(checksum) != Digest::of(&[&key.0, code]) {
+        if Digest(checksum) != digest_of(&[&key.0, code]) {
             return None;
         }
         // SAFETY: only this user can have written the file, and the checksum shows that these are
@@ -66,7 +67,7 @@ impl Cache {
 
     fn store(&self, key: Digest, code: &[u8]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let bytes = [&Digest::of(&[&key.0, code]).0, code].concat();
+        let bytes = [&digest_of(&[&key.0, code]).0, code].concat();
         isotherm_files::durable::replace(&self.path(key), &bytes, 0o600)?;
         self.trim()
     }

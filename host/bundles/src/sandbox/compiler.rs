@@ -78,10 +78,8 @@ impl Compiler {
             let ticker = Ticker::spawn(engine.clone()).map_err(|error| error.to_string())?;
             Ok(Runtime { engine, ticker: Arc::new(ticker) })
         });
-        let failed = |reason: &String| StartError::Host {
-            bundle: bundle.to_string(),
-            reason: reason.clone(),
-        };
+        let failed =
+            |reason: &String| StartError::Host { bundle: bundle.build(), reason: reason.clone() };
         runtime.as_ref().map_err(failed)
     }
 
@@ -100,7 +98,7 @@ impl Compiler {
             };
             component.map_err(|error| printable(&format!("{error:#}")))
         });
-        code.clone().map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+        code.clone().map_err(|reason| StartError::Invalid { bundle: bundle.build(), reason })
     }
 }
 

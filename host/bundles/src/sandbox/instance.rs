@@ -49,7 +49,7 @@ impl Sandbox {
         ) -> wasmtime::Result<G>,
     ) -> Result<Instance<G, T>, StartError> {
         let bundle = binding.bundle();
-        let invalid = |reason| StartError::Invalid { bundle: bundle.to_string(), reason };
+        let invalid = |reason| StartError::Invalid { bundle: bundle.build(), reason };
         let mismatch = |error: wasmtime::Error| invalid(printable(&format!("{error:#}")));
 
         let wanted = Reservation::first_for(bundle) == Reservation::Large;
@@ -72,7 +72,7 @@ impl Sandbox {
             if error.is::<Cause>() || error.is::<Trap>() {
                 return cell.diagnose(&error).into();
             }
-            StartError::Host { bundle: bundle.to_string(), reason: format!("{error:#}") }
+            StartError::Host { bundle: bundle.build(), reason: format!("{error:#}") }
         })?;
         let guest = load(&mut cell.store, &linked, &instance).map_err(mismatch)?;
         Ok(Instance { guest, cell })
@@ -101,7 +101,7 @@ impl<G, T> Instance<G, T> {
         let binding = self.cell.binding.clone();
         let answer = self.call(|guest, store| start(guest, store, &v1::parameters(&binding)))?;
         answer.map_err(|reason| StartError::Refused {
-            bundle: binding.bundle().to_string(),
+            bundle: binding.bundle().build(),
             reason: printable(&reason),
         })
     }
@@ -150,11 +150,7 @@ impl<T> Cell<T> {
     }
 
     fn fault(&self, cause: Cause) -> Fault {
-        Fault {
-            bundle: self.binding.bundle().to_string(),
-            cause,
-            log: self.store.data().log.lines(),
-        }
+        Fault { bundle: self.binding.bundle().build(), cause, log: self.store.data().log.lines() }
     }
 }
 

@@ -14,9 +14,9 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use isotherm_core::Span;
 use isotherm_core::query::JoinQuery;
 use isotherm_core::service::{Fault, Join, Operator, Similarity, Strategies};
+use isotherm_core::{Build, Span};
 
 use self::cache::Cache;
 use self::compiler::{Compiler, Reservation};
@@ -43,19 +43,29 @@ pub struct Sandbox {
 pub enum StartError {
     /// It works, but not with these parameters or in this query.
     #[error("`{bundle}` cannot be used this way: {reason}")]
-    Refused { bundle: String, reason: String },
+    Refused { bundle: Build, reason: String },
     /// Its component is not valid, or is not what its manifest says.
     #[error("`{bundle}` cannot be loaded: {reason}")]
-    Invalid { bundle: String, reason: String },
+    Invalid { bundle: Build, reason: String },
     /// It misbehaved while starting.
     #[error(transparent)]
     Fault(#[from] Fault),
     /// This machine could not give it a sandbox.
     #[error("cannot make a sandbox for `{bundle}`: {reason}")]
-    Host { bundle: String, reason: String },
+    Host { bundle: Build, reason: String },
 }
 
 impl StartError {
+    /// The build that did not start.
+    pub fn bundle(&self) -> &Build {
+        match self {
+            Self::Refused { bundle, .. }
+            | Self::Invalid { bundle, .. }
+            | Self::Fault(Fault { bundle, .. })
+            | Self::Host { bundle, .. } => bundle,
+        }
+    }
+
     /// Whether the user gave something wrong, so that trying again cannot help.
     pub fn is_input(&self) -> bool {
         matches!(self, Self::Refused { .. } | Self::Invalid { .. })
@@ -111,7 +121,7 @@ impl Sandbox {
     pub fn verify(&self, bundle: &Bundle) -> Result<(), StartError> {
         let component = self.compiler.compile(bundle, Reservation::first_for(bundle))?;
         v1::check_shape(&component, bundle.manifest().kind)
-            .map_err(|reason| StartError::Invalid { bundle: bundle.to_string(), reason })
+            .map_err(|reason| StartError::Invalid { bundle: bundle.build(), reason })
     }
 
     /// The latest log lines of all the instances that a bundle has had here, oldest first.

@@ -93,7 +93,7 @@ fn each_kind_is_stopped_when_it_traps_loops_or_exhausts_its_memory() {
     for kind in ["join", "operator", "similarity"] {
         let [trapped, looped, full] =
             [9001.0, 9002.0, 9003.0].map(|it| show(kind, it).unwrap_err());
-        assert_eq!(trapped.bundle, format!("faulty-{kind}@1.0.0"));
+        assert_eq!(trapped.bundle.name, format!("faulty-{kind}@1.0.0"));
         assert!(
             matches!(&trapped.cause, Cause::Trap(it) if it.ends_with("told to trap")),
             "{trapped}"

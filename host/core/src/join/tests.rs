@@ -22,7 +22,7 @@ struct Puppet {
 
 impl Service for Puppet {
     fn fault(&self, cause: Cause) -> Fault {
-        Fault { bundle: "puppet".to_owned(), cause, log: Vec::new() }
+        Fault { bundle: crate::Build::default(), cause, log: Vec::new() }
     }
     fn snapshot(&mut self) -> Result<Vec<u8>, Fault> {
         Err(self.fault(Cause::Trap("it keeps its secrets".to_owned())))

@@ -79,8 +79,8 @@ function renderFacts(bundle) {
  * @param {Api.Bundle} bundle
  * @param {boolean} hasSiblings Whether another version is installed.
  */
-function renderActions({ name, version, state, standard }, hasSiblings) {
-  const exact = `${name}@${version}`;
+function renderActions({ name, version, digest, state, standard }, hasSiblings) {
+  const exact = `${name}@${digest}`;
   const action = (/** @type {string} */ label, /** @type {string} */ route) =>
     h("button", { onclick: () => report(send("POST", route)) }, label);
   return h(
@@ -90,7 +90,7 @@ function renderActions({ name, version, state, standard }, hasSiblings) {
     (state === "stopped" || state === "failed") && action("Start", path`bundles/${exact}/start`),
     (state === "active" || state === "resolved") && action("Stop", path`bundles/${exact}/stop`),
     !standard &&
-      carefulButton("Uninstall", `Uninstall ${exact}?`, () =>
+      carefulButton("Uninstall", `Uninstall ${name}@${version}?`, () =>
         report(send("DELETE", path`bundles/${exact}`)),
       ),
   );

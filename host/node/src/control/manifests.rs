@@ -1,127 +1,90 @@
-//! Follows a new manifest, and takes back one from afar that cuts the gateway off.
+//! Which manifest is in force: the file's, one that was applied over it, or the one before that.
 
-use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
-use super::Control;
-use super::enact::runs_the_same;
-use crate::api::{Done, Problem, Verdict};
-use crate::control::setup::{Applied, Decisions, Retreat, Setup, Undo};
+use super::setup::{Applied, Decisions, ManifestUndo, Setup, Undo};
+use crate::api::{Done, Problem};
 use crate::manifest::{KeyPath, Manifest};
 
-/// Once a manifest's probation is over, its lifeline is sounded this often and for this long.
-const SOUND_EVERY: Duration = Duration::from_millis(250);
-const SOUND_FOR: Duration = Duration::from_secs(10);
-
-/// A manifest's wait for an echo. A link that looks up may work one way only; an echo proves both.
-#[derive(Clone, Copy)]
-pub(super) struct ReachCheck {
-    probation: u64,
-    since: Instant,
-    pub(super) next: Instant,
+/// The manifest file, as it was last read.
+#[derive(Clone)]
+pub(crate) struct ManifestFile {
+    /// The paths in any manifest start from here.
+    pub(crate) folder: PathBuf,
+    pub(crate) text: String,
 }
 
-/// The manifest in force: one applied through the API, unless `file` has been edited since.
-pub(crate) fn choose_manifest(
-    file: Manifest,
-    base: &Path,
-    decisions: &mut Decisions,
-) -> Result<Manifest, Problem> {
-    decisions.applied.take_if(|applied| applied.over != file.text());
-    if decisions.retreat().is_some_and(|(_, retreat)| retreat.before.over != file.text()) {
-        decisions.take_retreat();
-    }
-    let Some(applied) = &decisions.applied else { return Ok(file) };
-    Manifest::parse(&applied.text, base).or_else(|error| {
-        if decisions.undo_manifest(&error.message).is_some() {
-            return choose_manifest(file, base, decisions);
+impl ManifestFile {
+    /// The manifest in force: one applied through the API, unless the file has been edited since.
+    /// `parsed` is the file's own.
+    pub(crate) fn choose(
+        &self,
+        parsed: Manifest,
+        decisions: &mut Decisions,
+    ) -> Result<Manifest, Problem> {
+        decisions.applied.take_if(|applied| applied.over != self.text);
+        if decisions.manifest_probation().is_some_and(|(_, undo)| undo.before.over != self.text) {
+            decisions.take_manifest_undo();
         }
-        let help = "this manifest came through `isotherm apply`; any edit to the file replaces it";
-        Err(Problem::from(error).with_help(help))
-    })
-}
-
-impl Control {
-    /// `relay` is the gateway that it came through, if it came from afar.
-    pub(super) fn apply(&mut self, text: String, relay: Option<String>) -> Result<Done, Problem> {
-        let manifest = Manifest::parse(&text, &self.base)?;
-        let (before, mut warnings) = (&self.setup.manifest, Vec::new());
-        if manifest.http != before.http || manifest.token != before.token {
-            warnings.push("`http` and `token` are taken only from the manifest file".to_owned());
-        }
-        if manifest.trust.is_empty() && !before.trust.is_empty() {
-            warnings.push("it has no `trust`, so remote management is now off".to_owned());
-        }
-        let mut decisions = self.setup.decisions.clone();
-        let unproven = decisions.take_retreat();
-        decisions.applied = (text != self.file).then(|| Applied { text, over: self.file.clone() });
-        let mut setup = self.setup_for(manifest, decisions)?;
-
-        let mut done =
-            Done { message: "applied the manifest".to_owned(), warnings, probation: None };
-        if let Some(relay) = relay {
-            let retreat = self.retreat_from(&setup, unproven, relay);
-            let lifeline = &retreat.lifeline;
-            done.message += &format!(", which stays if `{lifeline}` can still be reached");
-            done.probation = Some(setup.manifest.probation);
-            setup.decisions.watch(Undo::Manifest(retreat));
-        }
-        self.enact(setup).map(|_| done)
+        let Some(applied) = &decisions.applied else { return Ok(parsed) };
+        Manifest::parse(&applied.text, &self.folder).or_else(|error| {
+            if decisions.undo_manifest(&error.message).is_some() {
+                return self.choose(parsed, decisions);
+            }
+            let help =
+                "this manifest came through `isotherm apply`; any edit to the file replaces it";
+            Err(Problem::from(error).with_help(help))
+        })
     }
 
-    pub(super) fn reload(&mut self, file: Manifest) -> Result<Done, Problem> {
-        let (text, mut decisions) = (file.text().to_owned(), self.setup.decisions.clone());
-        let manifest = choose_manifest(file, &self.base, &mut decisions)?;
-        let setup = self.setup_for(manifest, decisions)?;
-        let manifest = setup.manifest.clone();
-        let outcome = self.enact(setup);
-        // It may be in force though a full disk kept it from being stored.
-        if Arc::ptr_eq(&manifest, &self.setup.manifest) {
-            self.file = text;
-        }
-        outcome?;
-        Ok(Done { message: "reloaded the manifest".to_owned(), ..Done::default() })
+    /// What follows `old` now that this file has been read.
+    pub(super) fn reload(&self, old: &Setup, parsed: Manifest) -> Result<Setup, Problem> {
+        let mut decisions = old.decisions.clone();
+        follow(old, self.choose(parsed, &mut decisions)?, decisions)
     }
 
-    fn setup_for(&self, manifest: Manifest, decisions: Decisions) -> Result<Setup, Problem> {
-        let before = &self.setup.manifest;
-        let refuse = |key: &str, advice: &str| {
-            let message = format!("`{key}` cannot change while the gateway runs");
-            let help = format!("{advice}, or edit this gateway's own manifest file and restart it");
-            Err(manifest.error_at(KeyPath::from(key), &message, Some(&help)).into())
-        };
-        if manifest.node != before.node {
-            let (this, other) = (&before.node, &manifest.node);
-            return refuse("node", &format!("this is `{this}`; apply it with `--node {other}`"));
+    /// What follows `old` if `text` stands in for this file. `relay` is the gateway that it came
+    /// through, if it came from afar.
+    pub(super) fn apply(
+        &self,
+        old: &Setup,
+        text: String,
+        relay: Option<String>,
+    ) -> Result<(Setup, Done), Problem> {
+        let manifest = Manifest::parse(&text, &self.folder)?;
+        let mut done = Done::new("applied the manifest");
+        if manifest.http != old.manifest.http || manifest.token != old.manifest.token {
+            done.warnings.push("`http` and `token` are taken only from the manifest file".into());
         }
-        if manifest.data != before.data {
-            return refuse("data", "put it back");
+        if manifest.trust.is_empty() && !old.manifest.trust.is_empty() {
+            done.warnings.push("it has no `trust`, so remote management is now off".into());
         }
-        Setup::new(manifest, self.setup.registry.clone(), decisions)
+        let mut decisions = old.decisions.clone();
+        let unproven = decisions.take_manifest_undo();
+        decisions.applied = (text != self.text).then(|| Applied { text, over: self.text.clone() });
+        let mut new = follow(old, manifest, decisions)?;
+        let Some(relay) = relay else { return Ok((new, done)) };
+
+        let uplink = new.manifest.uplink.as_ref().or(old.manifest.uplink.as_ref());
+        let must_reach = uplink.map_or(relay, |uplink| uplink.node.clone());
+        // Of several manifests in a row none has proved itself, so it goes back to before them all.
+        let in_force = Applied { text: old.manifest.text().to_owned(), over: self.text.clone() };
+        let (before, mut changed) =
+            unproven.map_or((in_force, Vec::new()), |it| (it.before, it.changed));
+        let roles = new.bindings.keys().filter(|role| new.workload(role) != old.workload(role));
+        changed.extend(roles.map(ToString::to_string));
+        done.message += &format!(", which stays if `{must_reach}` can still be reached");
+        done.probation = Some(new.manifest.probation);
+        new.decisions.watch(Undo::Manifest(ManifestUndo { before, must_reach, changed }));
+        Ok((new, done))
     }
 
-    /// Of several manifests in a row none has proved itself, so this goes back to before them all.
-    fn retreat_from(&self, setup: &Setup, unproven: Option<Retreat>, relay: String) -> Retreat {
-        let uplink = setup.manifest.uplink.as_ref().or(self.setup.manifest.uplink.as_ref());
-        let lifeline = uplink.map_or(relay, |uplink| uplink.node.clone());
-        let in_force = || {
-            let text = self.setup.manifest.text().to_owned();
-            (Applied { text, over: self.file.clone() }, Vec::new())
-        };
-        let (before, mut changed) = unproven.map_or_else(in_force, |it| (it.before, it.changed));
-        let users = setup.bindings.keys();
-        let users = users.filter(|role| !runs_the_same((setup, role), (&self.setup, role)));
-        changed.extend(users.map(ToString::to_string));
-        Retreat { before, lifeline, changed }
-    }
-
-    /// The setup without the manifest that is on probation.
-    pub(super) fn retreat(&self, reason: &str) -> Option<Setup> {
-        let mut decisions = self.setup.decisions.clone();
+    /// `old` without the manifest that is on probation.
+    pub(super) fn undo(&self, old: &Setup, reason: &str) -> Option<Setup> {
+        let mut decisions = old.decisions.clone();
         let text = decisions.undo_manifest(reason)?;
-        let manifest = Manifest::parse(&text, &self.base).map_err(Problem::from);
-        let setup = manifest.and_then(|manifest| self.setup_for(manifest, decisions));
+        let manifest = Manifest::parse(&text, &self.folder).map_err(Problem::from);
+        let setup = manifest.and_then(|manifest| follow(old, manifest, decisions));
         let stuck =
             |problem: &_| tracing::error!("cannot go back to the earlier manifest: {problem}");
         let mut setup = setup.inspect_err(stuck).ok()?;
@@ -129,30 +92,20 @@ impl Control {
         setup.decisions.probations.retain(|it| it.until.is_some());
         Some(setup)
     }
+}
 
-    /// Passes or fails a manifest whose probation is over, once its lifeline has had its chance.
-    pub(super) fn check_lifeline(&mut self) {
-        let now = Instant::now();
-        let in_force = self.setup.clone();
-        let retreat = in_force.decisions.retreat();
-        let Some((probation, retreat)) = retreat.filter(|(it, _)| it.is_over(now)) else { return };
-        let (id, lifeline) = (probation.id, retreat.lifeline.clone());
-        let since = self.reach_check.filter(|it| it.probation == id).map_or(now, |it| it.since);
-        self.reach_check = Some(ReachCheck { probation: id, since, next: now + SOUND_EVERY });
-
-        let reason = format!("`{lifeline}` could not be reached with it");
-        if self.engine.call(move |gateway| gateway.sound(&lifeline, since)) == Ok(true) {
-            tracing::info!("{} has passed its probation", probation.undo);
-            let mut setup = Setup::clone(&self.setup);
-            setup.decisions.take_retreat();
-            setup.decisions.conclude(id, Verdict::Passed, None);
-            self.revise(setup);
-        } else if since + SOUND_FOR <= now {
-            self.reach_check = None;
-            let Some(setup) = self.retreat(&reason) else { return };
-            tracing::warn!("{} is undone, because {reason}", probation.undo);
-            self.engine.call(|gateway| gateway.note_undone_manifest(reason)).ok();
-            self.revise(setup);
-        }
+fn follow(old: &Setup, manifest: Manifest, decisions: Decisions) -> Result<Setup, Problem> {
+    let refuse = |key: &str, advice: &str| {
+        let message = format!("`{key}` cannot change while the gateway runs");
+        let help = format!("{advice}, or edit this gateway's own manifest file and restart it");
+        Err(manifest.error_at(KeyPath::from(key), &message, Some(&help)).into())
+    };
+    if manifest.node != old.manifest.node {
+        let (this, other) = (&old.manifest.node, &manifest.node);
+        return refuse("node", &format!("this is `{this}`; apply it with `--node {other}`"));
     }
+    if manifest.data != old.manifest.data {
+        return refuse("data", "put it back");
+    }
+    Setup::new(manifest, old.registry.clone(), decisions)
 }

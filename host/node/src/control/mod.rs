@@ -1,74 +1,66 @@
 //! Makes changes to a running gateway, one at a time, on a thread where they may take their time.
+//!
+//! A request, a manifest or a fault gives a new [`Setup`], which [`InForce`] then enacts.
 
+mod backoff;
+mod blame;
+mod edits;
 mod enact;
 mod manifests;
-mod recovery;
+mod reach;
 pub mod remote;
-mod requests;
 pub(crate) mod setup;
+mod start;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
-use isotherm_bundles::Sandbox;
+use isotherm_bundles::Bundle;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-pub(crate) use self::enact::{Prepared, prepare};
-use self::manifests::ReachCheck;
-pub(crate) use self::manifests::choose_manifest;
-use self::recovery::Backoff;
-use crate::api::{Done, Incident, Problem, Request};
-use crate::control::setup::{Role, Setup};
+pub(crate) use self::enact::InForce;
+pub(crate) use self::manifests::ManifestFile;
+use self::reach::ReachCheck;
+use self::setup::{Probation, Role, Setup};
+pub(crate) use self::start::{Prepared, prepare};
+use crate::api::{Done, Incident, Packed, Problem, ProblemKind, Request, Verdict};
 use crate::manifest::Manifest;
-use crate::runtime::RuntimeHandle;
 
-type Answer = oneshot::Sender<Result<Done, Problem>>;
+type Outcome = Result<Done, Problem>;
 
 pub(crate) enum Job {
     Request {
         request: Request,
         /// The gateway that it came through, if it came from afar.
         relay: Option<String>,
-        answer: Answer,
+        answer: oneshot::Sender<Outcome>,
         /// Bounds how many requests wait.
         _permit: OwnedSemaphorePermit,
     },
     /// The manifest file has been read again.
-    Reload(Box<Manifest>, Answer),
-    /// A bundle has failed its user.
+    Reload(Box<Manifest>, oneshot::Sender<Outcome>),
+    /// A bundle has failed in this role.
     Recover(Role, Incident),
-    /// A user needs new instances, through no fault of its bundles.
+    /// A role needs new instances, through no fault of its bundles.
     Restart(Role),
     Stop,
 }
 
 pub(crate) struct Control {
-    engine: RuntimeHandle,
-    sandbox: Sandbox,
-    /// The setup in force.
-    setup: Arc<Setup>,
-    /// The manifest file's folder and text.
-    base: PathBuf,
-    file: String,
-    backoffs: BTreeMap<Role, Backoff>,
+    in_force: InForce,
+    file: ManifestFile,
     reach_check: Option<ReachCheck>,
 }
 
 impl Control {
-    pub(crate) fn new(
-        engine: RuntimeHandle,
-        sandbox: Sandbox,
-        setup: Arc<Setup>,
-        base: PathBuf,
-        file: String,
-    ) -> Self {
-        Self { engine, sandbox, setup, base, file, backoffs: BTreeMap::new(), reach_check: None }
+    pub(crate) fn new(in_force: InForce, file: ManifestFile) -> Self {
+        Self { in_force, file, reach_check: None }
     }
 
     pub(crate) fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
-        while self.engine.is_running() {
+        while self.in_force.runtime.is_running() {
             let job = match self.deadline() {
                 Some(deadline) => {
                     jobs.recv_timeout(deadline.saturating_duration_since(Instant::now()))
@@ -80,17 +72,135 @@ impl Control {
                     reply(answer, self.carry_out(request, relay))
                 }
                 Ok(Job::Reload(manifest, answer)) => reply(answer, self.reload(*manifest)),
-                Ok(Job::Recover(role, incident)) => self.recover(&role, &incident),
-                Ok(Job::Restart(role)) => self.restart(&role),
+                Ok(Job::Recover(role, incident)) => self.recover(&role, incident),
+                Ok(Job::Restart(role)) => self.in_force.restart(&role),
                 Ok(Job::Stop) | Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 // Only when no job waits, so that a fault is never overtaken by its probation's end.
-                Err(mpsc::RecvTimeoutError::Timeout) => self.on_timer(),
+                Err(mpsc::RecvTimeoutError::Timeout) => self.on_timer(Instant::now()),
             }
         }
     }
+
+    fn carry_out(&mut self, request: Request, relay: Option<String>) -> Outcome {
+        let InForce { runtime, sandbox, setup: old, .. } = &self.in_force;
+        let verified = |packed: Packed| -> Result<Bundle, Problem> {
+            let bundle = Bundle::unpack(&packed.0);
+            let bundle = bundle.map_err(|error| Problem::new(ProblemKind::Invalid, error))?;
+            sandbox.verify(&bundle)?;
+            Ok(bundle)
+        };
+        let mut new = Setup::clone(old);
+        let setup = &mut new;
+        let edited = match request {
+            Request::AddQuery { name, sql } => {
+                edits::add_query(setup, &name, sql, &runtime.call(|gateway| gateway.quantities())?)
+            }
+            Request::RemoveQuery { name } => edits::remove_query(setup, &name),
+            Request::Swap { name, clauses, shadow } => edits::swap(setup, &name, &clauses, shadow),
+            Request::Promote { name } => edits::promote(setup, &name),
+            Request::Cancel { name } => edits::cancel(setup, &name),
+            Request::Install { packed, grants } => {
+                edits::install(setup, &verified(packed)?, &grants)
+            }
+            Request::Update { packed, grants } => edits::update(setup, &verified(packed)?, &grants),
+            Request::Start { bundle } => edits::start(setup, &bundle.parse()?),
+            Request::Stop { bundle } => edits::stop(setup, &bundle.parse()?),
+            Request::Uninstall { bundle } => edits::uninstall(setup, &bundle.parse()?),
+            Request::Rollback { bundle } => edits::rollback(setup, &bundle),
+            Request::Apply { manifest } => {
+                let (setup, done) = self.file.apply(old, manifest, relay)?;
+                return self.in_force.enact(setup).map(|_| done);
+            }
+            Request::Forget { node } => {
+                let message = format!("forgot the gateway {node:?}, and all that lay behind it");
+                runtime.call(move |gateway| gateway.forget(&node))??;
+                return self.in_force.commit().map(|()| Done::new(message));
+            }
+            _ => Err(Problem::new(ProblemKind::Failed, "this request changes nothing")),
+        }?;
+        self.in_force.enact(new).map(|time| edited.done_at(time))
+    }
+
+    fn reload(&mut self, parsed: Manifest) -> Outcome {
+        let file = ManifestFile { text: parsed.text().to_owned(), ..self.file.clone() };
+        let setup = file.reload(&self.in_force.setup, parsed)?;
+        let manifest = setup.manifest.clone();
+        let outcome = self.in_force.enact(setup);
+        // It may be in force though a full disk kept it from being stored.
+        if Arc::ptr_eq(&manifest, &self.in_force.setup.manifest) {
+            self.file = file;
+        }
+        outcome.map(|_| Done::new("reloaded the manifest"))
+    }
+
+    /// Undoes the change that brought a failing bundle in, or else plans to restart it.
+    fn recover(&mut self, role: &Role, incident: Incident) {
+        let InForce { runtime, setup, backoffs, .. } = &mut self.in_force;
+        if !blame::is_current(setup, role, &incident) {
+            return;
+        }
+        // The sampler restarts drivers itself.
+        let is_driver = matches!(role, Role::Driver(_));
+        let faults = if is_driver { 0 } else { backoffs.failed(role, Instant::now()) };
+        if let Some((setup, change)) = blame::undo(setup, &self.file, role, &incident) {
+            let Incident { bundle, reason, .. } = &incident;
+            tracing::warn!("{change} is undone, because bundle `{bundle}` {reason}");
+            runtime.call(move |gateway| gateway.note_rollback(&incident)).ok();
+            self.in_force.revise(setup);
+        } else if let (Role::Query(name), 2..) = (role.clone(), faults) {
+            // The readings that it holds have killed two instances now.
+            runtime.call(move |gateway| gateway.release(&name)).ok();
+        }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let next_check = self.reach_check.map(|check| check.next);
+        let due = |it: &Probation| it.until.max(next_check.filter(|_| it.is_of_manifest()));
+        let probations = self.in_force.setup.decisions.probations.iter().filter_map(due);
+        probations.chain(self.in_force.backoffs.deadline()).min()
+    }
+
+    fn on_timer(&mut self, now: Instant) {
+        for role in self.in_force.backoffs.due(now) {
+            self.in_force.restart(&role);
+        }
+        let is_reached = self.check_reach(now);
+        let mut setup = Setup::clone(&self.in_force.setup);
+        let passes = |it: &mut Probation| it.is_over(now) && (is_reached || !it.is_of_manifest());
+        let passed = Vec::from_iter(setup.decisions.probations.extract_if(.., passes));
+        for Probation { id, undo, .. } in &passed {
+            tracing::info!("{undo} has passed its probation");
+            setup.decisions.conclude(*id, Verdict::Passed, None);
+        }
+        if !passed.is_empty() {
+            self.in_force.revise(setup);
+        }
+    }
+
+    /// Whether a manifest whose probation is over has had its echo. Undoes it if none comes.
+    fn check_reach(&mut self, now: Instant) -> bool {
+        let InForce { runtime, setup, .. } = &self.in_force;
+        let probation = setup.decisions.manifest_probation().filter(|(it, _)| it.is_over(now));
+        let Some((probation, undo)) = probation else { return false };
+        let check = ReachCheck::attempt(self.reach_check, probation, now);
+        self.reach_check = Some(check).filter(|check| !check.has_run_out(now));
+        let node = undo.must_reach.clone();
+        let reason = format!("`{node}` could not be reached with it");
+        if runtime.call(move |gateway| gateway.sound(&node, check.since)) == Ok(true) {
+            return true;
+        }
+        if check.has_run_out(now)
+            && let Some(setup) = self.file.undo(setup, &reason)
+        {
+            tracing::warn!("{} is undone, because {reason}", probation.undo);
+            runtime.call(|gateway| gateway.note_undone_manifest(reason)).ok();
+            self.in_force.revise(setup);
+        }
+        false
+    }
 }
 
-fn reply(answer: Answer, outcome: Result<Done, Problem>) {
+fn reply(answer: oneshot::Sender<Outcome>, outcome: Outcome) {
     if let Ok(done) = &outcome {
         tracing::info!("{}", done.message);
     }

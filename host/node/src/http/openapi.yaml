@@ -317,7 +317,7 @@ components:
     Incident:
       type: object
       description: A bundle's fault, and what was done about it.
-      properties: {time: *time, bundle: *text, user: *text, reason: *text, log: *texts, rolled_back: *flag}
+      properties: {time: *time, bundle: *text, digest: {oneOf: [{$ref: "#/components/schemas/Digest"}, {type: "null"}]}, user: *text, reason: *text, log: *texts, rolled_back: *flag}
     Sensor:
       type: object
       properties:

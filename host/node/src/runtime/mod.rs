@@ -34,7 +34,7 @@ use isotherm_bundles::Sandbox;
 use isotherm_core::feedback::Load;
 use isotherm_core::row::Row;
 use isotherm_core::service::Fault;
-use isotherm_core::{Positions, Reading, Time};
+use isotherm_core::{Build, Positions, Reading, Time};
 use isotherm_hardware::Sampler;
 
 pub(crate) use self::clock::Wall;
@@ -148,7 +148,7 @@ impl Gateway {
             UpdateUndone { entry, driver, fault } => {
                 let log = self.sampler.health(&entry).map(|health| health.log).unwrap_or_default();
                 let role = Role::Driver(entry.to_string());
-                self.note_incident(role, driver.bundle().to_string(), fault.reason, log);
+                self.note_incident(role, Some(driver.bundle().build()), fault.reason, log);
             }
         }
     }
@@ -247,21 +247,20 @@ impl Gateway {
     }
 
     pub(crate) fn on_fault(&mut self, role: Role, Fault { bundle, cause, log }: Fault) {
-        self.note_incident(role, bundle, cause.to_string(), log);
+        self.note_incident(role, Some(bundle), cause.to_string(), log);
     }
 
     /// Reports that `bundle` has failed `role`, and leaves it to the control thread to act.
     pub(crate) fn note_incident(
         &mut self,
         role: Role,
-        bundle: String,
+        bundle: Option<Build>,
         reason: String,
         log: Vec<String>,
     ) {
-        tracing::error!("{role}: bundle `{bundle}` {reason}");
-        let time = self.inputs.clock.now();
         let incident =
-            Incident { time, bundle, user: role.to_string(), reason, log, rolled_back: false };
+            Incident { log, ..Incident::new(self.inputs.clock.now(), &role, bundle, reason) };
+        tracing::error!("{role}: bundle `{}` {}", incident.bundle, incident.reason);
         if let Role::Query(name) = &role
             && let Some(query) = self.queries.get_mut(name).filter(|query| query.is_down())
         {

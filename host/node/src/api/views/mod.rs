@@ -6,8 +6,8 @@ mod site;
 
 use std::collections::BTreeMap;
 
-use isotherm_bundles::Listing;
-use isotherm_core::{Span, Time};
+use isotherm_bundles::{Digest, Listing};
+use isotherm_core::{Build, Span, Time};
 use serde::{Deserialize, Serialize};
 
 pub use self::queries::*;
@@ -24,6 +24,12 @@ pub struct Done {
     pub warnings: Vec<String>,
     /// For how long a fault undoes it.
     pub probation: Option<Span>,
+}
+
+impl Done {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
 }
 
 /// A change that is on probation, or was.
@@ -124,6 +130,9 @@ pub struct Incident {
     pub time: Time,
     /// The bundle, as `name@version`.
     pub bundle: String,
+    /// Which build of it, if one was running.
+    #[serde(default)]
+    pub digest: Option<Digest>,
     /// What was running it, such as "query `frost`".
     pub user: String,
     /// What it did.
@@ -132,6 +141,15 @@ pub struct Incident {
     pub log: Vec<String>,
     /// Whether a swap or update was undone because of it.
     pub rolled_back: bool,
+}
+
+impl Incident {
+    /// One with no log, that has undone nothing yet.
+    pub(crate) fn new(time: Time, user: &impl ToString, of: Option<Build>, reason: String) -> Self {
+        let (bundle, digest) = of.map_or(("?".to_owned(), None), |it| (it.name, Some(it.digest)));
+        let user = user.to_string();
+        Self { time, bundle, digest, user, reason, log: Vec::new(), rolled_back: false }
+    }
 }
 
 /// One installed version of a bundle.

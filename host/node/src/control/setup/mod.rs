@@ -19,10 +19,11 @@ use std::time::{Duration, Instant};
 
 use isotherm_bundles::{Binding, Bundle, Kind, PublicKey, Registry, State};
 use isotherm_core::query::{Call, JoinQuery, QueryError, suggest};
+use isotherm_hardware::Wiring;
 
 pub(crate) use self::decisions::{Applied, Decisions};
 use self::decisions::{DECISIONS, REGISTRY};
-pub(crate) use self::probation::{Probation, Retreat, Undo};
+pub(crate) use self::probation::{ManifestUndo, Probation, Undo};
 pub(crate) use self::statement::Statement;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::{KeyPath, Manifest, Source};
@@ -51,8 +52,11 @@ impl fmt::Display for Role {
     }
 }
 
-/// The bundles that a user should run, or why it cannot.
+/// The bundles that a role should run, or why it cannot.
 pub(crate) type Bound = Result<Vec<Binding>, Problem>;
+
+/// A role's bundles if it can have them, its query's text, and its wiring.
+type Workload<'a> = (Option<Option<&'a Vec<Binding>>>, Option<String>, Option<&'a Wiring>);
 
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -158,14 +162,14 @@ impl Setup {
         }
         let bind = |(role, calls): (Role, Vec<(&Call, Kind)>)| {
             let bound = calls.into_iter().map(|(call, kind)| self.registry.bind(call, kind));
-            let bound = bound.collect::<Result<_, _>>().map_err(|error| self.blame(&role, error));
+            let bound = bound.collect::<Result<_, _>>().map_err(|error| self.locate(&role, error));
             (role, bound)
         };
         self.bindings = calls.into_iter().map(bind).collect();
     }
 
-    /// Locates a mistake in what `user` asks of its bundles.
-    pub(crate) fn blame(&self, role: &Role, error: QueryError) -> Problem {
+    /// Locates a mistake in what `role` asks of its bundles.
+    pub(crate) fn locate(&self, role: &Role, error: QueryError) -> Problem {
         let manifest = &self.manifest;
         let entry =
             |id: &str| manifest.sensors.iter().enumerate().find(|(_, entry)| entry.id == id);
@@ -195,7 +199,7 @@ impl Setup {
         entries.any(|entry| entry.name == name && running.is_some_and(|it| it.sql == entry.sql))
     }
 
-    /// Whether `user` runs only because the manifest says so.
+    /// Whether `role` runs only because the manifest says so.
     pub(crate) fn is_declared(&self, role: &Role) -> bool {
         match role {
             Role::Query(name) => self.is_as_declared(name),
@@ -210,6 +214,21 @@ impl Setup {
             Role::Shadow(name) => self.decisions.shadows.get(name),
             Role::Operator(..) | Role::Driver(_) => None,
         }
+    }
+
+    pub(crate) fn wiring(&self, role: &Role) -> Option<&Wiring> {
+        let Role::Driver(id) = role else { return None };
+        match &self.manifest.sensors.iter().find(|entry| entry.id == *id)?.source {
+            Source::Driver(driven) => Some(&driven.wiring),
+            Source::Mqtt { .. } => None,
+        }
+    }
+
+    /// All that `role` runs. While this stays the same, its instances go on.
+    pub(crate) fn workload(&self, role: &Role) -> Workload<'_> {
+        // A pin changes nothing that runs, but the query's steps should show it.
+        let text = self.statement(role).map(|statement| statement.query.to_string());
+        (self.bindings.get(role).map(|bound| bound.as_ref().ok()), text, self.wiring(role))
     }
 
     pub(crate) fn query(&self, name: &str) -> Result<&Statement, Problem> {
@@ -246,8 +265,9 @@ impl Setup {
         let mut uses =
             Vec::from_iter(self.uses().map(|(role, it)| (role.to_string(), it.digest())));
         for Probation { undo, .. } in &self.decisions.probations {
-            let Undo::Swap { before, .. } = undo else { continue };
-            let bound = before
+            let Undo::Swap(swap) = undo else { continue };
+            let bound = swap
+                .before
                 .join()
                 .into_iter()
                 .flat_map(calls_of)
@@ -259,7 +279,7 @@ impl Setup {
         uses.into_iter().map(|(name, bundle)| isotherm_bundles::User { name, bundle }).collect()
     }
 
-    /// Each bundle in use, once for each of its users.
+    /// Each bundle in use, once for each of its roles.
     pub(crate) fn uses(&self) -> impl Iterator<Item = (&Role, &Binding)> {
         let bound = self.bindings.iter().filter_map(|(role, it)| Some((role, it.as_ref().ok()?)));
         bound.flat_map(|(role, bindings)| bindings.iter().map(move |binding| (role, binding)))

@@ -11,30 +11,44 @@ use crate::api::{ProbationView, Verdict};
 
 /// The most probations that are remembered after their end.
 const MAX_VERDICTS: usize = 64;
+/// The most swaps in a row that can be undone one by one.
+const MAX_UNPROVEN: usize = 16;
 
 /// How to take back a change that is on probation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Undo {
-    Swap { query: String, before: Box<Statement> },
+    Swap(Box<SwapUndo>),
     Update { bundle: String, digest: Digest },
-    Manifest(Retreat),
+    Manifest(ManifestUndo),
+}
+
+/// The way back from one swap, or from several in a row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SwapUndo {
+    pub(crate) query: String,
+    /// The last to have proved itself, which a fault brings back.
+    pub(crate) before: Statement,
+    /// Those since then that were replaced while on probation, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unproven: Vec<Statement>,
 }
 
 /// The way back from a manifest that came from afar.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Retreat {
+pub(crate) struct ManifestUndo {
     pub(crate) before: Applied,
     /// The gateway that must still answer.
-    pub(crate) lifeline: String,
-    /// The users to which it gave other bundles, and whose faults therefore speak against it.
+    #[serde(rename = "lifeline")]
+    pub(crate) must_reach: String,
+    /// The roles to which it gave other bundles, and whose faults therefore speak against it.
     pub(crate) changed: Vec<String>,
 }
 
 impl fmt::Display for Undo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Swap { query, .. } => write!(f, "the swap of query `{query}`"),
+            Self::Swap(swap) => write!(f, "the swap of query `{}`", swap.query),
             Self::Update { bundle, .. } => write!(f, "the update of bundle `{bundle}`"),
             Self::Manifest(_) => f.write_str("the manifest from afar"),
         }
@@ -88,24 +102,40 @@ impl Decisions {
         views
     }
 
-    /// Ends the probation of a query's swap, and gives the query as it was before.
-    pub(crate) fn take_swap(&mut self, name: &str) -> Option<Statement> {
-        let is_it =
-            |it: &mut Probation| matches!(&it.undo, Undo::Swap { query, .. } if query == name);
+    /// Ends the probation of a query's swaps.
+    pub(crate) fn take_swap(&mut self, name: &str) -> Option<Box<SwapUndo>> {
+        let is_it = |it: &mut Probation| matches!(&it.undo, Undo::Swap(it) if it.query == name);
         match self.probations.extract_if(.., is_it).last()?.undo {
-            Undo::Swap { before, .. } => Some(*before),
+            Undo::Swap(swap) => Some(swap),
             _ => None,
         }
     }
 
-    /// Changes a query's strategies, on probation. Of several swaps in a row, none has proved
-    /// itself, so a fault goes back to before them all.
+    /// Changes a query's strategies, on probation.
     pub(crate) fn swap(&mut self, name: &str, statement: Statement) {
-        let proven = self.take_swap(name);
-        let replaced = self.queries.insert(name.to_owned(), statement);
-        if let Some(before) = proven.or(replaced) {
-            self.watch(Undo::Swap { query: name.to_owned(), before: Box::new(before) });
-        }
+        let Some(replaced) = self.queries.insert(name.to_owned(), statement) else { return };
+        let swap = match self.take_swap(name) {
+            Some(mut swap) => {
+                swap.unproven.push(replaced);
+                swap.unproven.drain(..swap.unproven.len().saturating_sub(MAX_UNPROVEN));
+                swap
+            }
+            None => SwapUndo { query: name.into(), before: replaced, unproven: Vec::new() }.into(),
+        };
+        self.watch(Undo::Swap(swap));
+    }
+
+    /// Undoes a query's latest swap, if that is on probation. Says whether what comes back has
+    /// proved itself; if not, it is on probation again.
+    pub(crate) fn undo_latest_swap(&mut self, name: &str) -> Option<bool> {
+        let mut swap = self.take_swap(name)?;
+        let Some(unproven) = swap.unproven.pop() else {
+            self.queries.insert(swap.query, swap.before);
+            return Some(true);
+        };
+        self.queries.insert(name.to_owned(), unproven);
+        self.watch(Undo::Swap(swap));
+        Some(false)
     }
 
     /// Ends the probation of a bundle's update.
@@ -115,24 +145,24 @@ impl Decisions {
     }
 
     /// The probation of the manifest, if it has one.
-    pub(crate) fn retreat(&self) -> Option<(&Probation, &Retreat)> {
+    pub(crate) fn manifest_probation(&self) -> Option<(&Probation, &ManifestUndo)> {
         self.probations.iter().find_map(|probation| match &probation.undo {
-            Undo::Manifest(retreat) => Some((probation, retreat)),
+            Undo::Manifest(undo) => Some((probation, undo)),
             _ => None,
         })
     }
 
     /// Ends the probation of the manifest.
-    pub(crate) fn take_retreat(&mut self) -> Option<Retreat> {
-        let retreat = self.retreat()?.1.clone();
+    pub(crate) fn take_manifest_undo(&mut self) -> Option<ManifestUndo> {
+        let undo = self.manifest_probation()?.1.clone();
         self.probations.retain(|it| !it.is_of_manifest());
-        Some(retreat)
+        Some(undo)
     }
 
     /// Goes back to the manifest before the one on probation, and gives its text.
     pub(crate) fn undo_manifest(&mut self, reason: &str) -> Option<String> {
-        self.conclude(self.retreat()?.0.id, Verdict::Undone, Some(reason));
-        let before = self.take_retreat()?.before;
+        self.conclude(self.manifest_probation()?.0.id, Verdict::Undone, Some(reason));
+        let before = self.take_manifest_undo()?.before;
         let text = before.text.clone();
         self.applied = Some(before).filter(|it| it.text != it.over);
         Some(text)

@@ -60,6 +60,7 @@ impl Gateway {
         self.incidents.push_back(Incident {
             time: self.inputs.clock.now(),
             bundle: "the manifest from afar".to_owned(),
+            digest: None,
             user: format!("gateway `{}`", self.setup.manifest.node),
             reason,
             log: Vec::new(),

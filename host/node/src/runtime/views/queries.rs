@@ -53,7 +53,7 @@ impl Gateway {
         let baseline = query.shadow.as_ref().map(|shadow| shadow.baseline).unwrap_or_default();
         let in_charge = query.employed.as_ref().zip(query.joiner());
         let probation = self.setup.decisions.probations.iter().find_map(|it| match &it.undo {
-            Undo::Swap { query, .. } if query == name => it.until,
+            Undo::Swap(swap) if swap.query == name => it.until,
             _ => None,
         });
         QueryView {

@@ -30,7 +30,7 @@ pub(super) fn show(status: &Status) -> String {
 
 /// A line on what happened, and then the bundle's log.
 pub(super) fn incident(incident: &Incident) -> impl Iterator<Item = String> {
-    let Incident { time, bundle, user, reason, log, rolled_back } = incident;
+    let Incident { time, bundle, user, reason, log, rolled_back, .. } = incident;
     let outcome = if *rolled_back { " (rolled back)" } else { "" };
     let log = log.iter().map(|line| format!("  log: {line}"));
     [format!("{time}  {bundle} in {user}: {reason}{outcome}")].into_iter().chain(log)
