@@ -79,9 +79,10 @@ pub struct MqttOutput {
     pub clear: Option<String>,
     /// The payload for `unknown`.
     pub unknown: Option<String>,
-    /// Whether the broker keeps it.
-    #[serde(default)]
-    pub retain: bool,
+    /// The payload for when the gateway stops, or the output is removed.
+    pub on_stop: Option<String>,
+    /// Whether the broker keeps it. Unless this says otherwise, only the embedded one does.
+    pub retain: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -5,10 +5,11 @@ use std::time::Instant;
 use isotherm_hardware::Buses;
 
 use super::gpio::Switch;
+use super::mqtt::Sender;
 use super::state::Change;
 use super::webhook::{self, Poster};
 use super::{Counts, OutputStatus, State};
-use crate::manifest::{MqttOutput, Output};
+use crate::manifest::Output;
 use crate::mqtt::Message;
 
 pub(super) struct Follower {
@@ -24,7 +25,7 @@ enum Device {
         poster: Poster,
         quiet: bool,
     },
-    Mqtt(Counts),
+    Sender(Sender),
 }
 
 impl Follower {
@@ -35,7 +36,10 @@ impl Follower {
                 poster: Poster::new(hook.clone(), webhook::FIRST_PAUSE),
                 quiet: true,
             },
-            Output::Mqtt(_) => Device::Mqtt(Counts::default()),
+            Output::Mqtt(mqtt) => {
+                let (settings, counts) = (mqtt.clone(), Counts::default());
+                Device::Sender(Sender { settings, is_embedded: false, counts })
+            }
         };
         Self { settings: settings.clone(), device, last: None }
     }
@@ -50,9 +54,11 @@ impl Follower {
         }
     }
 
-    pub(super) fn retuned(mut self, settings: &Output) -> Self {
-        if let (Device::Switch(switch), Output::Gpio(gpio)) = (&mut self.device, settings) {
-            switch.retune(*gpio);
+    pub(super) fn retuned(mut self, settings: &Output, is_embedded: bool) -> Self {
+        match (&mut self.device, settings) {
+            (Device::Switch(switch), Output::Gpio(gpio)) => switch.retune(*gpio),
+            (Device::Sender(sender), _) => sender.is_embedded = is_embedded,
+            _ => {}
         }
         Self { settings: settings.clone(), ..self }
     }
@@ -71,7 +77,7 @@ impl Follower {
     ) -> Option<Message> {
         let state = change.report.state;
         let changed = self.last.replace(state) != Some(state);
-        let message = changed.then(|| self.message(change)).flatten();
+        let message = self.sender().filter(|_| changed).and_then(|it| it.message(change));
         match &mut self.device {
             Device::Switch(switch) => switch.follow(state, buses, now),
             Device::Poster { poster, quiet } => {
@@ -80,23 +86,13 @@ impl Follower {
                 }
                 *quiet &= state == State::Unknown;
             }
-            Device::Mqtt(counts) => counts.done += u64::from(message.is_some()),
+            Device::Sender(sender) => sender.counts.done += u64::from(message.is_some()),
         }
         message
     }
 
-    pub(super) fn message(&self, change: Change) -> Option<Message> {
-        let Output::Mqtt(MqttOutput { topic, active, clear, unknown, retain }) = &self.settings
-        else {
-            return None;
-        };
-        let template = match change.report.state {
-            _ if active.is_none() && clear.is_none() && unknown.is_none() => "{state}",
-            State::Active => active.as_ref()?,
-            State::Clear => clear.as_ref()?,
-            State::Unknown => unknown.as_ref()?,
-        };
-        Some(Message { retained: *retain, ..Message::new(topic, change.fill(template)) })
+    pub(super) fn sender(&self) -> Option<&Sender> {
+        if let Device::Sender(sender) = &self.device { Some(sender) } else { None }
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -118,7 +114,7 @@ impl Follower {
         let (on, counts) = match &self.device {
             Device::Switch(switch) => (switch.is_on(), switch.counts()),
             Device::Poster { poster, .. } => (None, poster.counts()),
-            Device::Mqtt(counts) => (None, counts.clone()),
+            Device::Sender(sender) => (None, sender.counts.clone()),
         };
         OutputStatus { query: query.to_owned(), index, kind: kind.to_owned(), target, on, counts }
     }

@@ -8,6 +8,7 @@
 mod follower;
 mod gpio;
 mod home_assistant;
+mod mqtt;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ mod webhook;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use isotherm_core::Time;
 use isotherm_hardware::Buses;
 use serde::{Deserialize, Serialize};
 
@@ -23,9 +25,10 @@ pub(crate) use home_assistant::HomeAssistant;
 pub(crate) use state::Report;
 pub use state::State;
 
-use crate::manifest::Manifest;
+use crate::manifest::{BrokerChoice, Manifest, Output};
 use crate::mqtt::Message;
 use follower::Follower;
+use mqtt::Sender;
 use state::Change;
 
 /// How long a stopping node waits for its webhooks.
@@ -95,6 +98,13 @@ impl Outputs {
     /// ones take up their query's last state.
     pub(crate) fn configure(&mut self, manifest: &Manifest, now: Instant) -> Vec<Message> {
         self.node.clone_from(&manifest.node);
+        let is_embedded = matches!(manifest.broker, BrokerChoice::Embedded(_));
+        let is_used = |topic: &str| {
+            let mut outputs = manifest.queries.iter().flat_map(|query| &query.outputs);
+            outputs.any(|output| matches!(output, Output::Mqtt(mqtt) if mqtt.topic == topic))
+        };
+        let removed = self.senders().filter(|(sender, ..)| !is_used(&sender.settings.topic));
+        let mut messages = Vec::from_iter(removed.filter_map(|(it, last, _)| it.on_removal(last)));
         // All that goes, goes first, so that a pin can move from one query to another.
         self.groups.retain(|name, group| {
             let Some(query) = manifest.queries.iter().find(|query| query.name == *name) else {
@@ -103,15 +113,15 @@ impl Outputs {
             group.followers.retain(|old| query.outputs.iter().any(|new| old.can_become(new)));
             true
         });
-        let mut messages = Vec::new();
         for query in &manifest.queries {
             let group = self.groups.entry(query.name.clone()).or_default();
             let mut old = std::mem::take(&mut group.followers);
             for output in &query.outputs {
-                group.followers.push(match old.iter().position(|old| old.can_become(output)) {
-                    Some(index) => old.swap_remove(index).retuned(output),
+                let follower = match old.iter().position(|old| old.can_become(output)) {
+                    Some(index) => old.swap_remove(index),
                     None => Follower::new(output, &self.buses, now),
-                });
+                };
+                group.followers.push(follower.retuned(output, is_embedded));
             }
             if let Some(report) = group.report {
                 messages.extend(self.follow(&query.name, report, now));
@@ -137,12 +147,23 @@ impl Outputs {
 
     /// The messages for the present states, to publish whenever the broker is back.
     pub(crate) fn restate(&self) -> Vec<Message> {
-        let reported = self.groups.iter().filter_map(|(query, group)| {
-            Some((Change { node: &self.node, query, report: group.report? }, &group.followers))
-        });
-        reported
-            .flat_map(|(change, all)| all.iter().filter_map(move |f| f.message(change)))
-            .collect()
+        let reported = self.senders().filter(|&(.., is_reported)| is_reported);
+        reported.filter_map(|(sender, last, _)| sender.message(last)).collect()
+    }
+
+    /// The messages to publish last of all.
+    pub(crate) fn on_stop(&self) -> Vec<Message> {
+        self.senders().filter_map(|(sender, last, _)| sender.on_stop(last)).collect()
+    }
+
+    /// Each MQTT output, its query's state, and whether that has been reported yet.
+    fn senders(&self) -> impl Iterator<Item = (&Sender, Change<'_>, bool)> {
+        self.groups.iter().flat_map(|(query, group)| {
+            let unknown = Report { state: State::Unknown, since: Time::default(), count: 0 };
+            let last = Change { node: &self.node, query, report: group.report.unwrap_or(unknown) };
+            let senders = group.followers.iter().filter_map(Follower::sender);
+            senders.map(move |sender| (sender, last, group.report.is_some()))
+        })
     }
 
     fn followers(&self) -> impl Iterator<Item = &Follower> {

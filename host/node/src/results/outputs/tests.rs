@@ -136,7 +136,7 @@ fn a_pin_that_cannot_be_opened_is_reported_and_tried_again() {
 
 #[test]
 fn messages_go_out_on_a_change_after_a_reconnection_and_from_a_new_output() {
-    let fan = r#"mqtt: {topic: fan, active: '{"on": {count}}', clear: OFF}"#;
+    let fan = r#"mqtt: {topic: fan, active: '{"on": {count}}', clear: OFF, retain: false}"#;
     let mut bench = Bench::new(fan);
     assert_eq!(bench.follow(0, Unknown), []);
     assert_eq!(bench.follow(1, Active), [Message::new("fan", r#"{"on": 2}"#)]);
@@ -145,6 +145,29 @@ fn messages_go_out_on_a_change_after_a_reconnection_and_from_a_new_output() {
     assert_eq!(bench.outputs.restate(), [Message::new("fan", "OFF")]);
     let both = manifest("frost", &format!("mqtt: {{topic: log, retain: true}}, {fan}"));
     assert_eq!(bench.outputs.configure(&both, bench.at(4)), [Message::retained("log", "clear")]);
+}
+
+#[test]
+fn only_the_embedded_broker_retains_unasked_and_forgets_again_when_the_output_goes() {
+    let mut bench = Bench::new("mqtt: {topic: fan}");
+    assert_eq!(bench.follow(0, Active), [Message::retained("fan", "active")]);
+    assert_eq!(bench.outputs.on_stop(), []);
+    let mut elsewhere = manifest("frost", "mqtt: {topic: pump}");
+    elsewhere.broker =
+        Manifest::parse("{node: n, broker: 'mqtt://h'}", Path::new(".")).unwrap().broker;
+    let messages = bench.outputs.configure(&elsewhere, bench.start);
+    assert_eq!(messages, [Message::retained("fan", ""), Message::new("pump", "active")]);
+    assert_eq!(bench.outputs.configure(&manifest("frost", ""), bench.start), []);
+}
+
+#[test]
+fn on_stop_goes_out_at_a_stop_and_on_removal_but_not_on_an_edit() {
+    let mut bench = Bench::new("mqtt: {topic: fan, active: ON, on_stop: '{node} OFF'}");
+    assert_eq!(bench.outputs.on_stop(), [Message::retained("fan", "shed OFF")]);
+    let edited = manifest("frost", "mqtt: {topic: fan, active: ON, on_stop: OFF}");
+    assert_eq!(bench.outputs.configure(&edited, bench.start), []);
+    let messages = bench.outputs.configure(&manifest("other", ""), bench.start);
+    assert_eq!(messages, [Message::retained("fan", "OFF")]);
 }
 
 /// Hands over each request, and answers with the next status that it is given.
