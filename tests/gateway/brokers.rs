@@ -1,9 +1,9 @@
-//! Brokers that come and go, the embedded one, and the states that a gateway publishes.
+//! Brokers that come and go, and the states that a gateway publishes.
 
 use std::time::Duration;
 
-use super::harness::{Mqtt, Node, Repeating, Rig, column, wait_for, wait_until};
-use super::{LOG, manifest};
+use super::harness::{Mosquitto, Mqtt, Node, Repeating, Rig, column, wait_for, wait_until};
+use super::{LOG, PAIRS, manifest};
 use crate::binary::Run;
 
 const FROST: &str = "SELECT * FROM temperature WHERE value < 2 AND sensor = 'a' WINDOW 300 ms";
@@ -75,17 +75,34 @@ fn silence_makes_a_query_unknown_and_never_clear() {
 }
 
 #[test]
-fn the_embedded_broker_carries_readings_in_and_results_out() {
-    let mut node = Node::new("shed", "{listen: '127.0.0.1:0'}", &manifest(&[("log", LOG)], ""));
-    node.start();
-    let broker = node.status().broker;
-    assert!(broker.embedded);
-    let mqtt = Mqtt::connect(broker.url.rsplit(':').next().unwrap().parse().unwrap());
-    mqtt.sense("a", 21.5);
-    let result = wait_for("a result", || mqtt.results("shed", "log").pop());
-    assert_eq!((&result["sensor"], &result["value"]), (&"a".into(), &21.5.into()));
-    assert_eq!(mqtt.payloads("isotherm/shed/status"), ["online"]);
-    node.stop();
+fn what_is_over_the_brokers_packet_limit_is_counted_and_reported_and_the_rest_go_on() {
+    let broker = Mosquitto::with("allow_anonymous true\nmax_packet_size 400", &[]);
+    // A pair of these ids is over the limit, and so are Home Assistant's announcements.
+    let long = "x".repeat(150);
+    let sensors = "sensors: [{id: any, mqtt: {topic: field/+, id: '{1}', quantity: temperature}}]";
+    let yaml = format!("{sensors}\nqueries: {{log: {LOG}, pairs: '{PAIRS}'}}");
+    let mut rig = Rig {
+        node: Node::new("shed", &broker.url(), &yaml),
+        mqtt: Mqtt::connect(broker.port),
+        broker,
+    };
+    rig.node.start();
+    let (first, second) = (format!("{long}1"), format!("{long}2"));
+    rig.feed(&[(&first, 1.0), (&second, 1.0)]);
+    wait_until("a drop", || rig.node.status().dropped["oversize_messages"] == 1);
+    rig.feed(&[("a", 20.0), ("b", 20.0)]);
+    assert_eq!(column(&rig.results("pairs", 1), "seq"), [2]);
+    assert_eq!(rig.results("log", 4).len(), 4);
+    wait_until("the spool to empty", || rig.node.status().spool.messages == 0);
+    let status = rig.node.status();
+    assert_eq!((status.dropped["oversize_messages"], status.broker.online), (1, true));
+    let said = status.problems.concat();
+    assert!(said.contains("results/pairs") && said.contains("`max_packet_size`"), "{said}");
+
+    rig.node.reload(&format!("{yaml}\nhome_assistant: true"));
+    wait_until("a report", || rig.node.status().problems.concat().contains("homeassistant/"));
+    rig.feed(&[("c", 20.0)]);
+    rig.results("pairs", 3);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod bundles;
 mod clocks;
 mod commands;
 mod doubts;
+mod embedded;
 mod faults;
 pub(crate) mod harness;
 mod manifests;

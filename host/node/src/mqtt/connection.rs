@@ -10,9 +10,9 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::dial::dial;
+use super::problems::Problems;
 use super::session::Session;
-use super::socket::Socket;
-use super::{Event, MAX_PAYLOAD, Message, Outage, PublishError, topic};
+use super::{Event, Message, Outage, PublishError, topic};
 use crate::manifest::Broker;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -20,6 +20,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// A connection that is lost sooner than this counts as a failed attempt.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 const CLOSE_WITHIN: Duration = Duration::from_secs(3);
+/// No wildcard matches a topic that begins with `$`, so no other client hears these.
+const ECHO_TOPIC: &str = "$isotherm/echo";
 
 /// Whom to connect to, and as whom.
 #[derive(Clone, Debug)]
@@ -37,7 +39,7 @@ pub(crate) struct Options {
 }
 
 enum Phase {
-    Dialing(BoxFuture<'static, Result<Socket, Outage>>),
+    Dialing(BoxFuture<'static, Result<Session, Outage>>),
     Open(Box<Session>),
 }
 
@@ -50,7 +52,11 @@ pub(crate) struct Connection {
     retired: BTreeSet<String>,
     /// Whether all that the broker's session holds is among `filters` and `retired`.
     session_known: bool,
-    reported: Option<Outage>,
+    /// Whether to ask the broker for its limit when dialing, since that may have ended a session.
+    inquire: bool,
+    /// How many more must come back before [`Event::Drained`].
+    echoes: u8,
+    problems: Problems,
     retry: Duration,
 }
 
@@ -60,12 +66,14 @@ impl Connection {
         let resumed = options.resume.take().map(topic::disjoint);
         let (options, session_known) = (Arc::new(options), resumed.is_some());
         Self {
-            phase: Phase::Dialing(Box::pin(dial(options.clone(), session_known))),
+            phase: Phase::Dialing(Box::pin(dial(options.clone(), session_known, false))),
             options,
             filters: BTreeSet::new(),
             retired: resumed.unwrap_or_default(),
             session_known,
-            reported: None,
+            inquire: false,
+            echoes: 0,
+            problems: Problems::default(),
             retry: FIRST_RETRY,
         }
     }
@@ -95,26 +103,45 @@ impl Connection {
     }
 
     /// Queues a message for the next turn of [`Self::next`]. A token comes back in
-    /// [`Event::Confirmed`], unless [`Event::Offline`] comes first.
+    /// [`Event::Confirmed`], unless [`Event::Offline`] comes first. A message that is too large is
+    /// dropped and counted, and its token comes back all the same.
     pub(crate) fn publish(
         &mut self,
         message: &Message,
         token: Option<u64>,
     ) -> Result<(), PublishError> {
         topic::check(&message.topic)?;
-        if message.payload.len() > MAX_PAYLOAD {
-            return Err(PublishError::TooLarge(message.payload.len()));
-        }
         match &mut self.phase {
             Phase::Open(session) if session.is_online() => {
                 if !session.has_room() {
                     return Err(PublishError::Full);
                 }
-                session.publish(message, token);
+                if !session.publish(message, token) {
+                    self.problems.too_large(message, session.max_packet);
+                }
                 Ok(())
             }
             _ => Err(PublishError::Offline),
         }
+    }
+
+    /// What is wrong just now, each with its fix.
+    pub(crate) fn problems(&self) -> Vec<String> {
+        self.problems.list(&self.options.broker)
+    }
+
+    /// How many messages were too large, coming or going.
+    pub(crate) fn oversize(&self) -> u64 {
+        self.problems.oversize
+    }
+
+    /// Has [`Event::Drained`] come after all that the embedded broker has taken for this client.
+    /// The first echo may overtake a message that waits for room in the queue; the second cannot.
+    pub(crate) fn drain(&mut self) {
+        let Phase::Open(session) = &mut self.phase else { return };
+        session.resubscribe(&[], &[ECHO_TOPIC.to_owned()]);
+        session.publish(&Message::new(ECHO_TOPIC, ""), None);
+        self.echoes = 2;
     }
 
     /// Waits for the next event. Nothing is lost if this is cancelled.
@@ -127,16 +154,21 @@ impl Connection {
     pub(crate) fn buffered(&mut self) -> Option<Event> {
         let Phase::Open(session) = &mut self.phase else { return None };
         let event = match session.buffered() {
+            Ok(Some(Event::Message(echo))) if self.echoes > 0 && echo.topic == ECHO_TOPIC => {
+                self.echoes -= 1;
+                if self.echoes > 0 {
+                    session.publish(&echo, None);
+                    return self.buffered();
+                }
+                Some(Event::Drained)
+            }
             Ok(event) => event,
             Err(outage) => return self.lose(outage),
         };
-        if session.is_online() {
-            self.reported = None;
-        }
         if session.is_subscribed() {
             self.retired.clear();
         }
-        event
+        event.inspect(|event| self.problems.observe(event, &self.options.broker))
     }
 
     fn poll_next(&mut self, cx: &mut Context) -> Poll<Event> {
@@ -146,7 +178,7 @@ impl Connection {
             }
             let progress = match &mut self.phase {
                 Phase::Open(session) => ready!(session.poll(cx)),
-                Phase::Dialing(dial) => ready!(dial.as_mut().poll(cx)).map(|s| self.open(s)),
+                Phase::Dialing(dial) => ready!(dial.as_mut().poll(cx)).map(|it| self.open(it)),
             };
             if let Some(event) = progress.err().and_then(|outage| self.lose(outage)) {
                 return Poll::Ready(event);
@@ -155,29 +187,33 @@ impl Connection {
     }
 
     /// Subscribes even to a resumed session, which the broker may have restored from an old file.
-    fn open(&mut self, socket: Socket) {
+    fn open(&mut self, mut session: Session) {
         let list = |filters: &BTreeSet<String>| Vec::from_iter(filters.iter().cloned());
-        let mut session = Box::new(Session::new(socket));
         session.resubscribe(&list(&self.retired), &list(&self.filters));
-        self.phase = Phase::Open(session);
+        self.inquire = session.max_packet.is_some();
+        self.phase = Phase::Open(Box::new(session));
         self.session_known = true;
     }
 
     /// Plans the next attempt, and gives an event unless this outage is the one last reported.
     fn lose(&mut self, outage: Outage) -> Option<Event> {
-        if matches!(&self.phase, Phase::Open(session) if session.age() >= STABLE_AFTER) {
-            self.retry = FIRST_RETRY;
+        if let Phase::Open(session) = &self.phase {
+            self.inquire |= !session.is_confirmed();
+            if session.age() >= STABLE_AFTER {
+                self.retry = FIRST_RETRY;
+            }
         }
         // Jitter keeps a site's gateways from returning to a restarted broker all at once.
         let pause = sleep(self.retry.mul_f64(0.5 + fastrand::f64() / 2.0));
-        let attempt = dial(self.options.clone(), self.session_known);
+        let attempt = dial(self.options.clone(), self.session_known, self.inquire);
         self.phase = Phase::Dialing(Box::pin(async {
             pause.await;
             attempt.await
         }));
         self.retry = (self.retry * 2).min(LONGEST_RETRY);
-        let is_news = self.reported.replace(outage.clone()).as_ref() != Some(&outage);
-        is_news.then_some(Event::Offline(outage))
+        let is_news = self.problems.outage.as_ref() != Some(&outage);
+        let event = is_news.then_some(Event::Offline(outage));
+        event.inspect(|event| self.problems.observe(event, &self.options.broker))
     }
 
     /// Publishes the will, waits up to three seconds for all to be confirmed, and disconnects.

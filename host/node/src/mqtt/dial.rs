@@ -11,18 +11,29 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
-use super::session::KEEP_ALIVE;
+use super::session::{KEEP_ALIVE, Session};
 use super::socket::{Incoming, Socket, Stream};
-use super::{Options, Outage};
+use super::{Options, Outage, inquiry};
 use crate::manifest::{Broker, Tls};
 
 /// Enough for a name lookup and a TLS handshake over a poor mobile link.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Connects with a persistent session. Unless `resume`, one that the broker holds is ended first.
-pub(super) async fn dial(options: Arc<Options>, resume: bool) -> Result<Socket, Outage> {
+/// With `inquire`, the broker is first asked for its limit.
+pub(super) async fn dial(
+    options: Arc<Options>,
+    resume: bool,
+    inquire: bool,
+) -> Result<Session, Outage> {
+    let mut max_packet = None;
     let attempt = async {
+        if inquire {
+            let answer = inquiry::max_packet(open(&options.broker).await?, &options);
+            max_packet = timeout(TIMEOUT / 2, answer).await.ok().flatten();
+        }
         let (socket, session_present) = handshake(&options, false).await?;
         if resume || !session_present {
             return Ok(socket);
@@ -32,7 +43,8 @@ pub(super) async fn dial(options: Arc<Options>, resume: bool) -> Result<Socket, 
         handshake(&options, true).await?.0.hang_up().await;
         Ok(handshake(&options, false).await?.0)
     };
-    tokio::time::timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err(Outage::silent()))
+    let socket = timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err(Outage::silent()))?;
+    Ok(Session::new(socket, max_packet))
 }
 
 /// Gives the socket, and whether the broker had a session for this client.

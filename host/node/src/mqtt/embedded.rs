@@ -1,23 +1,17 @@
 //! The embedded broker, on a thread of its own.
 
-use std::collections::BTreeMap;
-use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use mqtt5::broker::auth::{AuthProvider, AuthResult};
 use mqtt5::broker::config::{BrokerConfig, StorageBackend, StorageConfig};
 use mqtt5::broker::server::MqttBroker;
-use mqtt5::packet::connect::ConnectPacket;
-use mqtt5::protocol::v5::reason_codes::ReasonCode;
-use subtle::ConstantTimeEq;
 use tokio::sync::oneshot;
 
 use super::MAX_PACKET;
+use super::gate::Gate;
 use crate::manifest::{Broker, Embedded, Login, Secret};
 
 const MAX_CLIENTS: usize = 10_000;
@@ -25,6 +19,9 @@ const MAX_RETAINED: usize = 100_000;
 const MAX_QUEUED: usize = 10_000;
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 const SESSION_EXPIRY: Duration = Duration::from_secs(24 * 3600);
+/// Time for an answer from a device nearby, and the longest that a stop waits for slow ones.
+const ROUND_TRIP: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_secs(2);
 
 /// Why the embedded broker did not start.
 #[derive(Debug, thiserror::Error)]
@@ -45,12 +42,12 @@ pub(crate) enum StartError {
 pub(crate) struct EmbeddedBroker {
     /// Where it listens, with the real port if 0 was asked for.
     pub(super) address: SocketAddr,
-    login: Login,
+    gate: Arc<Gate>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 impl EmbeddedBroker {
-    /// Starts the broker, and returns once it is listening.
+    /// Starts the broker, and returns once it is listening. Others wait for [`Self::open`].
     pub(crate) fn start(settings: &Embedded) -> Result<Self, StartError> {
         Self::spawn(settings).map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => StartError::Taken(settings.listen),
@@ -61,23 +58,38 @@ impl EmbeddedBroker {
     fn spawn(settings: &Embedded) -> io::Result<Self> {
         // mqtt5 reports a failure to bind only as text, so the cause is found here.
         drop(TcpListener::bind(settings.listen)?);
-        let login = own_login()?;
-        let mut users = settings.users.clone();
-        users.insert(login.user.clone(), login.password.clone());
-        let (listen, gate) = (settings.listen, Gate { users, open: settings.users.is_empty() });
+        let gate = Arc::new(Gate::new(own_login()?, settings.users.clone()));
+        let (listen, shared) = (settings.listen, gate.clone());
 
         let (started, outcome) = mpsc::channel();
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("broker".into()).spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let served = runtime.and_then(|r| r.block_on(serve(listen, gate, &started, stopped)));
+            let served = runtime.and_then(|r| r.block_on(serve(listen, shared, &started, stopped)));
             if let Err(error) = served {
                 tracing::error!("the embedded broker stopped: {error}");
                 started.send(Err(error)).ok();
             }
         })?;
         let address = outcome.recv().map_err(io::Error::other)??;
-        Ok(Self { address, login, running: Some((stop, thread)) })
+        Ok(Self { address, gate, running: Some((stop, thread)) })
+    }
+
+    /// Lets other clients in.
+    pub(crate) fn open(&self) {
+        self.gate.opened.set(()).ok();
+    }
+
+    /// Takes messages only from this client from now on. Others still get theirs.
+    pub(crate) async fn reserve_for(&self, client_id: &str) {
+        self.gate.reserved_for.get_or_init(|| client_id.to_owned());
+        // A QoS 2 message is passed on only after a second exchange with its sender.
+        tokio::time::sleep(ROUND_TRIP).await;
+    }
+
+    /// Gives clients a moment to take what is queued for them.
+    pub(crate) async fn linger(&self) {
+        tokio::time::timeout(LINGER, self.gate.quiet_for(ROUND_TRIP)).await.ok();
     }
 
     /// How this process connects to it.
@@ -87,7 +99,7 @@ impl EmbeddedBroker {
             ip if ip.is_ipv4() => Ipv4Addr::LOCALHOST.into(),
             _ => Ipv6Addr::LOCALHOST.into(),
         };
-        let login = Some(self.login.clone());
+        let login = Some(self.gate.login.clone());
         Broker { host: host.to_string(), port: self.address.port(), tls: None, login }
     }
 }
@@ -110,7 +122,7 @@ fn own_login() -> io::Result<Login> {
 
 async fn serve(
     listen: SocketAddr,
-    gate: Gate,
+    gate: Arc<Gate>,
     started: &mpsc::Sender<io::Result<SocketAddr>>,
     stopped: oneshot::Receiver<()>,
 ) -> io::Result<()> {
@@ -125,44 +137,13 @@ async fn serve(
         .with_max_retained_messages(MAX_RETAINED)
         .with_session_expiry(SESSION_EXPIRY)
         .with_sys_topics_enabled(false)
+        .with_event_handler(gate.clone())
         .with_storage(storage);
     let broker = MqttBroker::with_config(config).await.map_err(io::Error::other)?;
-    let mut broker = broker.with_auth_provider(Arc::new(gate));
+    let mut broker = broker.with_auth_provider(gate);
     started.send(Ok(broker.local_addr().unwrap_or(listen))).ok();
     tokio::select! {
         outcome = broker.run() => outcome.map_err(io::Error::other),
         _ = stopped => Ok(()),
-    }
-}
-
-/// Checks passwords. Whoever is let in may use every topic.
-struct Gate {
-    users: BTreeMap<String, Secret>,
-    open: bool,
-}
-
-impl AuthProvider for Gate {
-    fn authenticate<'a>(
-        &'a self,
-        connect: &'a ConnectPacket,
-        _: SocketAddr,
-    ) -> BoxFuture<'a, mqtt5::Result<AuthResult>> {
-        let expected = connect.username.as_ref().and_then(|user| self.users.get(user));
-        let given = connect.password.as_deref().unwrap_or_default();
-        let known = expected.is_some_and(|secret| secret.expose().as_bytes().ct_eq(given).into());
-        let result = if self.open || known {
-            AuthResult::success()
-        } else {
-            AuthResult::fail(ReasonCode::BadUsernameOrPassword)
-        };
-        Box::pin(ready(Ok(result)))
-    }
-
-    fn authorize_publish<'a>(&'a self, _: &str, _: Option<&str>, _: &str) -> BoxFuture<'a, bool> {
-        Box::pin(ready(true))
-    }
-
-    fn authorize_subscribe<'a>(&'a self, _: &str, _: Option<&str>, _: &str) -> BoxFuture<'a, bool> {
-        Box::pin(ready(true))
     }
 }

@@ -14,7 +14,10 @@
 mod connection;
 mod dial;
 mod embedded;
+mod gate;
+mod inquiry;
 mod outage;
+mod problems;
 mod session;
 mod socket;
 #[cfg(test)]
@@ -77,6 +80,8 @@ pub(crate) enum Event {
     },
     /// The broker does not allow a subscription to this filter. The others stand.
     Refused(String),
+    /// See [`Connection::drain`].
+    Drained,
 }
 
 /// Why a message was not taken.
@@ -88,9 +93,6 @@ pub(crate) enum PublishError {
     /// Try again after the next turn of [`Connection::next`].
     #[error("too many messages are waiting for the broker to confirm them")]
     Full,
-    /// It can never be sent.
-    #[error("the payload has {0} bytes, and the limit is {MAX_PAYLOAD}")]
-    TooLarge(usize),
     /// It can never be sent.
     #[error(transparent)]
     Topic(#[from] topic::TopicError),

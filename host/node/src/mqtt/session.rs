@@ -23,12 +23,17 @@ const MAX_BACKLOG: usize = 2 << 20;
 /// Some hosted brokers take no more filters than this in one packet.
 const FILTERS_PER_PACKET: usize = 8;
 
+/// In place of a packet id, for a message that was dropped. It is confirmed in its turn.
+const UNSENT: u16 = 0;
+
 pub(super) struct Session {
     socket: Socket,
     opened: Instant,
     /// Whether [`Event::Online`] has been given.
     online: bool,
     last_id: u16,
+    /// The largest packet that the broker takes, if it has been asked and has said.
+    pub(super) max_packet: Option<usize>,
     /// Packet ids and the caller's tokens, oldest first.
     unconfirmed: VecDeque<(u16, Option<u64>)>,
     /// The packet ids of unanswered changes of subscription, with the filters that each adds.
@@ -39,7 +44,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(socket: Socket) -> Self {
+    pub(super) fn new(socket: Socket, max_packet: Option<usize>) -> Self {
         let opened = Instant::now();
         let mut pings = tokio::time::interval_at(opened + PING_EVERY, PING_EVERY);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -48,6 +53,7 @@ impl Session {
             opened,
             online: false,
             last_id: 0,
+            max_packet,
             unconfirmed: VecDeque::new(),
             requests: VecDeque::new(),
             refused: Vec::new(),
@@ -81,12 +87,18 @@ impl Session {
         self.last_id
     }
 
-    pub(super) fn publish(&mut self, message: &Message, token: Option<u64>) {
+    /// Says whether the message is small enough to be sent.
+    pub(super) fn publish(&mut self, message: &Message, token: Option<u64>) -> bool {
         let Message { topic, payload, retained: retain } = message.clone();
         let (pkid, qos) = (self.next_id(), QoS::AtLeastOnce);
         let publish = Publish { dup: false, qos, retain, topic, pkid, payload };
-        self.socket.send(&Packet::Publish(publish));
-        self.unconfirmed.push_back((pkid, token));
+        let fits = publish.payload.len() <= MAX_PAYLOAD
+            && self.max_packet.is_none_or(|limit| publish.size() <= limit);
+        if fits {
+            self.socket.send(&Packet::Publish(publish));
+        }
+        self.unconfirmed.push_back((if fits { pkid } else { UNSENT }, token));
+        fits
     }
 
     /// Unsubscribes first, so that an old and a new filter never both match a message.
@@ -113,6 +125,11 @@ impl Session {
             if !self.online && self.is_subscribed() {
                 self.online = true;
                 return Ok(Some(Event::Online));
+            }
+            while let Some((_, token)) = self.unconfirmed.pop_front_if(|(id, _)| *id == UNSENT) {
+                if let Some(token) = token {
+                    return Ok(Some(Event::Confirmed(token)));
+                }
             }
             let event = match self.socket.receive()? {
                 Some(Incoming::Packet(packet)) => self.handle(packet)?,

@@ -75,7 +75,10 @@ fn on(topics: &[&str]) -> Vec<Message> {
 fn embedded(users: &[(&str, &str)]) -> EmbeddedBroker {
     let users =
         users.iter().map(|&(user, password)| (user.into(), Secret::new(password))).collect();
-    EmbeddedBroker::start(&Embedded { listen: "127.0.0.1:0".parse().unwrap(), users }).unwrap()
+    let settings = Embedded { listen: "127.0.0.1:0".parse().unwrap(), users };
+    let broker = EmbeddedBroker::start(&settings).unwrap();
+    broker.open();
+    broker
 }
 
 async fn on_both_brokers(test: impl AsyncFn(Broker)) {
@@ -134,7 +137,8 @@ async fn a_mebibyte_goes_through_and_what_would_break_the_connection_is_refused(
     on_both_brokers(async |broker| {
         let mut node = online(options(&broker, "node"), &["big"]).await;
         let over = Message::new("big", vec![7; MAX_PAYLOAD + 1]);
-        assert_eq!(node.publish(&over, None), Err(PublishError::TooLarge(MAX_PAYLOAD + 1)));
+        node.publish(&over, Some(1)).unwrap();
+        assert_eq!((next(&mut node).await, node.oversize()), (Event::Confirmed(1), 1));
         for topic in ["", "a/#", "a\0"] {
             assert!(matches!(node.publish(&on(&[topic])[0], None), Err(PublishError::Topic(_))));
         }
@@ -161,6 +165,54 @@ async fn an_oversize_retained_message_is_passed_over_and_the_connection_stands()
         publish(&broker, &on(&[qos])).await;
         assert_eq!(next(&mut node).await, Event::Message(Message::new(qos, "1")));
     }
+}
+
+#[tokio::test]
+async fn the_embedded_broker_keeps_sensors_waiting_until_the_gateway_has_subscribed() {
+    let settings = Embedded { listen: "127.0.0.1:0".parse().unwrap(), ..Embedded::default() };
+    let embedded = EmbeddedBroker::start(&settings).unwrap();
+    let anonymous = Broker { login: None, ..embedded.broker() };
+    let sent = on(&["t"]);
+    let gateway = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        let mut node = online(options(&embedded.broker(), "node"), &["t"]).await;
+        embedded.open();
+        messages(&mut node, 1).await
+    };
+    assert_eq!(tokio::join!(publish(&anonymous, &sent), gateway).1, sent);
+}
+
+#[tokio::test]
+async fn a_network_that_cuts_a_large_message_short_again_and_again_does_not_get_it_dropped() {
+    use tokio::io::{AsyncReadExt, copy};
+    use tokio::net::{TcpListener, TcpStream};
+    let mosquitto = open_mosquitto();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (port, far) = (listener.local_addr().unwrap().port(), mosquitto.port);
+    tokio::spawn(async move {
+        for most in [1000; 7].into_iter().chain(std::iter::repeat(u64::MAX)) {
+            let (from_node, mut to_node) = listener.accept().await.unwrap().0.into_split();
+            let broker = TcpStream::connect(("127.0.0.1", far)).await.unwrap();
+            let ((mut from_broker, mut to_broker), mut some) =
+                (broker.into_split(), from_node.take(most));
+            tokio::select! {
+                _ = copy(&mut some, &mut to_broker) => {}
+                _ = copy(&mut from_broker, &mut to_node) => {}
+            }
+        }
+    });
+    let broker = Broker { port, ..broker_at(&mosquitto, "mqtt", "") };
+    let mut node = Connection::new(options(&broker, "node"));
+    node.subscribe(["t"]);
+    let (large, mut attempts) = (Message::new("t", vec![7; 5000]), 0);
+    loop {
+        match next(&mut node).await {
+            Event::Online => attempts += u32::from(node.publish(&large, None).is_ok()),
+            Event::Message(message) => break assert_eq!(message, large),
+            _ => {}
+        }
+    }
+    assert_eq!((attempts, node.oversize()), (5, 0));
 }
 
 #[tokio::test]

@@ -1,14 +1,21 @@
 //! The gateway's own broker: the connection to it, and all that waits to be published there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
 
 use crate::api::{BrokerView, Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest};
-use crate::mqtt::{Connection, EmbeddedBroker, Event, Message, Options, Outage, PublishError};
+use crate::mqtt::{Connection, EmbeddedBroker, Event, Message, Options, PublishError};
 use crate::store::{Spool, Store};
 
 /// How many results may go ahead of a notice, so that a backlog does not delay a change of state.
 const AHEAD_OF_NOTICES: usize = 256;
+/// How long a stop waits for another broker to take the last notices.
+const STOP_WITHIN: Duration = Duration::from_secs(3);
+/// How long it goes on with what the embedded broker holds, which would otherwise be lost.
+const DRAIN_WITHIN: Duration = Duration::from_secs(30);
 
 pub(crate) struct OwnBroker {
     pub(crate) connection: Connection,
@@ -18,12 +25,12 @@ pub(crate) struct OwnBroker {
     pub(crate) spool: Spool,
     /// Messages of which only the latest on each topic matters.
     notices: BTreeMap<String, Message>,
-    outage: Option<Outage>,
-    refused: BTreeSet<String>,
     /// Whether it has ever been online.
     pub(crate) subscribed: bool,
-    /// Messages over the size limit, coming or going.
-    pub(crate) oversize: u64,
+    /// As [`Connection::oversize`], of earlier brokers.
+    oversize_before: u64,
+    stop_by: Option<Instant>,
+    is_drained: bool,
 }
 
 impl OwnBroker {
@@ -53,10 +60,10 @@ impl OwnBroker {
             status_topic,
             spool,
             notices: BTreeMap::new(),
-            outage: None,
-            refused: BTreeSet::new(),
             subscribed: false,
-            oversize: 0,
+            oversize_before: 0,
+            stop_by: None,
+            is_drained: false,
         })
     }
 
@@ -72,7 +79,7 @@ impl OwnBroker {
         };
         std::mem::swap(&mut next.spool, &mut self.spool);
         next.spool.rewind();
-        (next.subscribed, next.oversize) = (self.subscribed, self.oversize);
+        (next.subscribed, next.oversize_before) = (self.subscribed, self.oversize());
         *self = next;
         outcome
     }
@@ -85,30 +92,14 @@ impl OwnBroker {
     pub(crate) fn observe(&mut self, event: &Event) {
         match event {
             Event::Online => {
-                tracing::info!("connected to {}", self.options.broker);
-                (self.outage, self.subscribed) = (None, true);
+                self.subscribed = true;
+                self.embedded.iter().for_each(EmbeddedBroker::open);
                 self.notify([Message::retained(&self.status_topic, "online")]);
             }
-            Event::Offline(outage) => {
-                tracing::warn!("{}: {outage}", self.options.broker);
-                self.outage = Some(outage.clone());
-                self.refused.clear();
-                self.spool.rewind();
-            }
+            Event::Offline(_) => self.spool.rewind(),
             Event::Confirmed(number) => self.spool.confirm(*number),
-            Event::Oversize { topic, bytes } => {
-                if self.oversize.is_multiple_of(1000) {
-                    tracing::warn!(
-                        "passed over a message of {bytes} bytes on {topic:?}: it is too large"
-                    );
-                }
-                self.oversize += 1;
-            }
-            Event::Refused(filter) => {
-                tracing::warn!("the broker refuses a subscription to {filter:?}");
-                self.refused.insert(filter.clone());
-            }
-            Event::Message(_) => {}
+            Event::Drained => self.is_drained = true,
+            Event::Message(_) | Event::Oversize { .. } | Event::Refused(_) => {}
         }
     }
 
@@ -118,7 +109,7 @@ impl OwnBroker {
         while self.connection.has_room()
             && let Some((_, notice)) = self.notices.pop_first()
         {
-            self.oversize += u64::from(self.connection.publish(&notice, None).is_err());
+            log_failure(self.connection.publish(&notice, None));
         }
         self.send_results(store, usize::MAX);
     }
@@ -133,19 +124,43 @@ impl OwnBroker {
                 Ok(None) => return,
                 Err(error) => return tracing::error!("spooled results are lost: {error}"),
             };
-            match self.connection.publish(message, Some(number)) {
-                Ok(()) => {}
-                Err(PublishError::Offline | PublishError::Full) => return,
-                Err(PublishError::TooLarge(_) | PublishError::Topic(_)) => self.oversize += 1,
-            }
+            log_failure(self.connection.publish(message, Some(number)));
             self.spool.advance();
         }
+    }
+
+    /// Begins a clean stop. From now on the embedded broker acknowledges no sensor's message.
+    pub(crate) async fn begin_stop(&mut self, last_notices: Vec<Message>) {
+        self.notify(last_notices);
+        let Some(embedded) = &self.embedded else {
+            self.stop_by = Some(Instant::now() + STOP_WITHIN);
+            return;
+        };
+        embedded.reserve_for(&self.options.client_id).await;
+        self.connection.drain();
+        self.stop_by = Some(Instant::now() + DRAIN_WITHIN);
+    }
+
+    /// After [`Self::begin_stop`], the next event to handle as usual; none once all is said. With
+    /// the embedded broker that includes every result, as its subscribers will not be back in time.
+    pub(crate) async fn next_before_stop(&mut self) -> Option<Event> {
+        let is_empty = self.is_drained && self.spool.depth().messages == 0;
+        let is_done = self.notices.is_empty() && (self.embedded.is_none() || is_empty);
+        let stop_by = self.stop_by.filter(|&it| Instant::now() < it)?;
+        if is_done || !self.connection.is_online() {
+            return None;
+        }
+        timeout_at(stop_by, self.connection.next()).await.ok()
     }
 
     /// Says goodbye, and gives the last events.
     pub(crate) async fn close(&mut self) -> Vec<Event> {
         let spare = Connection::new(self.options.clone());
-        std::mem::replace(&mut self.connection, spare).close().await
+        let events = std::mem::replace(&mut self.connection, spare).close().await;
+        if let Some(embedded) = &self.embedded {
+            embedded.linger().await;
+        }
+        events
     }
 
     pub(crate) fn view(&self) -> BrokerView {
@@ -153,10 +168,15 @@ impl OwnBroker {
         BrokerView { url: self.options.broker.to_string(), embedded, online }
     }
 
-    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
-        let refused = self.refused.iter().map(|filter| {
-            format!("the broker refuses a subscription to {filter:?}; allow it in the broker's ACL")
-        });
-        self.outage.iter().map(|outage| format!("{}: {outage}", self.options.broker)).chain(refused)
+    /// How many messages were too large, coming or going.
+    pub(crate) fn oversize(&self) -> u64 {
+        self.oversize_before + self.connection.oversize()
+    }
+}
+
+/// There is room, so this can only be a topic that no message can have.
+fn log_failure(published: Result<(), PublishError>) {
+    if let Err(error) = published {
+        tracing::error!("a message was not published: {error}");
     }
 }

@@ -255,6 +255,13 @@ impl Gateway {
         if let Some(uplink) = self.links.connection.take() {
             uplink.close().await;
         }
+        self.publisher.begin_stop(self.outputs.on_stop()).await;
+        self.publisher.flush(&self.persistence.store);
+        while let Some(event) = self.publisher.next_before_stop().await {
+            self.begin_turn();
+            self.on_events(Side::Own, event, usize::MAX);
+            self.end_turn(Duration::ZERO);
+        }
         // The broker has been told that the last messages are taken, so they must be.
         let last_events = self.publisher.close().await;
         self.begin_turn();

@@ -9,7 +9,7 @@ use isotherm_core::{Directory, SensorId, Time};
 use super::post::Post;
 use super::roster::Roster;
 use crate::manifest::{BrokerChoice, Cover, Manifest, Uplink, check_name};
-use crate::mqtt::{Connection, Event, Message, Options, Outage};
+use crate::mqtt::{Connection, Event, Message, Options};
 
 /// The chance of a wrong "covered" that `cover: probabilistic` aims for.
 const COVER_ERROR: f64 = 1e-6;
@@ -28,7 +28,6 @@ pub(super) struct Links {
     uplink: Option<Uplink>,
     /// To the uplink's broker, if that is not the gateway's own.
     pub(super) connection: Option<Connection>,
-    outage: Option<Outage>,
 }
 
 pub(super) fn config(manifest: &Manifest) -> Config {
@@ -52,7 +51,7 @@ fn status(node: &str, status: &'static str) -> Message {
 impl Links {
     pub(super) fn new(overlay: Overlay, node: &str) -> Self {
         let node = node.to_owned();
-        Self { overlay, post: Post::default(), node, uplink: None, connection: None, outage: None }
+        Self { overlay, post: Post::default(), node, uplink: None, connection: None }
     }
 
     pub(super) fn configure(&mut self, manifest: &Manifest) {
@@ -79,7 +78,7 @@ impl Links {
             connection.subscribe([frames, format!("isotherm/{parent}/status")]);
             Some(connection)
         });
-        (self.uplink, self.outage) = (uplink, None);
+        self.uplink = uplink;
     }
 
     /// What to subscribe to on the gateway's own broker.
@@ -107,18 +106,11 @@ impl Links {
                 for link in self.overlay.links() {
                     self.set_presence(side, &link.neighbour, online, now);
                 }
-                if side == Side::Uplink {
-                    self.note_uplink_broker(event);
+                if let (Side::Uplink, true, Some(it)) = (side, online, &mut self.connection) {
+                    it.publish(&status(&self.node, "online"), None).ok();
                 }
             }
-            Event::Confirmed(_) | Event::Oversize { .. } | Event::Refused(_) => {}
-        }
-    }
-
-    fn note_uplink_broker(&mut self, event: &Event) {
-        self.outage = if let Event::Offline(outage) = event { Some(outage.clone()) } else { None };
-        if let (None, Some(connection)) = (&self.outage, &mut self.connection) {
-            connection.publish(&status(&self.node, "online"), None).ok();
+            Event::Confirmed(_) | Event::Oversize { .. } | Event::Refused(_) | Event::Drained => {}
         }
     }
 
@@ -172,10 +164,7 @@ impl Links {
     }
 
     pub(super) fn problems(&self) -> Vec<String> {
-        let broker = self.uplink.as_ref().and_then(|uplink| uplink.broker.as_ref());
-        let outage =
-            broker.zip(self.outage.as_ref()).map(|(url, outage)| format!("{url}: {outage}"));
         let of_overlay = self.overlay.problems().into_iter().map(|problem| problem.to_string());
-        outage.into_iter().chain(of_overlay).chain(self.post.problem()).collect()
+        of_overlay.chain(self.post.problem()).collect()
     }
 }

@@ -129,7 +129,7 @@ impl Gateway {
                 self.restate_retained();
             }
             Event::Offline(_) => self.sensors_unsurveyed = true,
-            Event::Confirmed(_) | Event::Oversize { .. } | Event::Refused(_) => {}
+            Event::Confirmed(_) | Event::Oversize { .. } | Event::Refused(_) | Event::Drained => {}
         }
     }
 

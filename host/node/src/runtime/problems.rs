@@ -24,7 +24,8 @@ impl Gateway {
     pub(super) fn problems(&self) -> Vec<String> {
         let mut problems = Vec::from_iter(self.persistence.error.iter().map(ToString::to_string));
         problems.extend(self.problems.reload.clone());
-        problems.extend(self.publisher.problems());
+        problems.extend(self.publisher.connection.problems());
+        problems.extend(self.links.connection.iter().flat_map(|it| it.problems()));
         problems.extend(self.problems_of_the_site());
         let faults = self.queries.values().filter_map(|query| query.fault.as_ref());
         problems.extend(faults.map(|it| {

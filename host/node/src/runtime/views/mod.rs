@@ -82,6 +82,7 @@ impl Gateway {
         let overlay = self.links.overlay.counters();
         let mut by_queries = self.dropped_by_removed;
         self.queries.values().for_each(|query| query.count_dropped(&mut by_queries));
+        let uplink = self.links.connection.as_ref().map_or(0, |it| it.oversize());
         let counts = [
             ("not_finite", early.not_finite + refused.not_finite),
             ("repeated", early.repeated + refused.repeated),
@@ -93,7 +94,7 @@ impl Gateway {
             ("shed", by_queries.shed),
             ("late", by_queries.late),
             ("window_full", by_queries.overflow),
-            ("oversize_messages", self.publisher.oversize),
+            ("oversize_messages", self.publisher.oversize() + uplink),
             ("spool_full", self.publisher.spool.dropped),
             ("output_changes", self.outputs.status().iter().map(|it| it.counts.dropped).sum()),
             ("history_unwritten", history.unwritten),
