@@ -73,6 +73,7 @@ declare namespace Api {
     value: number;
     time: string;
     age_s: number;
+    health: Health | null;
   }
 
   interface Sensor {

@@ -9,7 +9,7 @@ use isotherm_core::join::{Joiner, Keying};
 use isotherm_core::query::{JoinQuery, Query, parse};
 use isotherm_core::row::Row;
 use isotherm_core::service::Strategies;
-use isotherm_core::{Arrival, Directory, Intake, Position, Reading, Span, Time};
+use isotherm_core::{Arrival, Directory, Position, Reading, Time};
 use serde_json::Value;
 
 use super::flaky::Flaky;
@@ -111,7 +111,7 @@ impl Scenario {
 
     fn arrivals(&self, directory: &mut Directory) -> Vec<Arrival> {
         let quantity = directory.add_quantity("t").unwrap();
-        let mut intake = Intake::new(Span::from_secs(3600), Span::ZERO);
+        let mut seen = std::collections::BTreeSet::new();
         let arrivals = self.reference.readings.iter().map(|offered| {
             let sensor = directory.add_sensor(&offered.sensor).unwrap();
             let place = self.reference.places.get(&offered.sensor);
@@ -120,7 +120,11 @@ impl Scenario {
             let (at, time) = (Time::from_micros(offered.at), Time::from_micros(offered.time));
             Arrival { at, reading: Reading { sensor, quantity, time, value: offered.value } }
         });
-        arrivals.filter(|arrival| intake.admit(arrival.reading, arrival.at)).collect()
+        arrivals
+            .filter(|Arrival { reading: it, .. }| {
+                it.value.is_finite() && seen.insert((it.sensor, it.time))
+            })
+            .collect()
     }
 
     pub(super) fn run(&self) -> Vec<Value> {

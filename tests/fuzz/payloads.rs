@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Instant;
 
+use isotherm_core::engine::{Input, Sample};
 use isotherm_core::{Directory, Time};
-use isotherm_node::inputs::mqtt::{Now, Sample, Sources};
+use isotherm_node::inputs::mqtt::{Now, Sources};
 use isotherm_node::manifest::Manifest;
 use isotherm_node::mqtt::Message;
 
@@ -61,12 +62,13 @@ fn fuzz(name: &'static str, grammar: Grammar, feed: &str, samples: &[&str]) {
     sources.configure(&Manifest::parse(&yaml, Path::new(".")).unwrap());
     let now = Now { time: "2025-10-26T12:00:00Z".parse().unwrap(), instant: Instant::now() };
     Target { name, grammar, samples: texts(samples), cases: 1500 }.fuzz(|input| {
-        let (before, mut count) = (sources.health(0).unwrap().readings, 0);
-        sources.receive(&Message::new("field/shed", input.to_vec()), now, |sample| {
-            assert_sound(sample);
-            count += 1;
+        let mut count = 0;
+        sources.receive(&Message::new("field/shed", input.to_vec()), now, |_, input| {
+            if let Input::Sample(sample) = input {
+                assert_sound(sample);
+                count += 1;
+            }
         });
-        assert_eq!(sources.health(0).unwrap().readings, before + count);
         count > 0
     });
 }

@@ -63,7 +63,7 @@ fn silence_makes_a_query_unknown_and_never_clear() {
         rig.reaches("frost", state);
     }
     rig.reaches("frost", "unknown");
-    assert!(rig.node.explain("frost").doubts.concat().contains("`a`"));
+    assert!(rig.node.explain("frost").unknown_reasons.concat().contains("`a`"));
     assert!(rig.node.cli(&["sensor", "list"]).ok().contains("silent"));
 
     // So does losing the broker, however patient the gateway is with the sensor.

@@ -39,7 +39,9 @@ fn readings_that_expire_on_the_way_are_no_all_clear() {
         Repeating::every(Duration::from_millis(20), move |_| report(&mqtt, seconds_ahead, 20.0))
     };
     let slow = reporting(-7200);
-    wait_until("a doubt", || rig.node.explain("q").doubts.concat().contains("check its clock"));
+    wait_until("a doubt", || {
+        rig.node.explain("q").unknown_reasons.concat().contains("check its clock")
+    });
     rig.reaches("q", "unknown");
     drop(slow);
     let _mended = reporting(0);

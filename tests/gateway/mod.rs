@@ -5,15 +5,14 @@ mod brokers;
 mod bundles;
 mod clocks;
 mod commands;
-mod doubts;
 mod embedded;
 mod faults;
 pub(crate) mod harness;
 mod manifests;
-mod overload;
 mod restarts;
 mod store;
 mod swaps;
+mod unknown;
 
 /// Every reading.
 const LOG: &str = "SELECT * FROM temperature";

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use isotherm_bundles::{Bundle, Capability};
 use isotherm_hardware::simulation::{BusState, Simulation};
+use isotherm_node::api::State;
 use isotherm_node::api::{Done, Health, Packed, QueryView, Request, SensorView, Status};
 use isotherm_node::manifest::{Manifest, Source};
-use isotherm_node::results::outputs::State;
 use isotherm_node::{Node, Options};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use isotherm_node::results::outputs::State;
+use isotherm_node::api::State;
 
 use super::reaches;
 use crate::binary::root;

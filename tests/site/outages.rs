@@ -1,7 +1,7 @@
 //! Queries across gateways, while brokers and gateways come and go.
 
+use isotherm_node::api::State;
 use isotherm_node::api::{Request, Site};
-use isotherm_node::results::outputs::State;
 use serde_json::Value;
 
 use super::{Chain, reaches, sensors, uplink};

@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
+use isotherm_demo::Routes;
 use isotherm_node::api::{Backend, Lines, Packed, Problem, ProblemKind, Reply, Request, Stream};
 use isotherm_node::http::{Client, Server};
-use isotherm_node::stage::Routes;
 
 use crate::gateway::harness::Node;
 

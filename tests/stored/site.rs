@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use flate2::read::DeflateDecoder;
 use isotherm_bundles::SecretKey;
+use isotherm_node::api::State;
 use isotherm_node::api::{Backend, Lines, Packed, Problem, Relayed, Reply, Request, Site, Stream};
 use isotherm_node::http::{Client, Server};
 use isotherm_node::remote::Remote;
-use isotherm_node::results::outputs::State;
 use serde_json::{Value, json};
 
 use super::bundle::PACKED;

@@ -6,6 +6,7 @@ mod dist;
 mod fuzz;
 mod pi;
 mod programs;
+mod schedules;
 mod seeded;
 mod soak;
 mod test;
@@ -21,6 +22,8 @@ Usage: cargo xtask TASK
   bench [NAME...]                measure the release build beside its rivals
   soak [--seed S] [--minutes N]  run five gateways under load and faults
   fuzz [--seed S] [--seconds N]  feed the parsers damaged input
+  schedules [--seed S] [--count N]
+                                 run random sites of engines in virtual time
   dist [--no-build] [ARCH...]    make a .deb and a tarball for amd64, arm64 or both
   pi [--packed | --board-only]   run the arm64 packages on an emulated Raspberry Pi";
 
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
         Some(("bench", names)) => bench::run(names),
         Some(("soak", flags)) => soak::run(flags),
         Some(("fuzz", flags)) => fuzz::run(flags),
+        Some(("schedules", flags)) => schedules::run(flags),
         Some(("dist", flags)) => dist::run(flags),
         Some(("pi", flags)) => pi::run(flags),
         _ => {

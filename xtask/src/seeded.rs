@@ -8,7 +8,7 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 pub(crate) struct Settings {
-    seed: u64,
+    pub(crate) seed: u64,
     /// In the unit of the flag that gave it.
     pub(crate) length: u64,
 }

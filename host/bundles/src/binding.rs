@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use isotherm_core::query::{Argument, Call, QueryError, suggest};
+use isotherm_core::service::Configured;
 use semver::Version;
 
 use crate::text::printable;
@@ -61,6 +62,11 @@ impl Binding {
     /// The bundle's digest.
     pub fn digest(&self) -> Digest {
         self.bundle.digest()
+    }
+
+    /// How the engine knows it.
+    pub fn configured(&self) -> Configured {
+        Configured { name: self.name().to_owned(), call: self.to_string(), digest: self.digest() }
     }
 
     /// What the bundle may use. A registry takes no bundle that asks for more than it is granted.

@@ -9,7 +9,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use isotherm_core::overlay::{Config, Overlay};
+use isotherm_core::overlay::{Config, Flow, Overlay};
 use isotherm_core::query::{Query, Scan, parse};
 use isotherm_core::{Directory, Position, Reading, Span, Time};
 
@@ -41,7 +41,7 @@ impl Gateway {
             self.directory.describe(sensor, Some(position), BTreeMap::new());
             for index in 0..QUANTITIES {
                 let quantity = self.directory.add_quantity(&format!("q{index}")).unwrap();
-                self.overlay.advertise(sensor, quantity);
+                self.overlay.advertise(sensor, quantity, Flow::Reporting);
                 readings.push(Reading { sensor, quantity, time: START, value: 0.0 });
             }
         }

@@ -12,7 +12,7 @@ use crate::Position;
 pub struct SensorId(pub u32);
 
 /// A quantity's number in a [`Directory`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub struct QuantityId(pub u32);
 
 impl SensorId {

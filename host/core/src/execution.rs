@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::join::{Joiner, Keying};
-use crate::query::{JoinQuery, Subscription};
+use crate::join::Joiner;
+use crate::query::{JoinQuery, Query};
 use crate::row::Sink;
 use crate::service::{Fault, Strategies};
 use crate::subscription::Matcher;
@@ -29,14 +29,30 @@ pub enum Execution {
 }
 
 impl Execution {
-    /// A subscription to readings timed from `start` on, which may come up to `history` late.
-    pub fn subscription(query: &Subscription, start: Time, history: Span) -> Self {
-        Self::Subscription(Box::new(Matcher::new(query, start, history)))
+    /// A query over readings timed from `start` on. A subscription's may come up to `history` late.
+    /// A pair or phenomenon query judges nothing until strategies cut over.
+    pub fn new(query: &Query, start: Time, history: Span) -> Self {
+        match query {
+            Query::Subscription(it) => {
+                Self::Subscription(Box::new(Matcher::new(it, start, history)))
+            }
+            Query::Join(it) => Self::Join(Box::new(Joiner::new(it, start))),
+        }
     }
 
-    /// A pair or phenomenon query over readings timed from `start` on.
+    /// A pair or phenomenon query with `strategies` in charge from the start.
     pub fn join(query: &JoinQuery, strategies: Strategies, start: Time) -> Self {
         Self::Join(Box::new(Joiner::running(query, strategies, start)))
+    }
+
+    /// The part that has strategies, if there is one.
+    pub fn joiner(&self) -> Option<&Joiner> {
+        if let Self::Join(joiner) = self { Some(joiner) } else { None }
+    }
+
+    /// The same, to change.
+    pub fn joiner_mut(&mut self) -> Option<&mut Joiner> {
+        if let Self::Join(joiner) = self { Some(joiner) } else { None }
     }
 
     /// Takes arrivals of any quantity, and leaves the last one's instant open.
@@ -67,21 +83,9 @@ impl Execution {
         Ok(())
     }
 
-    /// Goes through every step of a swap at once. Call it before feeding the arrivals of `at`.
-    /// A subscription has no strategies, and is left alone.
-    pub fn swap(
-        &mut self,
-        at: Time,
-        query: &JoinQuery,
-        strategies: Strategies,
-        directory: &Directory,
-        sink: Sink<'_>,
-    ) -> Result<(), Fault> {
-        let Self::Join(joiner) = self else { return Ok(()) };
-        let same = joiner.query().similarity.to_string() == query.similarity.to_string();
-        let keying = if same { Keying::Keep } else { Keying::Anew };
-        let candidate = joiner.draft(query, strategies, keying, directory);
-        joiner.cut_over(at, candidate, directory, sink).map(drop)
+    /// Gives every live pair or phenomenon as if it had just formed.
+    pub fn restate(&mut self, directory: &Directory, sink: Sink<'_>) {
+        self.joiner_mut().into_iter().for_each(|joiner| joiner.restate(directory, sink));
     }
 
     /// How many matching readings, pairs or phenomena are live.

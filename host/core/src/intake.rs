@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::series::Series;
 use crate::{QuantityId, Reading, SensorId, Span, Time};
@@ -15,41 +14,42 @@ const MAX_REMEMBERED: usize = 2_000_000;
 const MAX_EARLY: usize = 200_000;
 
 /// Readings turned away, by cause.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refusals {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Refusals {
     /// NaN or infinite.
-    pub not_finite: u64,
+    pub(crate) not_finite: u64,
     /// The same sensor, quantity and time as an earlier one.
-    pub repeated: u64,
+    pub(crate) repeated: u64,
     /// Timed too far ahead of the clock.
-    pub future: u64,
+    pub(crate) future: u64,
+}
+
+/// Whose sensor a reading is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Own,
+    Neighbour,
 }
 
 /// Drops invalid and repeated readings, and holds back those from a clock that runs a little fast.
-#[derive(Debug)]
-pub struct Intake {
+#[derive(Debug, Default)]
+pub(crate) struct Intake {
     memory: Span,
     skew: Span,
     seen: HashMap<(SensorId, QuantityId), Series<()>>,
     remembered: usize,
-    early: BTreeMap<(Time, SensorId, QuantityId), f64>,
+    early: BTreeMap<(Time, SensorId, QuantityId), (f64, Origin)>,
     refusals: Refusals,
 }
 
 impl Intake {
-    /// Knows a repeat for at least `memory`, and accepts times up to `skew` ahead of the clock.
-    pub fn new(memory: Span, skew: Span) -> Self {
-        let (seen, early, refusals) = Default::default();
-        Self { memory, skew, seen, remembered: 0, early, refusals }
-    }
-
-    /// Changes the settings given to [`Self::new`].
-    pub fn configure(&mut self, memory: Span, skew: Span) {
+    /// Has it know a repeat for at least `memory`, and accept times up to `skew` ahead of the clock.
+    pub(crate) fn configure(&mut self, memory: Span, skew: Span) {
         (self.memory, self.skew) = (memory, skew);
     }
 
     /// Whether `reading` goes on now. One that is a little early comes out of [`Self::due`].
-    pub fn admit(&mut self, reading: Reading, now: Time) -> bool {
+    pub(crate) fn admit(&mut self, reading: Reading, origin: Origin, now: Time) -> bool {
         let early = reading.time > now;
         if !reading.value.is_finite() {
             self.refusals.not_finite += 1;
@@ -58,7 +58,8 @@ impl Intake {
         } else if !self.remember(reading, now) {
             self.refusals.repeated += 1;
         } else if early {
-            self.early.insert((reading.time, reading.sensor, reading.quantity), reading.value);
+            self.early
+                .insert((reading.time, reading.sensor, reading.quantity), (reading.value, origin));
         } else {
             return true;
         }
@@ -66,7 +67,7 @@ impl Intake {
     }
 
     /// Notes a reading's identity, and says whether it is new.
-    pub fn remember(&mut self, reading: Reading, now: Time) -> bool {
+    pub(crate) fn remember(&mut self, reading: Reading, now: Time) -> bool {
         let times = self.seen.entry((reading.sensor, reading.quantity)).or_default();
         if !times.insert(reading.time, ()) {
             return false;
@@ -82,26 +83,26 @@ impl Intake {
     }
 
     /// The next early reading that the clock has reached.
-    pub fn due(&mut self, now: Time) -> Option<Reading> {
+    pub(crate) fn due(&mut self, now: Time) -> Option<(Reading, Origin)> {
         let first = self.early.first_entry().filter(|first| first.key().0 <= now)?;
-        let ((time, sensor, quantity), value) = first.remove_entry();
-        Some(Reading { sensor, quantity, time, value })
+        let ((time, sensor, quantity), (value, origin)) = first.remove_entry();
+        Some((Reading { sensor, quantity, time, value }, origin))
     }
 
     /// When [`Self::due`] will next give a reading.
-    pub fn deadline(&self) -> Option<Time> {
+    pub(crate) fn deadline(&self) -> Option<Time> {
         self.early.first_key_value().map(|(&(time, ..), _)| time)
     }
 
-    /// Forgets everything, because the clock has stepped back. `dropped` readings went with it.
-    pub fn step_back(&mut self, dropped: u64) {
-        let future = self.refusals.future + dropped + self.early.len() as u64;
+    /// Forgets everything, because the clock has stepped back.
+    pub(crate) fn step_back(&mut self) {
+        let future = self.refusals.future + self.early.len() as u64;
         let refusals = Refusals { future, ..self.refusals };
-        *self = Self { refusals, ..Self::new(self.memory, self.skew) };
+        *self = Self { memory: self.memory, skew: self.skew, refusals, ..Self::default() };
     }
 
     /// What has been turned away.
-    pub fn refusals(&self) -> Refusals {
+    pub(crate) fn refusals(&self) -> Refusals {
         self.refusals
     }
 }
@@ -120,14 +121,15 @@ mod tests {
     }
 
     fn intake() -> Intake {
-        Intake::new(Span::from_secs(60), Span::from_secs(5))
+        Intake { memory: Span::from_secs(60), skew: Span::from_secs(5), ..Intake::default() }
     }
 
     #[test]
     fn the_first_valid_reading_stays() {
         let (mut intake, now) = (intake(), Time::from_secs(100));
         let offers = [(90, f64::NAN), (90, 1.0), (95, 1.0), (80, 1.0), (90, 2.0), (80, 2.0)];
-        let admitted = offers.map(|(second, value)| intake.admit(reading(second, value), now));
+        let admitted =
+            offers.map(|(second, value)| intake.admit(reading(second, value), Origin::Own, now));
         assert_eq!(admitted, [false, true, true, true, false, false]);
         assert_eq!(intake.refusals(), Refusals { not_finite: 1, repeated: 2, future: 0 });
     }
@@ -135,9 +137,12 @@ mod tests {
     #[test]
     fn a_reading_within_the_skew_waits_and_one_past_it_is_refused() {
         let (mut intake, now) = (intake(), Time::from_secs(100));
-        assert!(!intake.admit(reading(105, 1.0), now) && !intake.admit(reading(106, 1.0), now));
+        assert!(
+            !intake.admit(reading(105, 1.0), Origin::Own, now)
+                && !intake.admit(reading(106, 1.0), Origin::Own, now)
+        );
         assert_eq!((intake.due(now), intake.deadline()), (None, Some(Time::from_secs(105))));
-        assert_eq!(intake.due(Time::from_secs(200)), Some(reading(105, 1.0)));
+        assert_eq!(intake.due(Time::from_secs(200)), Some((reading(105, 1.0), Origin::Own)));
         assert_eq!((intake.deadline(), intake.refusals().future), (None, 1));
     }
 
@@ -145,9 +150,9 @@ mod tests {
     fn memory_follows_the_history_and_not_the_stream() {
         let mut intake = intake();
         for second in 0..1000 {
-            assert!(intake.admit(reading(second, 1.0), Time::from_secs(second)));
+            assert!(intake.admit(reading(second, 1.0), Origin::Own, Time::from_secs(second)));
         }
         assert!((61..70).contains(&intake.remembered));
-        assert!(!intake.admit(reading(939, 1.0), Time::from_secs(999)));
+        assert!(!intake.admit(reading(939, 1.0), Origin::Own, Time::from_secs(999)));
     }
 }

@@ -1,10 +1,11 @@
 //! Readings, queries, joins and the overlay protocol, with no I/O and no clock.
 //!
 //! Readings and the time go in, rows come out, and bundles are traits. The daemon, replay and the
-//! simulators all drive this one engine.
+//! simulators all drive the one [`engine`].
 
 mod build;
 mod directory;
+pub mod engine;
 mod execution;
 pub mod feedback;
 mod intake;
@@ -24,7 +25,6 @@ mod time;
 pub use build::{Build, Digest, DigestError};
 pub use directory::{Directory, DirectoryError, Positions, QuantityId, Sensor, SensorId};
 pub use execution::{Execution, Losses};
-pub use intake::{Intake, Refusals};
 pub use position::Position;
 pub use reading::{Arrival, Reading};
 pub use step::{Stage, Step};

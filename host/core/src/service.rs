@@ -94,6 +94,17 @@ pub trait Operator: Service {
     fn process(&mut self, now: Time, samples: &Samples) -> Result<(Samples, Option<Time>), Fault>;
 }
 
+/// A bundle with its parameters. Two are equal when they run the same code with the same values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Configured {
+    /// The bundle's name, without a version.
+    pub name: String,
+    /// As `distance@1.0.0(epsilon = 0.5)`.
+    pub call: String,
+    /// Of the bundle.
+    pub digest: crate::Digest,
+}
+
 /// A similarity and a join, started for one query.
 pub struct Strategies {
     /// Decides which readings are alike.

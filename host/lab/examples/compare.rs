@@ -55,7 +55,7 @@ fn on_field(sensors: u32, seed: u64, seconds: i64, rivals: &[String]) -> Fallibl
     let mut field = Field::new(sensors, seed, &mut directory)?;
     let mut comparison = begin(Field::QUERY, rivals, Field::START, &directory)?;
     for now in (1..=seconds).map(|second| Field::START + Span::from_secs(second)) {
-        comparison.feed(&field.read(now), now - Span::TICK, &directory)?;
+        comparison.feed(&field.read(now), now - Span::TICK)?;
     }
     Ok(comparison)
 }
@@ -72,8 +72,8 @@ fn on_file(readings: &Path, sensors: &Path, sql: &str, rivals: &[String]) -> Fal
         let arrivals: Vec<Arrival> = batch.iter().copied().map(Arrival::from).collect();
         // The next batch may go on with the same instant.
         let until = batch.last().map_or(start, |last| last.time - Span::TICK);
-        comparison.feed(&arrivals, until, &directory)?;
+        comparison.feed(&arrivals, until)?;
     }
-    comparison.feed(&[], end, &directory)?;
+    comparison.feed(&[], end)?;
     Ok(comparison)
 }

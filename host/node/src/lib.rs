@@ -1,24 +1,33 @@
 //! The gateway daemon: MQTT, store and HTTP API.
 //!
-//! A [`Node`] runs a [manifest] on four threads. The *engine* carries readings from sensors to
-//! results and never waits. *Control* compiles and warms bundles, and hands them over. The store's
-//! *writer* commits, and *remote* checks commands from afar.
-//! Everything that is asked of a node is a [request](api::Request).
+//! A [`Node`] is the I/O around one [engine](isotherm_core::engine). Each folder uses only those
+//! below it:
+//!
+//! | | |
+//! |---|---|
+//! | `http` | Serves a [`Backend`](api::Backend) |
+//! | `views` | Answers the requests that only look |
+//! | `control` | Makes changes: compiles and warms bundles, and hands them over |
+//! | `runtime` | The engine's thread |
+//! | `inputs`, `links`, `results` | Drivers and MQTT sensors; other gateways; the broker and outputs |
+//! | `store` | The state folder |
+//! | `api`, `mqtt`, `manifest` | What the others share: requests and answers, a client and a broker, the YAML |
 
 mod allocator;
 pub mod api;
 mod control;
 pub mod http;
 pub mod inputs;
+mod links;
 pub mod manifest;
 pub mod mqtt;
 mod node;
 pub mod results;
 mod runtime;
-pub mod stage;
 mod store;
 #[cfg(test)]
 mod tests;
+pub mod views;
 
 pub use control::remote;
 pub use node::{Node, Options, check};

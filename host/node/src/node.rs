@@ -8,19 +8,16 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_hardware::Buses;
-use serde_json::json;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{oneshot, watch};
 
 use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
 use crate::control::remote;
 use crate::control::setup::{Decisions, Setup};
-use crate::control::{Control, InForce, Job, ManifestFile, Prepared, prepare};
+use crate::control::{Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare};
 use crate::manifest::Manifest;
-use crate::runtime::{Gateway, Parts, RuntimeHandle, Wall};
+use crate::runtime::{Parts, Runtime, RuntimeHandle, Wall};
 use crate::store::Store;
-
-/// The most changes that wait their turn.
-const MAX_WAITING: usize = 16;
+use crate::views;
 
 /// A gateway's surroundings.
 #[derive(Debug)]
@@ -51,10 +48,10 @@ struct Threads {
 }
 
 #[derive(Clone)]
-pub(crate) struct Handle {
-    pub(crate) engine: RuntimeHandle,
-    jobs: mpsc::Sender<Job>,
-    waiting: Arc<Semaphore>,
+struct Handle {
+    runtime: RuntimeHandle,
+    control: ControlHandle,
+    sandbox: Sandbox,
 }
 
 /// Checks all that can be checked of a manifest without running it: its keys can be read, and its
@@ -74,10 +71,6 @@ fn refuse_mistakes(setup: &Setup, prepared: &Prepared) -> Result<(), Problem> {
     problems.find(|problem| problem.is_input()).map_or(Ok(()), |problem| Err(problem.clone()))
 }
 
-fn stopped() -> Problem {
-    Problem::new(ProblemKind::Unavailable, "the gateway is stopping")
-}
-
 impl Node {
     /// Locks the state folder, takes up where the last run left off, and begins.
     pub fn start(manifest: Manifest, options: Options) -> Result<Self, Problem> {
@@ -89,35 +82,29 @@ impl Node {
         let Options { base, buses } = options;
         let store = Store::open(&file.data)?;
         let sandbox = Sandbox::new(Some(&file.data.join("compiled")));
-        let (mut decisions, stored) = Decisions::load(&store.0)?;
+        let (mut decisions, stored) = Decisions::load(&store)?;
         let source = ManifestFile { folder: base, text: file.text().to_owned() };
         let manifest = source.choose(file, &mut decisions)?;
         let setup = Setup::new(manifest, stored.clone(), decisions)?.start_probations();
         let prepared = prepare(&sandbox, &setup, None);
         refuse_mistakes(&setup, &prepared)?;
 
-        let (jobs, inbox) = mpsc::channel();
-        let control = jobs.clone();
-        let parts = Parts {
-            setup: setup.clone(),
-            stored,
-            store,
-            sandbox: sandbox.clone(),
-            buses,
-            wall,
-            control,
-        };
-        let (engine, engine_thread) = RuntimeHandle::start(parts)?;
-        let in_force = InForce::new(engine.clone(), sandbox, setup.clone());
-        let waiting = Arc::new(Semaphore::new(MAX_WAITING));
-        let handle = Handle { engine: engine.clone(), jobs, waiting };
-        match handle.begin(in_force, source, inbox, setup, prepared) {
+        let (manifest, queries) = (setup.manifest.clone(), setup.queries());
+        let (shown, setup) = watch::channel(setup);
+        let (control, inbox) = ControlHandle::new(setup);
+        let of_engine = control.clone();
+        let ask_control = Box::new(move |need| drop(of_engine.send(Job::Need(need))));
+        let parts = Parts { manifest, queries, store, buses, wall, ask_control };
+        let (runtime, engine_thread) = RuntimeHandle::start(parts, sandbox.clone())?;
+        let in_force = InForce::new(runtime.clone(), sandbox.clone(), shown, stored);
+        let handle = Handle { runtime, control, sandbox };
+        match handle.begin(in_force, source, inbox, prepared) {
             Ok((control, remote)) => {
                 let threads = Some(Threads { control, remote, engine: engine_thread });
                 Ok(Self { handle, threads })
             }
             Err(problem) => {
-                engine.call(Gateway::stop).ok();
+                handle.runtime.call(Runtime::stop).ok();
                 engine_thread.join().ok();
                 Err(problem)
             }
@@ -132,13 +119,13 @@ impl Node {
     /// Follows the manifest file as it is now. If that is wrong, everything stays as it was.
     pub fn reload(&self, manifest: Manifest) -> Result<Done, Problem> {
         let (answer, answered) = oneshot::channel();
-        self.handle.jobs.send(Job::Reload(Box::new(manifest), answer)).map_err(|_| stopped())?;
-        answered.blocking_recv().map_err(|_| stopped())?
+        self.handle.control.send(Job::Reload(Box::new(manifest), answer))?;
+        answered.blocking_recv().map_err(Problem::stopping)?
     }
 
     /// Lists among its problems why the latest reload failed, or ceases to.
     pub fn note_reload(&self, failure: Option<String>) {
-        self.handle.engine.call(move |gateway| gateway.note_reload(failure)).ok();
+        self.handle.runtime.call(|runtime| runtime.problems.reload = failure).ok();
     }
 
     /// Whether its threads are running.
@@ -155,9 +142,9 @@ impl Node {
 
     fn wind_down(&mut self) -> Result<(), Problem> {
         let Some(Threads { control, remote, engine }) = self.threads.take() else { return Ok(()) };
-        self.handle.jobs.send(Job::Stop).ok();
+        self.handle.control.send(Job::Stop).ok();
         let controlled = control.join();
-        self.handle.engine.call(Gateway::stop).ok();
+        self.handle.runtime.call(Runtime::stop).ok();
         let crashed =
             |_| Problem::new(ProblemKind::Failed, "the gateway crashed; see the messages above");
         let outcome = engine.join();
@@ -180,55 +167,40 @@ impl Handle {
         mut in_force: InForce,
         file: ManifestFile,
         inbox: mpsc::Receiver<Job>,
-        setup: Arc<Setup>,
         prepared: Prepared,
     ) -> Result<(JoinHandle<()>, JoinHandle<()>), Problem> {
         let failed = |error| Problem::new(ProblemKind::Failed, error);
-        in_force.impose(setup.clone(), prepared)?;
-        let deliveries = self.engine.call(Gateway::deliveries)?;
-        self.engine.call(Gateway::begin)??;
-        let remote = remote::serve(self.clone(), &setup.manifest, deliveries).map_err(failed)?;
-        let thread = std::thread::Builder::new().name("control".into());
+        in_force.impose(self.control.setup(), prepared)?;
+        let deliveries = self.runtime.call(|runtime| runtime.links.commands.deliveries())?;
+        self.runtime.call(Runtime::begin)??;
+        let (runtime, control) = (self.runtime.clone(), self.control.clone());
+        let remote =
+            remote::serve(Arc::new(self.clone()), runtime, control, deliveries).map_err(failed)?;
+        let serve = move || Control::new(in_force, file).serve(&inbox);
         Ok((
-            thread.spawn(move || Control::new(in_force, file).serve(&inbox)).map_err(failed)?,
+            std::thread::Builder::new().name("control".into()).spawn(serve).map_err(failed)?,
             remote,
         ))
-    }
-
-    /// `relay` is the gateway that the request came through, if it came from afar.
-    pub(crate) async fn change(self, request: Request, relay: Option<String>) -> Reply {
-        let permit = self.waiting.try_acquire_owned().map_err(|_| {
-            let message = format!("{MAX_WAITING} changes are already waiting");
-            Problem::new(ProblemKind::Unavailable, message).with_help("try again in a moment")
-        })?;
-        let (answer, answered) = oneshot::channel();
-        let job = Job::Request { request, relay, answer, _permit: permit };
-        self.jobs.send(job).map_err(|_| stopped())?;
-        let done = answered.await.map_err(|_| stopped())??;
-        serde_json::to_value(done).map_err(|error| Problem::new(ProblemKind::Failed, error))
-    }
-
-    async fn look(self, request: Request) -> Reply {
-        let to_json = self.engine.ask(|gateway| gateway.look(request)).await??;
-        to_json()
     }
 }
 
 impl Backend for Handle {
     fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
-        let engine = self.engine.clone();
+        let Self { runtime, control, sandbox } = self.clone();
         match request {
-            Request::Relay { node, envelope } => remote::relay(engine, node, envelope).boxed(),
-            Request::Probations => {
-                async move { Ok(json!(engine.ask(|gateway| gateway.probations()).await?)) }.boxed()
+            Request::Relay { node, envelope } => remote::relay(runtime, node, envelope).boxed(),
+            _ if request.is_read_only() => {
+                let look =
+                    move |it: &mut Runtime| views::look(request, it, &control.setup(), &sandbox);
+                async move { runtime.ask(look).await??.await }.boxed()
             }
-            _ if request.is_read_only() => self.clone().look(request).boxed(),
-            _ => self.clone().change(request, None).boxed(),
+            _ => control.change(request, None).boxed(),
         }
     }
 
     fn open(&self, stream: Stream) -> BoxFuture<'static, Result<Lines, Problem>> {
-        let engine = self.engine.clone();
-        async move { engine.ask(|gateway| gateway.watch(stream)).await? }.boxed()
+        let Self { runtime, control, .. } = self.clone();
+        async move { runtime.ask(move |it| views::watch(stream, it, &control.setup())).await? }
+            .boxed()
     }
 }

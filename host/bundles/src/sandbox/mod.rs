@@ -14,6 +14,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use isotherm_core::engine::Successor;
 use isotherm_core::query::JoinQuery;
 use isotherm_core::service::{Fault, Join, Operator, Similarity, Strategies};
 use isotherm_core::{Build, Span};
@@ -108,6 +109,21 @@ impl Sandbox {
         let (similarity, single_keys) = self.similarity(similarity, window)?;
         let join = self.join(join, Setting { window, radius, single_keys })?;
         Ok(Strategies { similarity, join })
+    }
+
+    /// The same, ready for the engine to put in charge.
+    pub fn successor(
+        &self,
+        similarity: &Binding,
+        join: &Binding,
+        query: &JoinQuery,
+    ) -> Result<Successor, StartError> {
+        let strategies = self.strategies(similarity, join, query)?;
+        Ok(Successor::Cold(
+            query.clone().into(),
+            strategies,
+            [similarity, join].map(Binding::configured),
+        ))
     }
 
     /// Starts an operator. Its answers are checked before they are handed on.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Sandbox};
 use isotherm_core::query;
-use isotherm_lab::replay::Plan;
+use isotherm_lab::replay::Setup;
 use isotherm_node::api::Problem;
 use isotherm_node::manifest::Manifest;
 
@@ -55,7 +55,7 @@ fn text(path: &Path, bundles: &[PathBuf]) -> Outcome<String> {
         }
         Content::Query => {
             let registry = super::replay::registry(bundles)?;
-            let plan = query::parse(&text).and_then(|query| Plan::new(query, &registry));
+            let plan = query::parse(&text).and_then(|query| Setup::new(query, &registry));
             plan.map_err(|error| refuse(Problem::in_query(&text, error)))?;
             Ok("a valid query".to_owned())
         }

@@ -3,9 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use isotherm_demo::Routes;
 use isotherm_node::api::Backend;
 use isotherm_node::http::{self, Access, Server};
-use isotherm_node::stage::Routes;
 
 use super::gateway::{note, token_from_environment};
 use crate::failure::{Failure, Outcome};

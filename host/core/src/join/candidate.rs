@@ -43,6 +43,8 @@ pub struct Candidate {
     clock: Time,
     positions: Positions,
     counts: Counts,
+    /// Its work on the window as that was.
+    pub(super) replayed: Counts,
 }
 
 /// How a candidate's live pairs or edges compare with those in force.
@@ -90,6 +92,7 @@ impl Candidate {
             clock: Time::MIN,
             positions: Positions::default(),
             counts: Counts::default(),
+            replayed: Counts::default(),
             query,
         }
     }
@@ -139,7 +142,7 @@ impl Candidate {
         let replayed = (self.replay_until.saturating_sub(first) as usize).min(todo.len());
         let (old, new) = todo.split_at(replayed);
         for (entries, pass) in [(old, Pass::Replay), (new, Pass::Live)] {
-            let counts = if pass == Pass::Live { &mut self.counts } else { &mut Counts::default() };
+            let counts = if pass == Pass::Live { &mut self.counts } else { &mut self.replayed };
             for batch in entries.chunks(BATCH) {
                 let (batch, judge) = (batch.iter().copied(), (&mut self.pairing, pass));
                 self.state.judge(batch, judge, &self.positions, counts, &mut NoObserver)?;

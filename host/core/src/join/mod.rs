@@ -14,7 +14,7 @@ mod report;
 mod state;
 mod succession;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tracker;
 mod window;
 
@@ -136,6 +136,7 @@ impl Joiner {
     /// fresh ids from `next_id` on. Call it before the first cut-over.
     pub fn resume(&mut self, phenomena: BTreeMap<u64, Vec<SensorId>>, next_id: u64) {
         if let Some(tracker) = &mut self.record.tracker {
+            self.record.phenomena_found = phenomena.len() as u64;
             tracker.resume(phenomena, next_id);
         }
     }
@@ -331,6 +332,11 @@ impl Joiner {
         }
         self.brief(&mut candidate, directory);
         candidate.warm()?;
+        if matches!(self.mode, Mode::Drifting) {
+            // Nobody has judged this window before.
+            self.counts.keyed += candidate.replayed.keyed;
+            self.counts.pairs += candidate.replayed.pairs;
+        }
         let Candidate { query, pairing, state, .. } = candidate;
 
         self.record.notes = None;

@@ -14,10 +14,16 @@ const SMALL: Limits = Limits { readings: 5000, pairs: 50_000 };
 type Script = fn(u32) -> Vec<u32>;
 
 /// A similarity for which all readings are alike, and a join that answers as it is told.
-struct Puppet {
+pub(crate) struct Puppet {
     key: f64,
     arrivals: VecDeque<u32>,
     partners: Script,
+}
+
+impl Puppet {
+    pub(crate) fn all_alike() -> Self {
+        Self { key: 0.0, arrivals: VecDeque::new(), partners: |_| Vec::new() }
+    }
 }
 
 impl Service for Puppet {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::fragment::Port;
 use super::link::{Link, Session};
-use super::message::{Claim, Health, Name, Node, Pass, Update};
+use super::message::{Claim, Name, Node, Pass, Update};
 use super::own::OwnSensors;
 use super::router::Router;
-use super::{Config, Counters, Problem};
+use super::{Config, Counters, Flow, Problem};
 use crate::query::{Query, Subscription};
 use crate::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
@@ -79,6 +79,7 @@ pub struct Overlay {
     pub(super) now: Time,
     next_sweep: Time,
     last_retention: Span,
+    repeats_from: Time,
     /// The site as it was at the last poll, and when it was last searched for a cycle.
     site_revision: u64,
     pub(super) mended_revision: u64,
@@ -105,6 +106,7 @@ impl Overlay {
             now,
             next_sweep: Time::MIN,
             last_retention: Span::ZERO,
+            repeats_from: Time::MIN,
             site_revision: 0,
             mended_revision: 0,
             messages: Vec::new(),
@@ -133,21 +135,25 @@ impl Overlay {
         self.router.site.hear(Port::LOCAL, Update { nodes, ..Update::default() });
     }
 
-    /// Advertises that a local sensor measures `quantity`, ahead of its first reading. Its position
+    /// Advertises that a local sensor measures `quantity`, and whether that is coming. Its position
     /// and tags are taken from the directory, also when they change.
-    pub fn advertise(&mut self, sensor: SensorId, quantity: QuantityId) {
-        self.own.note(sensor, quantity, Time::MAX);
+    pub fn advertise(&mut self, sensor: SensorId, quantity: QuantityId, flow: Flow) {
+        self.own.set_flow(sensor, quantity, flow);
     }
 
     /// Withdraws a local sensor. It still counts as a source while its readings are retained.
     pub fn withdraw(&mut self, sensor: SensorId, now: Time) {
-        self.own.set_health(sensor, Health::Withdrawn(now));
+        self.own.withdraw(sensor, now);
     }
 
-    /// Says whether a local sensor has gone silent. Other gateways cannot tell by themselves, since
-    /// they get only the readings that they ask for.
-    pub fn set_silent(&mut self, sensor: SensorId, silent: bool) {
-        self.own.set_health(sensor, if silent { Health::Silent } else { Health::Reporting });
+    /// Says that the caller could not tell whether it has had a reading from before `time`.
+    pub fn repeat_nothing_before(&mut self, time: Time) {
+        self.repeats_from = time;
+    }
+
+    /// Its settings.
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     /// The local sensors that are advertised and not withdrawn, in no order.
@@ -200,10 +206,8 @@ impl Overlay {
 
     /// When to [`Self::poll`] if nothing else happens. It may have passed already.
     pub fn deadline(&self) -> Time {
-        self.neighbours
-            .values()
-            .map(|neighbour| neighbour.link.deadline())
-            .fold(self.next_sweep, Time::min)
+        let own = if self.own.has_changed() { self.now } else { self.next_sweep };
+        self.neighbours.values().map(|neighbour| neighbour.link.deadline()).fold(own, Time::min)
     }
 
     pub(super) fn set_time(&mut self, now: Time) {
@@ -257,7 +261,7 @@ impl Overlay {
             neighbour.link.progress.polled = neighbour.link.progress.received;
         }
         // The caller could no longer tell whether an older one is a repeat.
-        let oldest = self.now - self.retention();
+        let oldest = self.repeats_from.max(self.now - self.retention());
         let outbox = self.router.forwarder.outbox(Port::LOCAL);
         let mut readings = std::mem::take(&mut outbox.first);
         readings.extend(

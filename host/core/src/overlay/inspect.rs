@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fragment::{FragmentId, Port};
-use super::message::{Health, Malformed, Name};
+use super::message::{Malformed, Name};
 use super::router::Want;
 use super::site::Limit;
 use super::split::Part;
 use super::{
-    Asker, Counters, FragmentPlacement, LinkStatus, NodeStatus, Outage, Overlay, Placement,
-    Problem, TermPlacement,
+    Asker, Counters, FragmentPlacement, LinkStatus, NodeStatus, Overlay, Placement, Problem,
+    TermPlacement,
 };
 use crate::query::Term;
 use crate::{Directory, SensorId, Span};
@@ -24,7 +24,7 @@ impl Overlay {
         let site = &self.router.site;
         let mut sensors: BTreeMap<&str, usize> = BTreeMap::new();
         for (claim, advert) in site.claims() {
-            *sensors.entry(&claim.node).or_default() += usize::from(!advert.health.is_withdrawn());
+            *sensors.entry(&claim.node).or_default() += usize::from(advert.withdrawn.is_none());
         }
         let status = |(name, _): (&Name, _)| {
             let (port, node) = site.node(name)?;
@@ -65,26 +65,6 @@ impl Overlay {
             unjoined: forwarder.unjoined,
             ..self.counters
         }
-    }
-
-    /// The other gateways and their sensors that `query` depends on and is not hearing from.
-    pub fn outages(&self, query: &str, directory: &Directory) -> Vec<Outage> {
-        let site = &self.router.site;
-        let mut outages = BTreeSet::new();
-        for sensor in self.sources(query, directory) {
-            let sensor = directory.name(sensor);
-            for (node, port, advert) in site.owners(sensor) {
-                if port == Port::LOCAL || advert.health.is_withdrawn() {
-                    continue;
-                }
-                if !site.node(node).is_some_and(|(_, node)| node.reachable) {
-                    outages.insert(Outage::Node(node.to_string()));
-                } else if advert.health == Health::Silent {
-                    outages.insert(Outage::Sensor(sensor.to_owned()));
-                }
-            }
-        }
-        outages.into_iter().collect()
     }
 
     /// How the query with this name was spread over the site at the last poll.

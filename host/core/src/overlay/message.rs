@@ -1,12 +1,12 @@
 //! What neighbours tell each other. Everything is by name, since numbers differ between gateways.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::advert::Advert;
 use super::fragment::{Fragment, FragmentId, FragmentTerm};
 use crate::query::Query;
 use crate::{Directory, DirectoryError, Position, Reading, Span, Time};
@@ -93,28 +93,6 @@ pub(super) struct Claim {
     pub(super) node: Name,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Advert {
-    pub(super) quantities: Vec<Name>,
-    pub(super) position: Option<Position>,
-    pub(super) tags: BTreeMap<String, String>,
-    pub(super) health: Health,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Health {
-    Reporting,
-    Silent,
-    /// It left at this time, and is advertised only while its readings are retained.
-    Withdrawn(Time),
-}
-
-impl Health {
-    pub(super) fn is_withdrawn(self) -> bool {
-        matches!(self, Self::Withdrawn(_))
-    }
-}
-
 impl Update {
     pub(super) fn is_empty(&self) -> bool {
         !self.whole && self.nodes.is_empty() && self.adverts.is_empty() && self.fragments.is_empty()
@@ -134,7 +112,7 @@ impl Update {
             check_name(&claim.sensor)?;
             check_node_name(&claim.node)?;
             let Some(advert) = advert else { continue };
-            advert.quantities.iter().try_for_each(|name| check_name(name))?;
+            advert.quantities.keys().try_for_each(|name| check_name(name))?;
             let coordinates = advert.position.map_or([0.0; 3], |position| match position {
                 Position::Plane { x, y, z } => [x, y, z],
                 Position::Globe { lat, lon, z } => [lat, lon, z],

@@ -27,6 +27,7 @@
 //! Readings also wait in a spool until the next gateway has committed them, which carries them
 //! through an outage that outlasts the retention. The subscriber drops repeats by identity.
 
+mod advert;
 mod config;
 mod cover;
 mod forwarder;
@@ -53,6 +54,7 @@ mod tests;
 mod traffic;
 mod tree;
 
+pub use advert::Flow;
 pub use config::{Config, Cover};
 pub use gateway::{DirectMessage, Output, Overlay, Transmit};
 pub use problem::{Problem, SendError};

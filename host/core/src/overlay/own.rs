@@ -6,13 +6,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::message::{Advert, Health};
+use super::advert::{Advert, Flow};
 use crate::{Directory, DirectoryError, QuantityId, Reading, SensorId, Time};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Own {
-    quantities: SmallVec<[QuantityId; 4]>,
-    health: Health,
+    quantities: SmallVec<[(QuantityId, Flow); 2]>,
+    withdrawn: Option<Time>,
     advert: Option<Arc<Advert>>,
 }
 
@@ -26,15 +26,19 @@ pub(super) struct OwnSensors {
 impl OwnSensors {
     /// Notes that `sensor` measured `quantity` at `time`, which undoes an earlier withdrawal.
     #[inline]
-    pub(super) fn note(&mut self, sensor: SensorId, quantity: QuantityId, time: Time) {
-        let new = || Own { quantities: SmallVec::new(), health: Health::Reporting, advert: None };
-        let own = self.sensors.entry(sensor).or_insert_with(new);
-        if !own.quantities.contains(&quantity) {
-            own.quantities.push(quantity);
+    fn note(&mut self, sensor: SensorId, quantity: QuantityId, time: Time) -> &mut Flow {
+        let own = self.sensors.entry(sensor).or_default();
+        let known = own.quantities.iter().position(|&(known, _)| known == quantity);
+        if own.withdrawn.take_if(|since| *since < time).is_some() | known.is_none() {
+            own.quantities.extend(known.is_none().then_some((quantity, Flow::Reporting)));
             self.changed.insert(sensor);
         }
-        if matches!(own.health, Health::Withdrawn(since) if since < time) {
-            own.health = Health::Reporting;
+        let place = known.unwrap_or(own.quantities.len() - 1);
+        &mut own.quantities[place].1
+    }
+
+    pub(super) fn set_flow(&mut self, sensor: SensorId, quantity: QuantityId, flow: Flow) {
+        if std::mem::replace(self.note(sensor, quantity, Time::MAX), flow) != flow {
             self.changed.insert(sensor);
         }
     }
@@ -54,33 +58,36 @@ impl OwnSensors {
         // What the manifest says now counts for more than what was stored.
         let in_manifest = directory.find_sensor(name).is_some();
         let sensor = directory.add_sensor(name)?;
-        for quantity in &advert.quantities {
-            self.note(sensor, directory.add_quantity(quantity)?, Time::MIN);
+        for (quantity, &flow) in &advert.quantities {
+            self.set_flow(sensor, directory.add_quantity(quantity)?, flow);
         }
         if !in_manifest {
             directory.describe(sensor, advert.position, advert.tags.clone());
         }
-        self.set_health(sensor, advert.health);
+        advert.withdrawn.inspect(|&since| self.withdraw(sensor, since));
         Ok(())
     }
 
-    pub(super) fn set_health(&mut self, sensor: SensorId, health: Health) {
-        let own = self.sensors.get_mut(&sensor);
-        if let Some(own) = own.filter(|own| own.health != health && !own.health.is_withdrawn()) {
-            own.health = health;
+    pub(super) fn withdraw(&mut self, sensor: SensorId, now: Time) {
+        if let Some(own) = self.sensors.get_mut(&sensor).filter(|own| own.withdrawn.is_none()) {
+            own.withdrawn = Some(now);
             self.changed.insert(sensor);
         }
     }
 
     /// The sensors that are not withdrawn.
     pub(super) fn present(&self) -> impl Iterator<Item = SensorId> {
-        self.sensors.iter().filter(|(_, own)| !own.health.is_withdrawn()).map(|(&sensor, _)| sensor)
+        self.sensors.iter().filter(|(_, own)| own.withdrawn.is_none()).map(|(&sensor, _)| sensor)
     }
 
     /// Drops the sensors that were withdrawn before `horizon`.
     pub(super) fn forget(&mut self, horizon: Time) {
-        let gone = |_: &SensorId, own: &mut Own| matches!(own.health, Health::Withdrawn(since) if since < horizon);
+        let gone = |_: &SensorId, own: &mut Own| own.withdrawn.is_some_and(|since| since < horizon);
         self.changed.extend(self.sensors.extract_if(gone).map(|(sensor, _)| sensor));
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        !self.changed.is_empty()
     }
 
     /// The advertisements that have changed or ended since this was last asked.
@@ -108,11 +115,11 @@ impl OwnSensors {
             quantities: own
                 .quantities
                 .iter()
-                .map(|&quantity| directory.quantity(quantity).into())
+                .map(|&(quantity, flow)| (directory.quantity(quantity).into(), flow))
                 .collect(),
             position: sensor.position,
             tags: sensor.tags.clone(),
-            health: own.health,
+            withdrawn: own.withdrawn,
         }));
         own.advert.clone()
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Overlay;
+use super::advert::{Advert, Flow};
 use super::fragment::Port;
-use super::message::Health;
-use crate::{Directory, SensorId};
+use super::{Outage, Overlay};
+use crate::query::Term;
+use crate::{Directory, QuantityId, SensorId, Span};
 
 /// A sensor of another gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,8 +17,8 @@ pub struct RemoteSensor {
     pub node: String,
     /// Whether that gateway can be reached.
     pub reachable: bool,
-    /// Whether that gateway says that it has gone silent.
-    pub silent: bool,
+    /// What that gateway says of each of its quantities.
+    pub flows: Vec<(QuantityId, Flow)>,
 }
 
 fn ascending(sensors: impl Iterator<Item = SensorId>) -> Vec<SensorId> {
@@ -34,6 +35,48 @@ impl Overlay {
     pub fn sources(&self, query: &str, directory: &Directory) -> Vec<SensorId> {
         let terms = self.terms(query).unwrap_or_default();
         ascending(terms.iter().flat_map(|term| self.router.sources_of(term, directory)))
+    }
+
+    /// The other gateways' sensors that `term` reads, each with its gateway and its advert.
+    fn far_sources<'a>(
+        &'a self,
+        term: &Term,
+        directory: &'a Directory,
+    ) -> impl Iterator<Item = (SensorId, &'a str, &'a Advert)> {
+        self.router.sources_of(term, directory).into_iter().flat_map(|sensor| {
+            let owners = self.router.site.owners(directory.name(sensor));
+            let far = owners.filter(|&(_, port, _)| port != Port::LOCAL);
+            far.map(move |(node, _, advert)| (sensor, &**node, advert))
+        })
+    }
+
+    /// The other gateways' sensors that `term` reads, and that have ever reported.
+    pub fn heard_elsewhere(&self, term: &Term, directory: &Directory) -> Vec<SensorId> {
+        let is_heard = |it: &Advert| it.quantities.get(&*term.quantity) != Some(&Flow::Unheard);
+        self.far_sources(term, directory).filter(|it| is_heard(it.2)).map(|it| it.0).collect()
+    }
+
+    /// The other gateways and their sensors that `query` depends on and is not hearing from.
+    pub fn outages(&self, query: &str, directory: &Directory) -> Vec<Outage> {
+        let mut outages = BTreeSet::new();
+        for term in self.terms(query).unwrap_or_default() {
+            for (sensor, node, advert) in
+                self.far_sources(term, directory).filter(|it| it.2.withdrawn.is_none())
+            {
+                if !self.router.site.node(node).is_some_and(|(_, node)| node.reachable) {
+                    outages.insert(Outage::Node(node.to_owned()));
+                } else if advert.quantities.get(&*term.quantity) == Some(&Flow::Silent) {
+                    outages.insert(Outage::Sensor(directory.name(sensor).to_owned()));
+                }
+            }
+        }
+        outages.into_iter().collect()
+    }
+
+    /// The shortest window among the fragments that neighbours have sent.
+    pub fn shortest_asked_window(&self) -> Option<Span> {
+        let fragments = self.neighbours.values().flat_map(|it| self.router.received(it.port));
+        fragments.map(|(_, fragment)| fragment.window).filter(|&window| window > Span::ZERO).min()
     }
 
     /// The advertised sensors that the fragments from `neighbour` name.
@@ -60,22 +103,18 @@ impl Overlay {
 
     fn remote(&self, directory: &Directory) -> impl Iterator<Item = (Port, RemoteSensor)> {
         let site = &self.router.site;
-        let present = site.claims().filter(|(_, advert)| !advert.health.is_withdrawn());
+        let present = site.claims().filter(|(_, advert)| advert.withdrawn.is_none());
         present.filter_map(|(claim, advert)| {
             let (port, node) = site.node(&claim.node).filter(|&(port, _)| port != Port::LOCAL)?;
             let remote = RemoteSensor {
                 sensor: directory.find_sensor(&claim.sensor)?,
                 node: claim.node.to_string(),
                 reachable: node.reachable,
-                silent: advert.health == Health::Silent,
+                flows: (advert.quantities.iter())
+                    .filter_map(|(name, &flow)| Some((directory.find_quantity(name)?, flow)))
+                    .collect(),
             };
             Some((port, remote))
         })
-    }
-
-    /// The quantities that are advertised anywhere in the site, by name.
-    pub fn quantities(&self) -> Vec<String> {
-        let names = self.router.site.claims().flat_map(|(_, advert)| &advert.quantities);
-        names.collect::<BTreeSet<_>>().into_iter().map(ToString::to_string).collect()
     }
 }

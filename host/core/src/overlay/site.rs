@@ -7,8 +7,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::advert::Advert;
 use super::fragment::Port;
-use super::message::{Advert, Claim, Name, Node, Update};
+use super::message::{Claim, Name, Node, Update};
 use super::sources::{Ports, Sources};
 use crate::{Directory, QuantityId};
 
@@ -210,7 +211,7 @@ impl Site {
         let Ok(sensor) = directory.add_sensor(name) else { return };
         let mut ports: BTreeMap<QuantityId, Ports> = BTreeMap::new();
         for (_, port, advert) in self.owners(name) {
-            for quantity in advert.quantities.iter().flat_map(|name| directory.add_quantity(name)) {
+            for quantity in advert.quantities.keys().flat_map(|name| directory.add_quantity(name)) {
                 let behind = ports.entry(quantity).or_default();
                 if !behind.contains(&port) {
                     behind.push(port);
@@ -268,6 +269,6 @@ impl Site {
     /// The gateway whose word on `sensor` counts: one that still has it, and this one if it does.
     pub(super) fn owner(&self, sensor: &str) -> Option<(&Name, Port, &Advert)> {
         self.owners(sensor)
-            .min_by_key(|&(_, port, advert)| (advert.health.is_withdrawn(), port != Port::LOCAL))
+            .min_by_key(|&(_, port, advert)| (advert.withdrawn.is_some(), port != Port::LOCAL))
     }
 }

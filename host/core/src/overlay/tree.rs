@@ -65,7 +65,7 @@ impl Site {
                 problems.push(Problem::DuplicateNode { node: name.to_string() });
             }
         }
-        let present = self.claims().filter(|(_, advert)| !advert.health.is_withdrawn());
+        let present = self.claims().filter(|(_, advert)| advert.withdrawn.is_none());
         let claims: Vec<_> = present.map(|(claim, _)| claim).collect();
         for rivals in claims.chunk_by(|a, b| a.sensor == b.sensor).filter(|rivals| rivals.len() > 1)
         {

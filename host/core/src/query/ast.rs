@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::{Condition, QueryError, suggest};
-use crate::{Sensor, Span, Time};
+use crate::{Directory, Sensor, Span, Time};
 
 /// One of the three forms of query.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,26 @@ impl Query {
             Self::Subscription(subscription) => subscription.window,
             Self::Join(join) => Some(join.window),
         }
+    }
+
+    /// This, if it has strategies.
+    pub fn join(&self) -> Option<&JoinQuery> {
+        if let Self::Join(join) = self { Some(join) } else { None }
+    }
+
+    /// Its text without `SIMILARITY` and `STRATEGY`. While that stays the same, a change is a swap.
+    pub fn shape(&self) -> String {
+        self.join().map_or_else(|| self.to_string(), JoinQuery::shape)
+    }
+
+    /// Why it waits, if it reads a quantity that no sensor is known to give.
+    pub fn waits(&self, directory: &Directory) -> Option<String> {
+        self.terms().iter().find(|term| directory.find_quantity(&term.quantity).is_none())?;
+        let mut known = Vec::from_iter(directory.quantities());
+        known.sort_unstable();
+        let error = self.check_quantities(&known).err()?;
+        let help = error.help.as_deref().unwrap_or("add a sensor");
+        Some(format!("{error} yet, so the query waits; {help}"))
     }
 
     /// Refuses the first term whose quantity is not among `known`.
@@ -97,6 +117,13 @@ impl Term {
         self.conditions.iter().all(|condition| condition.covers(sensor))
     }
 
+    /// The sensors that it asks for by id.
+    pub fn named_sensors(&self) -> impl Iterator<Item = &str> {
+        let choices = || self.conditions.iter().filter_map(Condition::sensors);
+        let named = choices().find(|choice| !choice.negated).into_iter().flat_map(|it| &it.texts);
+        named.map(String::as_str).filter(move |&id| choices().all(|choice| choice.admits(Some(id))))
+    }
+
     /// The values that pass.
     pub fn values(&self) -> RangeInclusive<f64> {
         let (mut low, mut high) = (f64::MIN, f64::MAX);
@@ -131,6 +158,14 @@ pub struct JoinQuery {
     pub strategy: Call,
     /// How pairs become phenomena; none if the pairs themselves are wanted.
     pub detect: Option<Detect>,
+}
+
+impl JoinQuery {
+    /// See [`Query::shape`].
+    pub fn shape(&self) -> String {
+        let any = || Call { name: "any".into(), pin: None, arguments: Vec::new(), place: 0..0 };
+        Query::Join(Self { similarity: any(), strategy: any(), ..self.clone() }).to_string()
+    }
 }
 
 /// The clauses that only `DETECT PHENOMENA` has.

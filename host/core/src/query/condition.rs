@@ -74,6 +74,10 @@ impl Condition {
         matches!(self, Self::Position(axis, _) if axis.of(sensor).is_none())
     }
 
+    pub(super) fn sensors(&self) -> Option<&Choice> {
+        if let Self::Sensor(choice) = self { Some(choice) } else { None }
+    }
+
     pub(super) fn values(&self) -> RangeInclusive<f64> {
         match self {
             Self::Value(comparison) => comparison.range(),
@@ -142,7 +146,7 @@ impl Axis {
 
 impl Choice {
     /// A missing tag equals no text, so it passes `<>` and `NOT IN`.
-    fn admits(&self, text: Option<&str>) -> bool {
+    pub(super) fn admits(&self, text: Option<&str>) -> bool {
         text.is_some_and(|text| self.texts.iter().any(|listed| listed == text)) != self.negated
     }
 }

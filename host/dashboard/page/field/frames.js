@@ -39,7 +39,7 @@ export function latestOf({ values }, quantity) {
  */
 function currentValue(sensor, quantity) {
   const latest = latestOf(sensor, quantity);
-  if (!latest || sensor.health === "silent" || sensor.health === "unhealthy") return NaN;
+  if (!latest || (latest.health ?? sensor.health) !== "ok") return NaN;
   // Another gateway sends only what a query asks for, so its last word may be long out of date.
   const outdated =
     sensor.source === "remote" && latest.age_s > Math.max(4 * (sensor.period_s ?? 0), 5);

@@ -48,7 +48,7 @@ impl Lane {
             (Some((_, Ok(driver))), Entry::Vacant(place)) => {
                 place.insert(Station::new(shared.clone(), driver, now));
             }
-            (Some((_, Err(fault))), Entry::Vacant(_)) => shared.fail(fault),
+            (Some((_, Err(fault))), Entry::Vacant(_)) => self.outbox.announce(shared.fail(fault)),
             (Some((_, Ok(driver))), Entry::Occupied(station)) => {
                 station.into_mut().update(driver, now);
             }

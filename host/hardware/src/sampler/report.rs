@@ -24,6 +24,13 @@ pub enum Event {
     },
     /// Values that have just been measured, all from one bus.
     Samples(Vec<Sample>),
+    /// A sample has failed, or the driver would not start.
+    Failed {
+        /// The entry's id.
+        entry: Arc<str>,
+        /// How it failed.
+        fault: Fault,
+    },
     /// A new driver failed where the old one worked, so the old one goes on.
     UpdateUndone {
         /// The entry's id.

@@ -7,7 +7,7 @@ use isotherm_bundles::driver::{Driver, Fault};
 use isotherm_core::{Position, Span};
 
 use super::mailbox::{Mailbox, Serial};
-use super::report::{Health, State};
+use super::report::{Event, Health, State};
 use crate::lock;
 
 pub(super) type LaneMailbox = Arc<Mailbox<Arc<Shared>>>;
@@ -42,13 +42,15 @@ impl Shared {
         Self { id, orders, health: Mutex::new(Health { period, ..Health::default() }) }
     }
 
-    pub(super) fn fail(&self, fault: Fault) {
+    /// Notes a fault, and gives the event that tells of it.
+    pub(super) fn fail(&self, fault: Fault) -> Event {
         let mut health = lock(&self.health);
         if health.fault.as_ref().map(|known| known.cause) != Some(fault.cause) {
             tracing::warn!("sensor {:?} is unhealthy: {fault}", self.id);
         }
         *health.faults.entry(fault.cause).or_default() += 1;
-        (health.state, health.fault) = (State::Unhealthy, Some(fault));
+        (health.state, health.fault) = (State::Unhealthy, Some(fault.clone()));
+        Event::Failed { entry: self.id.clone(), fault }
     }
 
     pub(super) fn succeed(&self) {

@@ -92,7 +92,7 @@ impl Station {
         match self.driver.advance() {
             Ok(Step::Wait(span)) => self.pace.wait(span, clock.now()),
             Ok(Step::Done(values)) => self.succeed(values, clock.now(), outbox),
-            Err(fault) => self.fail(fault, clock.now()),
+            Err(fault) => self.fail(fault, clock.now(), outbox),
         }
     }
 
@@ -127,7 +127,7 @@ impl Station {
         outbox.add(self.samples(values));
     }
 
-    fn fail(&mut self, mut fault: Fault, now: Time) {
+    fn fail(&mut self, mut fault: Fault, now: Time, outbox: &mut Outbox) {
         self.show_log();
         if let Some(probation) = &mut self.probation {
             mem::swap(&mut self.driver, &mut probation.aside);
@@ -139,7 +139,7 @@ impl Station {
             fault = of_the_new_driver;
         }
         self.pace.fail(now);
-        self.shared.fail(fault);
+        outbox.announce(self.shared.fail(fault));
     }
 
     fn samples(&self, values: Vec<Option<f64>>) -> impl Iterator<Item = Sample> {

@@ -2,13 +2,11 @@
 //! find there.
 
 mod comparison;
-mod sampler;
 mod score;
 mod sensors;
 mod spots;
 
-pub use comparison::{Comparison, EntryError, Outcome};
-pub use sampler::Sampling;
+pub use comparison::{Comparison, EntryError, Outcome, Sampling};
 pub use score::{Score, Scorer};
 pub use sensors::Field;
 pub use spots::{HotSpots, Spot};

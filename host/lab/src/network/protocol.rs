@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use isotherm_core::overlay::{Config, Cover, Overlay};
+use isotherm_core::overlay::{Config, Cover, Flow, Overlay};
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
 use super::baselines::Recipients;
@@ -109,7 +109,7 @@ impl<'a> Site<'a> {
             );
             for (index, &quantity) in stations.quantities.iter().enumerate() {
                 if !stations.series(station, index).is_empty() {
-                    gateway.overlay.advertise(sensor, quantity);
+                    gateway.overlay.advertise(sensor, quantity, Flow::Reporting);
                 }
             }
         }

@@ -1,19 +1,23 @@
 //! Plays a recording through the engine, on the data's own clock.
 
-mod plan;
+mod setup;
 mod summary;
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Instant;
 
-use isotherm_bundles::{Binding, Sandbox, StartError};
+use isotherm_bundles::{Sandbox, StartError};
+use isotherm_core::engine::{Engine, Entry, Numbered, Results, Role, RunningQuery, Timing};
 use isotherm_core::query::{Condition, Query};
 use isotherm_core::row::{Row, Sign};
 use isotherm_core::service::Fault;
-use isotherm_core::{Arrival, Directory, Execution, Span, Time};
+use isotherm_core::{Arrival, Directory, Span, Time};
 
-use self::plan::{Bound, Swap};
-pub use self::plan::{Plan, SwapError};
+pub(crate) use self::setup::Bound;
+use self::setup::Swap;
+pub use self::setup::{Setup, SwapError};
 pub use self::summary::Summary;
 use isotherm_csv::{Counts, FileError, Recording};
 
@@ -33,28 +37,33 @@ pub enum ReplayError {
 
 /// A query running over a recording. The caller sets the pace.
 pub struct Replay {
-    query: Query,
+    /// It has the one query, called [`Self::QUERY`].
+    pub engine: Engine,
     recording: Recording,
-    directory: Directory,
     sandbox: Sandbox,
-    execution: Execution,
-    /// The bundles in force; none for a subscription.
-    bound: Option<Bound>,
     swaps: VecDeque<Swap>,
     arrivals: Vec<Arrival>,
-    now: Time,
-    results: Results,
+    tally: Tally,
     reported: Vec<bool>,
+}
+
+/// Whether a replay follows how each sensor is doing, which takes time and memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SensorsHealth {
+    /// Only results are wanted.
+    Ignored,
+    /// States, latest values and gaps are wanted too.
+    Followed,
 }
 
 /// Counts what has come out.
 #[derive(Default)]
-struct Results {
+struct Tally {
     found: u64,
     rows: u64,
 }
 
-impl Results {
+impl Tally {
     fn count(&mut self, row: &Row) {
         self.rows += 1;
         match row {
@@ -67,53 +76,54 @@ impl Results {
 }
 
 impl Replay {
-    /// Starts the plan's bundles. `directory` is the one that `recording` was read into.
+    /// The name of its query.
+    pub const QUERY: &str = "replay";
+
+    /// Starts the setup's bundles. `directory` is the one that `recording` was read into.
     pub fn start(
-        plan: Plan,
+        setup: Setup,
         recording: Recording,
         mut directory: Directory,
         sandbox: Sandbox,
+        health: SensorsHealth,
     ) -> Result<Self, ReplayError> {
         let first_reading = recording.period().map_or_else(Time::default, |period| *period.start());
-        let start = plan.swaps.first().map_or(first_reading, |swap| swap.at.min(first_reading));
-        let execution = plan.execution(start, &sandbox)?;
+        let start = setup.swaps.first().map_or(first_reading, |swap| swap.at.min(first_reading));
+        let first = setup.bound.map(|bound| bound.start(&sandbox)).transpose()?;
         // A swap that cannot work should fail before anything is printed.
-        for swap in &plan.swaps {
+        for swap in &setup.swaps {
             swap.to.start(&sandbox)?;
         }
-        for tag in tags(&plan.query) {
+        for tag in tags(&setup.query) {
             respell(tag, &mut directory);
         }
-        Ok(Self {
-            query: plan.query,
-            recording,
-            reported: vec![false; directory.sensors().len()],
-            directory,
-            sandbox,
-            execution,
-            bound: plan.bound,
-            swaps: plan.swaps.into(),
-            arrivals: Vec::new(),
-            now: start,
-            results: Results::default(),
-        })
+        let (reported, began) = (vec![false; directory.sensors().len()], Instant::now());
+        let file = Entry::new("file", Timing::Pushed { slowest: Span::ZERO });
+        let file = (health == SensorsHealth::Followed).then_some(file);
+        let mut engine =
+            Engine::for_recording(directory, file, start, Arc::new(move || began.elapsed().into()));
+        engine.set_queries([(Self::QUERY.to_owned(), setup.query)].into());
+        // What was recorded cannot be sampled anew.
+        engine.queries.stop_adapting();
+        if let Some(strategies) = first {
+            engine.install(&Role::Query(Self::QUERY.to_owned()), strategies, &mut |_| {})?;
+        }
+        let (swaps, arrivals, tally) = (setup.swaps.into(), Vec::new(), Tally::default());
+        Ok(Self { engine, recording, sandbox, swaps, arrivals, tally, reported })
     }
 
     /// Does a little of the work up to and including `until`, and says whether more is left
     /// before then. The clock never passes the end of the recording, and `until` must not go back.
-    pub fn step(
-        &mut self,
-        until: Time,
-        sink: &mut dyn FnMut(Row, &Directory),
-    ) -> Result<bool, ReplayError> {
+    pub fn step(&mut self, until: Time, results: Results<'_>) -> Result<bool, ReplayError> {
         self.arrivals.clear();
         let Some(until) = self.period().map(|period| until.min(*period.end())) else {
             return Ok(false);
         };
-        let Self { directory, execution, results, .. } = self;
-        let sink = &mut |row| {
-            results.count(&row);
-            sink(row, directory);
+        let shows_order = shows_order(self.query());
+        let Self { engine, tally, .. } = self;
+        let results = &mut |result: Numbered<'_>| {
+            tally.count(&result.row);
+            results(result);
         };
         let before_swap = self.swaps.front().map_or(until, |swap| until.min(swap.at - Span::TICK));
         if let Some(batch) = self.recording.next_batch_until(before_swap)? {
@@ -121,28 +131,22 @@ impl Replay {
             for reading in batch {
                 self.reported[reading.sensor.index()] = true;
             }
-            if shows_order(&self.query) {
-                sort_by_name(&mut self.arrivals, directory);
+            if shows_order {
+                sort_by_name(&mut self.arrivals, &engine.sensors.directory);
             }
-            self.now = batch.last().map_or(self.now, |last| last.time);
-            execution.feed(&self.arrivals, directory, sink)?;
+            engine.play(&self.arrivals, results)?;
         } else if let Some(Swap { at, to }) = self.swaps.pop_front_if(|swap| swap.at <= until) {
-            self.now = at;
-            execution.swap(at, &to.query, to.start(&self.sandbox)?, directory, sink)?;
-            self.bound = Some(to);
+            engine.seek(at);
+            engine.install(
+                &Role::Query(Self::QUERY.to_owned()),
+                to.start(&self.sandbox)?,
+                results,
+            )?;
         } else {
-            self.now = self.now.max(until);
-            execution.settle(until, directory, sink)?;
-            return Ok(false);
+            engine.seek(until.max(engine.now()));
+            return engine.poll(results).faults.pop().map_or(Ok(false), |(_, it)| Err(it.into()));
         }
         Ok(true)
-    }
-
-    /// Gives every live pair or phenomenon as if it had just formed.
-    pub fn restate(&mut self, sink: &mut dyn FnMut(Row, &Directory)) {
-        if let Execution::Join(joiner) = &mut self.execution {
-            joiner.restate(&self.directory, &mut |row| sink(row, &self.directory));
-        }
     }
 
     /// The readings that the last [`Self::step`] played.
@@ -151,13 +155,8 @@ impl Replay {
     }
 
     /// The query as it runs now.
-    pub fn execution(&self) -> &Execution {
-        &self.execution
-    }
-
-    /// The similarity and the join in force; none for a subscription.
-    pub fn bindings(&self) -> Option<[&Binding; 2]> {
-        self.bound.as_ref().map(|bound| [&bound.similarity, &bound.join])
+    pub fn running(&self) -> &RunningQuery {
+        self.engine.queries.get(Self::QUERY).expect("a replay keeps its query")
     }
 
     /// What has become of the file's cells.
@@ -167,12 +166,7 @@ impl Replay {
 
     /// The query, before any swap.
     pub fn query(&self) -> &Query {
-        &self.query
-    }
-
-    /// The time on the data's clock.
-    pub fn now(&self) -> Time {
-        self.now
+        &self.running().query
     }
 
     /// The times that the recording spans; none if it has no valid reading.
@@ -182,7 +176,7 @@ impl Replay {
 
     /// The sensors and quantities that rows refer to.
     pub fn directory(&self) -> &Directory {
-        &self.directory
+        &self.engine.sensors.directory
     }
 
     /// What has happened so far.

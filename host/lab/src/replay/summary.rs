@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use isotherm_core::engine::RunningQuery;
 use isotherm_core::query::{Condition, Query};
 use isotherm_core::{Stage, Step};
 
@@ -36,7 +37,7 @@ impl Summary<'_> {
     }
 
     fn results(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Replay { query, results, execution, .. } = self.0;
+        let (RunningQuery { query, execution, .. }, results) = (self.0.running(), &self.0.tally);
         let (found, live) = (results.found, grouped(execution.live() as u64));
         match query {
             Query::Subscription(_) => {
@@ -63,7 +64,8 @@ impl Summary<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let Replay { query, directory, execution, swaps, .. } = self.0;
+        let (RunningQuery { query, execution, .. }, directory) =
+            (self.0.running(), self.0.directory());
         let mut notes: Vec<_> = self.unplaced().into_iter().collect();
         for tag in tags(query).filter(|tag| !has_tag(tag, directory)) {
             notes.push(format!(
@@ -79,14 +81,15 @@ impl Summary<'_> {
         let late = |swap: &super::Swap| {
             format!("the swap at {} comes after the last reading, and was not made", swap.at)
         };
-        notes.extend(swaps.iter().map(late));
+        notes.extend(self.0.swaps.iter().map(late));
         notes
     }
 
     fn unplaced(&self) -> Option<String> {
-        let Replay { query, directory, reported, execution, .. } = self.0;
+        let (RunningQuery { query, execution, .. }, directory) =
+            (self.0.running(), self.0.directory());
         let (placed, unplaced): (Vec<_>, Vec<_>) = (directory.sensors())
-            .filter(|sensor| reported[sensor.index()])
+            .filter(|sensor| self.0.reported[sensor.index()])
             .partition(|&sensor| directory.positions().of(sensor).is_some());
         let mut conditions = query.terms().iter().flat_map(|term| &term.conditions);
         let needs_positions = matches!(query, Query::Join(join) if join.radius.is_some())

@@ -57,6 +57,11 @@ impl Problem {
         Self { kind, message: message.to_string(), help: None, excerpt: None }
     }
 
+    /// For the error of a channel to one of the gateway's threads.
+    pub(crate) fn stopping<E>(_: E) -> Self {
+        Self::new(ProblemKind::Unavailable, "the gateway is stopping")
+    }
+
     /// This problem, with a way to mend it.
     #[must_use]
     pub fn with_help(self, help: impl Display) -> Self {

@@ -1,7 +1,9 @@
 //! Finds the change on probation that a bundle's fault speaks against.
 
+use isotherm_core::engine::Role;
+
 use super::manifests::ManifestFile;
-use super::setup::{Probation, Role, Setup, Undo};
+use super::setup::{Probation, Setup, Undo};
 use crate::api::{Incident, Verdict};
 
 /// Whether `role` still runs the build that failed. One that has been replaced speaks against

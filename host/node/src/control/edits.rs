@@ -1,7 +1,5 @@
 //! What each request does to a copy of the setup. Nothing here starts a bundle or reads a clock.
 
-use std::collections::BTreeSet;
-
 use isotherm_bundles::{Bundle, Capability, Selector, State};
 use isotherm_core::Time;
 use isotherm_core::query::Query;
@@ -52,12 +50,12 @@ fn conflict(message: String, help: &str) -> Problem {
     Problem::new(ProblemKind::Conflict, message).with_help(help)
 }
 
-/// `quantities` are those that the site's sensors are known to give.
+/// `waits` says why a query would have to wait for sensors.
 pub(super) fn add_query(
     setup: &mut Setup,
     name: &str,
     sql: String,
-    quantities: &BTreeSet<String>,
+    waits: impl FnOnce(Query) -> Option<String>,
 ) -> Outcome {
     check_name(name).map_err(invalid)?;
     let statement = Statement::try_from(sql)?;
@@ -73,7 +71,7 @@ pub(super) fn add_query(
         return Err(conflict(message, "remove one"));
     }
     // Its sensors may yet appear, so an unknown quantity is no error here.
-    let warning = statement.lack(quantities);
+    let warning = waits(statement.query.clone());
     setup.decisions.queries.insert(name.to_owned(), statement);
     Ok(Edited::new(format!("added query `{name}`")).warning(warning))
 }
@@ -88,7 +86,7 @@ pub(super) fn remove_query(setup: &mut Setup, name: &str) -> Outcome {
 }
 
 pub(super) fn swap(setup: &mut Setup, name: &str, clauses: &str, shadow: bool) -> Outcome {
-    let join = setup.query(name)?.join().ok_or_else(|| {
+    let join = setup.query(name)?.query.join().ok_or_else(|| {
         invalid(format!("query `{name}` is a subscription, which has no strategies"))
             .with_help("only pair and phenomenon queries can be swapped")
     })?;

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use isotherm_bundles::Sandbox;
+use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::Time;
+use isotherm_core::engine::{Role, Successor};
+use tokio::sync::watch;
 
 use super::backoff::Backoffs;
-use super::setup::{Role, Setup};
+use super::setup::Setup;
 use super::start::{Prepared, StartFailure, prepare, start};
 use crate::api::{Problem, ProblemKind};
-use crate::runtime::{Handover, RuntimeHandle, Successor};
+use crate::runtime::{Handover, RuntimeHandle};
+use crate::store::Changes;
 
 /// A candidate this close behind is quick to catch up during the cut-over itself.
 const CLOSE_ENOUGH: usize = 32;
@@ -23,11 +26,21 @@ pub(crate) struct InForce {
     pub(super) sandbox: Sandbox,
     pub(super) setup: Arc<Setup>,
     pub(super) backoffs: Backoffs,
+    /// Tells other threads of the setup.
+    shown: watch::Sender<Arc<Setup>>,
+    /// The registry as the store has it, or is about to.
+    stored: Registry,
 }
 
 impl InForce {
-    pub(crate) fn new(runtime: RuntimeHandle, sandbox: Sandbox, setup: Arc<Setup>) -> Self {
-        Self { runtime, sandbox, setup, backoffs: Backoffs::default() }
+    pub(crate) fn new(
+        runtime: RuntimeHandle,
+        sandbox: Sandbox,
+        shown: watch::Sender<Arc<Setup>>,
+        stored: Registry,
+    ) -> Self {
+        let setup = shown.borrow().clone();
+        Self { runtime, sandbox, setup, backoffs: Backoffs::default(), shown, stored }
     }
 
     /// Puts `setup` in force, or changes nothing. Gives the instant from which it holds.
@@ -36,7 +49,7 @@ impl InForce {
         let setup = setup.start_probations();
         let mut successors = Vec::new();
         for (role, started) in prepare(&self.sandbox, &setup, Some(&self.setup)) {
-            let warmed = self.warm(&setup, &role, started)?;
+            let warmed = self.warm(&role, started)?;
             successors.push((role, warmed.map_err(|failure| failure.problem)?));
         }
         let at = self.hand_over(setup, successors)?;
@@ -47,7 +60,7 @@ impl InForce {
     pub(crate) fn impose(&mut self, setup: Arc<Setup>, prepared: Prepared) -> Result<(), Problem> {
         let (mut successors, mut failures) = (Vec::new(), Vec::new());
         for (role, started) in prepared {
-            let warmed = self.warm(&setup, &role, started)?;
+            let warmed = self.warm(&role, started)?;
             let successor = warmed.map_err(|failure| failures.push((role.clone(), failure)));
             successors.push((role, successor.unwrap_or(Successor::None)));
         }
@@ -55,7 +68,7 @@ impl InForce {
         for (role, StartFailure { culprit, problem }) in failures {
             let log = problem.help.iter().flat_map(|help| help.lines()).map(Into::into).collect();
             let reason = format!("did not start: {}", problem.message);
-            self.runtime.call(move |gateway| gateway.note_incident(role, culprit, reason, log))?;
+            self.runtime.call(move |runtime| runtime.note_incident(role, culprit, reason, log))?;
         }
         Ok(())
     }
@@ -79,17 +92,16 @@ impl InForce {
     /// The outer error is that the gateway is stopping.
     fn warm(
         &self,
-        setup: &Arc<Setup>,
         role: &Role,
         started: Result<Successor, StartFailure>,
     ) -> Result<Result<Successor, StartFailure>, Problem> {
-        let Ok(mut successor @ Successor::Cold(_)) = started else { return Ok(started) };
+        let Ok(mut successor @ Successor::Cold(..)) = started else { return Ok(started) };
         for round in 0..MAX_ROUNDS {
-            let (setup, role) = (setup.clone(), role.clone());
+            let role = role.clone();
             let behind;
             (successor, behind) =
-                self.runtime.call(move |gateway| gateway.draft(&setup, &role, successor))?;
-            let Successor::Warm(candidate) = &mut successor else { break };
+                self.runtime.call(move |runtime| runtime.engine.brief(&role, successor))?;
+            let Successor::Warm(candidate, _) = &mut successor else { break };
             if let Err(fault) = candidate.warm() {
                 return Ok(Err(fault.into()));
             }
@@ -106,16 +118,30 @@ impl InForce {
         successors: Vec<(Role, Successor)>,
     ) -> Result<Time, Problem> {
         successors.iter().for_each(|(role, _)| self.backoffs.restarted(role, Instant::now()));
-        let handover = Handover { setup: setup.clone(), successors };
+        let mut changes = Changes::default();
+        setup.save(&self.stored, &mut changes);
+        let handover = Handover {
+            manifest: setup.manifest.clone(),
+            trust: setup.trust.clone(),
+            queries: setup.queries(),
+            shadowed: setup.decisions.shadows.keys().cloned().collect(),
+            drivers: setup.drivers(),
+            successors,
+            changes,
+        };
+        let (shown, new) = (self.shown.clone(), setup.clone());
         // What it retires is dropped here, off the data path.
-        let (at, _retired) = self.runtime.call(|gateway| gateway.hand_over(handover))??;
+        let (at, _retired) = self.runtime.call(move |runtime| {
+            runtime.hand_over(handover).inspect(|_| drop(shown.send_replace(new)))
+        })??;
+        self.stored = setup.registry.clone();
         self.backoffs.retain(|role| setup.bindings.contains_key(role));
         self.setup = setup;
         Ok(at)
     }
 
     pub(super) fn commit(&self) -> Result<(), Problem> {
-        self.runtime.call(|gateway| gateway.commit())?.wait().map_err(|error| {
+        self.runtime.call(|runtime| runtime.commit())?.wait().map_err(|error| {
             let message = format!("the change is in force, but a restart would lose it: {error}");
             Problem::new(ProblemKind::Failed, message)
         })

@@ -6,6 +6,7 @@ mod backoff;
 mod blame;
 mod edits;
 mod enact;
+mod handle;
 mod manifests;
 mod reach;
 pub mod remote;
@@ -18,35 +19,21 @@ use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use isotherm_bundles::Bundle;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use isotherm_core::engine::Role;
+use isotherm_core::query::Query;
+use tokio::sync::oneshot;
 
 pub(crate) use self::enact::InForce;
+use self::handle::Outcome;
+pub(crate) use self::handle::{ControlHandle, Job};
 pub(crate) use self::manifests::ManifestFile;
 use self::reach::ReachCheck;
-use self::setup::{Probation, Role, Setup};
+use self::setup::{Probation, Setup};
 pub(crate) use self::start::{Prepared, prepare};
 use crate::api::{Done, Incident, Packed, Problem, ProblemKind, Request, Verdict};
+use crate::links;
 use crate::manifest::Manifest;
-
-type Outcome = Result<Done, Problem>;
-
-pub(crate) enum Job {
-    Request {
-        request: Request,
-        /// The gateway that it came through, if it came from afar.
-        relay: Option<String>,
-        answer: oneshot::Sender<Outcome>,
-        /// Bounds how many requests wait.
-        _permit: OwnedSemaphorePermit,
-    },
-    /// The manifest file has been read again.
-    Reload(Box<Manifest>, oneshot::Sender<Outcome>),
-    /// A bundle has failed in this role.
-    Recover(Role, Incident),
-    /// A role needs new instances, through no fault of its bundles.
-    Restart(Role),
-    Stop,
-}
+use crate::runtime::{Need, Runtime};
 
 pub(crate) struct Control {
     in_force: InForce,
@@ -72,8 +59,8 @@ impl Control {
                     reply(answer, self.carry_out(request, relay))
                 }
                 Ok(Job::Reload(manifest, answer)) => reply(answer, self.reload(*manifest)),
-                Ok(Job::Recover(role, incident)) => self.recover(&role, incident),
-                Ok(Job::Restart(role)) => self.in_force.restart(&role),
+                Ok(Job::Need(Need::Recover(role, incident))) => self.recover(&role, incident),
+                Ok(Job::Need(Need::Restart(role))) => self.in_force.restart(&role),
                 Ok(Job::Stop) | Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 // Only when no job waits, so that a fault is never overtaken by its probation's end.
                 Err(mpsc::RecvTimeoutError::Timeout) => self.on_timer(Instant::now()),
@@ -93,7 +80,10 @@ impl Control {
         let setup = &mut new;
         let edited = match request {
             Request::AddQuery { name, sql } => {
-                edits::add_query(setup, &name, sql, &runtime.call(|gateway| gateway.quantities())?)
+                let waits = |query: Query| {
+                    runtime.call(move |it| query.waits(&it.engine.sensors.directory)).ok()?
+                };
+                edits::add_query(setup, &name, sql, waits)
             }
             Request::RemoveQuery { name } => edits::remove_query(setup, &name),
             Request::Swap { name, clauses, shadow } => edits::swap(setup, &name, &clauses, shadow),
@@ -113,7 +103,7 @@ impl Control {
             }
             Request::Forget { node } => {
                 let message = format!("forgot the gateway {node:?}, and all that lay behind it");
-                runtime.call(move |gateway| gateway.forget(&node))??;
+                runtime.call(move |it| links::forget(&node, &mut it.engine))??;
                 return self.in_force.commit().map(|()| Done::new(message));
             }
             _ => Err(Problem::new(ProblemKind::Failed, "this request changes nothing")),
@@ -145,11 +135,11 @@ impl Control {
         if let Some((setup, change)) = blame::undo(setup, &self.file, role, &incident) {
             let Incident { bundle, reason, .. } = &incident;
             tracing::warn!("{change} is undone, because bundle `{bundle}` {reason}");
-            runtime.call(move |gateway| gateway.note_rollback(&incident)).ok();
+            runtime.call(move |it| it.problems.note_rollback(&incident)).ok();
             self.in_force.revise(setup);
         } else if let (Role::Query(name), 2..) = (role.clone(), faults) {
             // The readings that it holds have killed two instances now.
-            runtime.call(move |gateway| gateway.release(&name)).ok();
+            runtime.call(move |it| it.engine.queries.release(&name)).ok();
         }
     }
 
@@ -186,14 +176,23 @@ impl Control {
         self.reach_check = Some(check).filter(|check| !check.has_run_out(now));
         let node = undo.must_reach.clone();
         let reason = format!("`{node}` could not be reached with it");
-        if runtime.call(move |gateway| gateway.sound(&node, check.since)) == Ok(true) {
+        let ping =
+            move |it: &mut Runtime| it.links.commands.ping(&node, check.since, &mut it.engine);
+        if runtime.call(ping) == Ok(true) {
             return true;
         }
         if check.has_run_out(now)
             && let Some(setup) = self.file.undo(setup, &reason)
         {
             tracing::warn!("{} is undone, because {reason}", probation.undo);
-            runtime.call(|gateway| gateway.note_undone_manifest(reason)).ok();
+            let (bundle, user) =
+                (probation.undo.to_string(), format!("gateway `{}`", setup.manifest.node));
+            let undone = move |time| Incident {
+                bundle,
+                rolled_back: true,
+                ..Incident::new(time, &user, None, reason)
+            };
+            runtime.call(|it| it.problems.add_incident(undone(it.engine.now()))).ok();
             self.in_force.revise(setup);
         }
         false

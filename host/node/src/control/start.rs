@@ -2,12 +2,12 @@
 
 use isotherm_bundles::{Binding, Sandbox, StartError};
 use isotherm_core::Build;
+use isotherm_core::engine::{Role, Successor};
 use isotherm_core::query::QueryError;
 use isotherm_core::service::Fault;
 
-use super::setup::{Role, Setup};
+use super::setup::Setup;
 use crate::api::Problem;
-use crate::runtime::Successor;
 
 /// For each role whose bundles change: what takes over, or why nothing can.
 pub(crate) type Prepared = Vec<(Role, Result<Successor, StartFailure>)>;
@@ -51,7 +51,7 @@ pub(super) fn start(
     let bound = setup.bindings.get(role).cloned().unwrap_or(Ok(Vec::new()));
     let bindings: Vec<Binding> =
         bound.map_err(|problem| StartFailure { culprit: None, problem })?;
-    let join = setup.statement(role).and_then(|statement| statement.join());
+    let join = setup.statement(role).and_then(|statement| statement.query.join());
     let blame = |error: StartError| {
         let culprit = error.bundle().clone();
         let call = join.map(|join| match bindings.last() {
@@ -67,7 +67,7 @@ pub(super) fn start(
     };
     match (&bindings[..], join, setup.wiring(role)) {
         ([similarity, strategy], Some(join), _) => {
-            sandbox.strategies(similarity, strategy, join).map(Successor::Cold).map_err(blame)
+            sandbox.successor(similarity, strategy, join).map_err(blame)
         }
         // The sampler starts drivers itself, beside their buses.
         ([driver], _, Some(wiring)) => {
@@ -78,7 +78,10 @@ pub(super) fn start(
                 StartFailure { culprit, problem: setup.locate(role, error) }
             })
         }
-        ([operator], ..) => sandbox.operator(operator).map(Successor::Operator).map_err(blame),
+        ([operator], ..) => sandbox
+            .operator(operator)
+            .map(|it| Successor::Operator(it, operator.configured()))
+            .map_err(blame),
         _ => Ok(Successor::None),
     }
 }

@@ -25,7 +25,7 @@ fn swap_to(setup: &mut Setup, epsilon: usize) {
 }
 
 fn similarity(setup: &Setup) -> String {
-    setup.query("q").unwrap().join().unwrap().similarity.to_string()
+    setup.query("q").unwrap().query.join().unwrap().similarity.to_string()
 }
 
 /// Another build of the same version of `indexed`.

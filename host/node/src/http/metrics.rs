@@ -117,7 +117,7 @@ fn own_sensors<'a>(page: &mut Page, sensors: impl Iterator<Item = &'a SensorView
             let labels = [id, ("quantity", quantity)];
             page.of("sensor_age_seconds", "The latest reading's age.").add(&labels, latest.age_s);
             // A dead sensor has to leave a gap in a graph, not a flat line.
-            if well {
+            if latest.health == Some(Health::Ok) {
                 page.of("sensor_value", "The latest reading.").add(&labels, latest.value);
             }
         }

@@ -333,7 +333,7 @@ components:
         values:
           type: object
           description: Its latest reading of each quantity.
-          additionalProperties: {type: object, properties: {value: *number, time: *time, age_s: *number}}
+          additionalProperties: {type: object, properties: {value: *number, time: *time, age_s: *number, health: {$ref: "#/components/schemas/Health"}}}
         health: {$ref: "#/components/schemas/Health"}
         reason: &maybe_text {type: [string, "null"]}
         hint: *maybe_text

@@ -19,7 +19,7 @@ use super::limits::Limits;
 use super::refusal::{self, Refusal};
 use super::{PREFIX, body, guard, metrics, stream};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
-use crate::control::remote::MAX_ENVELOPE;
+use crate::links::commands::MAX_ENVELOPE;
 use crate::manifest::Manifest;
 
 type Answer = Result<Json<Value>, Refusal>;

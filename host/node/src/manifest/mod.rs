@@ -6,6 +6,7 @@
 
 mod broker;
 mod call;
+mod engine;
 mod error;
 mod feed;
 mod locate;
@@ -27,6 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use isotherm_core::Span;
+use isotherm_core::engine::Placed;
 use isotherm_core::query::{Call, QueryError};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -37,7 +39,6 @@ pub use feed::{Feed, Field, Format, IdPart, Pointer, Retained, Unit, UnitSource}
 pub use locate::KeyPath;
 pub use name::{NameError, check_name};
 pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Webhook};
-pub use positions::Placed;
 pub use query::QueryEntry;
 pub use secret::Secret;
 pub use sensor::{Driven, Hold, SensorEntry, Source};
@@ -108,7 +109,7 @@ pub struct Manifest {
     pub probation: Span,
     /// The `positions` file. It is already merged into [`Self::sensors`]; [`Self::describe`] also
     /// applies it to sensors whose ids come from messages or drivers.
-    pub positions: BTreeMap<String, Placed>,
+    pub positions: Arc<BTreeMap<String, Placed>>,
     /// In the order written.
     pub sensors: Vec<SensorEntry>,
     /// In the order written.
@@ -188,16 +189,6 @@ impl Manifest {
     /// The YAML that this was read from.
     pub fn text(&self) -> &str {
         &self.text.0
-    }
-
-    /// The position and tags of a sensor that comes from `entry` under an id of its own: the
-    /// entry's, unless the `positions` file says otherwise.
-    pub fn describe(&self, entry: &SensorEntry, id: &str) -> Placed {
-        let of_entry = Placed { at: entry.at, tags: entry.tags.clone() };
-        match self.positions.get(id) {
-            Some(listed) if id != entry.id => listed.clone().or(&of_entry),
-            _ => of_entry,
-        }
     }
 
     /// An error about the value at `path`, as in `KeyPath::from("bundles").item(2)`.

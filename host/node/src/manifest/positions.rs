@@ -3,28 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use isotherm_core::engine::Placed;
 use isotherm_core::{Directory, Position, Sensor};
 use isotherm_csv::{Options, read_sensors};
 use serde::Deserialize;
 
 use super::{KeyPath, Mistake};
-
-/// A sensor's position and tags.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Placed {
-    /// Where it is, if anyone said.
-    pub at: Option<Position>,
-    /// What `tag.NAME` conditions test.
-    pub tags: BTreeMap<String, String>,
-}
-
-impl Placed {
-    /// This, with what it leaves unsaid taken from `other`.
-    pub(super) fn or(self, other: &Self) -> Self {
-        let tags = other.tags.clone().into_iter().chain(self.tags).collect();
-        Self { at: self.at.or(other.at), tags }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map such as {x: 0, y: 2} or {lat: 48.4, lon: -4.5}")]

@@ -5,6 +5,9 @@ use std::fmt::Write;
 use isotherm_core::Position;
 use isotherm_core::query::Literal;
 
+use isotherm_core::engine::{Engine, Input, Stored};
+use isotherm_core::{Directory, Time};
+
 use super::*;
 
 fn parse(text: &str) -> Manifest {
@@ -134,10 +137,21 @@ fn the_positions_file_fills_in_what_an_entry_leaves_out() {
     let (first, all) = (&manifest.sensors[0], &manifest.sensors[1]);
     assert_eq!(first.at, Some(Position::Plane { x: 0.0, y: 0.0, z: 1.0 }));
     assert_eq!(first.tags["cable"], "spare");
-    let listed = manifest.describe(all, "006");
-    assert_eq!(listed.at, Some(Position::Plane { x: 2.0, y: 0.0, z: 5.0 }));
+    let now = Time::default().into();
+    let mut engine = Engine::open(
+        &(&manifest).into(),
+        Directory::default(),
+        Stored::default(),
+        now,
+        Arc::new(Span::default),
+    );
+    ["006", "6"].into_iter().for_each(|id| engine.take(1, Input::Expected(Some(id), "q")));
+    let directory = &engine.sensors.directory;
+    let [listed, other] =
+        ["006", "6"].map(|id| directory.sensor(directory.find_sensor(id).unwrap()));
+    assert_eq!(listed.position, Some(Position::Plane { x: 2.0, y: 0.0, z: 5.0 }));
     assert_eq!(Vec::from_iter(listed.tags.values()), ["east", "probe"]);
-    assert_eq!(manifest.describe(all, "6").at, all.at);
+    assert_eq!(other.position, all.at);
 }
 
 #[test]

@@ -93,7 +93,7 @@ impl Written {
             home_assistant: discovery_prefix(self.home_assistant.as_deref())?,
             metrics: self.metrics,
             node: self.node,
-            positions,
+            positions: positions.into(),
             sensors,
             queries,
             text,

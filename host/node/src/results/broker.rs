@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::api::{BrokerView, Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest};
 use crate::mqtt::{Connection, EmbeddedBroker, Event, Message, Options, PublishError};
-use crate::store::{Spool, Store};
+use crate::store::{Reader, ResultQueue};
 
 /// How many results may go ahead of a notice, so that a backlog does not delay a change of state.
 const AHEAD_OF_NOTICES: usize = 256;
@@ -22,7 +22,7 @@ pub(crate) struct OwnBroker {
     embedded: Option<EmbeddedBroker>,
     options: Options,
     status_topic: String,
-    pub(crate) spool: Spool,
+    pub(crate) spool: ResultQueue,
     /// Messages of which only the latest on each topic matters.
     notices: BTreeMap<String, Message>,
     /// Whether it has ever been online.
@@ -37,7 +37,7 @@ impl OwnBroker {
     /// `resume` is what the previous run was subscribed to.
     pub(crate) fn new(
         manifest: &Manifest,
-        spool: Spool,
+        spool: ResultQueue,
         resume: Option<Vec<String>>,
     ) -> Result<Self, Problem> {
         let (embedded, broker) = match &manifest.broker {
@@ -72,9 +72,11 @@ impl OwnBroker {
         // The new embedded broker may want the very same port.
         let was_embedded =
             matches!(new.broker, BrokerChoice::Embedded(_)) && self.embedded.take().is_some();
-        let (mut next, outcome) = match Self::new(new, Spool::default(), None) {
+        let (mut next, outcome) = match Self::new(new, ResultQueue::default(), None) {
             Ok(next) => (next, Ok(())),
-            Err(problem) if was_embedded => (Self::new(old, Spool::default(), None)?, Err(problem)),
+            Err(problem) if was_embedded => {
+                (Self::new(old, ResultQueue::default(), None)?, Err(problem))
+            }
             Err(problem) => return Err(problem),
         };
         std::mem::swap(&mut next.spool, &mut self.spool);
@@ -104,7 +106,7 @@ impl OwnBroker {
     }
 
     /// Hands the connection as much as it has room for.
-    pub(crate) fn flush(&mut self, store: &Store) {
+    pub(crate) fn flush(&mut self, store: &Reader) {
         self.send_results(store, AHEAD_OF_NOTICES);
         while self.connection.has_room()
             && let Some((_, notice)) = self.notices.pop_first()
@@ -114,7 +116,7 @@ impl OwnBroker {
         self.send_results(store, usize::MAX);
     }
 
-    fn send_results(&mut self, store: &Store, most: usize) {
+    fn send_results(&mut self, store: &Reader, most: usize) {
         for _ in 0..most {
             if !self.connection.has_room() {
                 return;

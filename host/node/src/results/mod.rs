@@ -1,4 +1,175 @@
-//! Where results and states go: the broker, those who watch, and outputs.
+//! Where results and states go: the broker, those who watch, outputs, and Home Assistant.
 
 pub(crate) mod broker;
-pub mod outputs;
+mod home_assistant;
+mod log;
+pub(crate) mod outputs;
+mod watchers;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use isotherm_core::engine::{Engine, Numbered, Output, Report};
+use isotherm_core::row::Row;
+use isotherm_hardware::Buses;
+
+use self::broker::OwnBroker;
+use self::home_assistant::Announcer;
+pub use self::log::ResultLog;
+use self::outputs::{Outputs, state_message};
+use self::watchers::Watchers;
+use crate::api::{Lines, Problem};
+use crate::manifest::Manifest;
+use crate::mqtt::{Event, Message};
+use crate::store::{Reader, ResultQueue};
+
+/// Everything that follows a gateway's queries.
+pub(crate) struct Results {
+    pub(crate) broker: OwnBroker,
+    pub(crate) outputs: Outputs,
+    /// By query.
+    pub(crate) logs: BTreeMap<String, ResultLog>,
+    node: String,
+    /// Those who follow every reading.
+    recorders: Watchers,
+    home_assistant: Option<Announcer>,
+}
+
+impl Results {
+    /// `resume` is what the previous run was subscribed to.
+    pub(crate) fn new(
+        manifest: &Manifest,
+        spool: ResultQueue,
+        resume: Option<Vec<String>>,
+        buses: Buses,
+    ) -> Result<Self, Problem> {
+        Ok(Self {
+            broker: OwnBroker::new(manifest, spool, resume)?,
+            outputs: Outputs::new(buses),
+            logs: BTreeMap::new(),
+            node: manifest.node.clone(),
+            recorders: Watchers::default(),
+            home_assistant: None,
+        })
+    }
+
+    pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &Engine, now: Instant) {
+        self.broker.notify(self.outputs.configure(manifest, now));
+        self.home_assistant = Announcer::new(manifest);
+        self.greet_home_assistant(engine);
+    }
+
+    /// What to subscribe to.
+    pub(crate) fn filter(&self) -> Option<String> {
+        self.home_assistant.as_ref().map(|it| it.messages.filter())
+    }
+
+    /// Has the outputs of queries that were active at the last stop tell of their first state.
+    pub(crate) fn resume(&mut self, engine: &Engine) {
+        let active = engine.queries.records().filter(|(_, record)| record.was_active);
+        active.for_each(|(name, _)| self.outputs.was_active(name));
+    }
+
+    /// Ends all that followed the `removed` queries, and takes up those that are new.
+    pub(crate) fn follow_queries(&mut self, removed: &[String], engine: &Engine, now: Instant) {
+        for name in removed {
+            self.logs.remove(name);
+            self.broker.notify(self.outputs.follow(name, Report::unknown(engine.now()), now));
+            self.withdraw(name);
+        }
+        for (name, query) in engine.queries.iter() {
+            if !self.logs.contains_key(name) {
+                self.logs.insert(name.clone(), ResultLog::default());
+                let home = self.home_assistant.as_ref().filter(|_| query.has_state());
+                self.broker.notify(home.map(|home| home.messages.announce_query(name)));
+            }
+        }
+    }
+
+    fn withdraw(&mut self, query: &str) {
+        let announcement = self.home_assistant.as_ref().map(|it| it.messages.announce_query(query));
+        self.broker.notify(announcement.map(|it| Message::retained(it.topic, "")));
+        self.broker.notify([state_message(&self.node, query, None)]);
+    }
+
+    /// Takes what has happened on the broker.
+    pub(crate) fn observe(&mut self, event: &Event, engine: &Engine) {
+        self.broker.observe(event);
+        match event {
+            Event::Online => self.restate(engine),
+            Event::Message(message)
+                if self
+                    .home_assistant
+                    .as_ref()
+                    .is_some_and(|it| it.messages.has_started(message)) =>
+            {
+                self.greet_home_assistant(engine);
+            }
+            _ => {}
+        }
+    }
+
+    /// Says again all that a broker should hold, since it may have lost it.
+    fn restate(&mut self, engine: &Engine) {
+        let reports = engine.queries.iter().filter_map(|(name, it)| Some((name, it.report()?)));
+        self.broker.notify(reports.map(|(name, it)| state_message(&self.node, name, Some(it))));
+        self.broker.notify(self.outputs.restate());
+        let removed =
+            engine.queries.records().filter(|(name, _)| engine.queries.get(name).is_none());
+        removed.for_each(|(name, _)| self.withdraw(name));
+        self.greet_home_assistant(engine);
+    }
+
+    fn greet_home_assistant(&mut self, engine: &Engine) {
+        self.broker.notify(self.home_assistant.iter_mut().flat_map(|it| it.greet(engine)));
+    }
+
+    pub(crate) fn add(&mut self, result: &Numbered<'_>) {
+        if let Some(log) = self.logs.get_mut(result.query) {
+            let topic = ["isotherm/", &self.node, "/results/", result.query].concat();
+            self.broker.spool.push(Message::new(topic, log.add(result)));
+        }
+    }
+
+    /// Passes on a turn's states and readings.
+    pub(crate) fn follow(&mut self, output: &Output, engine: &Engine, now: Instant) {
+        for (name, report) in &output.states {
+            self.broker.notify([state_message(&self.node, name, Some(*report))]);
+            self.broker.notify(self.outputs.follow(name, *report, now));
+        }
+        self.outputs.tick(now);
+        for arrival in &output.arrivals {
+            let row = Row::Reading { reading: arrival.reading, late: false };
+            let row = row.named(&engine.sensors.directory);
+            self.recorders.push(|line| drop(serde_json::to_writer(line, &row)));
+        }
+        if let Some(home) = self.home_assistant.as_mut().filter(|_| output.is_second) {
+            self.broker.notify(home.news(&engine.sensors));
+        }
+    }
+
+    /// A stream of every reading from now on.
+    pub(crate) fn record(&mut self) -> Result<Lines, Problem> {
+        self.recorders.add(Vec::new())
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.recorders.is_watched()
+    }
+
+    /// Hands the broker and the watchers as much as they have room for.
+    pub(crate) fn flush(&mut self, store: &Reader) {
+        self.broker.flush(store);
+        self.logs.values_mut().for_each(ResultLog::flush);
+        self.recorders.flush();
+    }
+
+    /// Says that nothing is known from now on. Outputs are not told, or every stop would ring.
+    pub(crate) fn stop(&mut self, engine: &Engine) {
+        for (name, query) in engine.queries.iter().filter(|(_, it)| it.has_state()) {
+            let unknown = Report::unknown(engine.now());
+            let report = query.report().filter(|it| it.state == unknown.state).unwrap_or(unknown);
+            self.broker.notify([state_message(&self.node, name, Some(report))]);
+        }
+    }
+}

@@ -1,256 +1,274 @@
-//! The data path of a running gateway, all on one thread.
+//! The engine's thread: the [`Engine`], and the I/O around it.
 //!
-//! `messages, samples -> inputs -> overlay -> queries -> outlets -> spool -> broker`
+//! `inputs, links -> engine -> results, links, store`
 //!
-//! Nothing here compiles a bundle or waits for a disk. The control thread prepares changes and the
-//! store's writer commits, and both reach the gateway through an [`RuntimeHandle`].
+//! Nothing here compiles a bundle or reads the disk. Other threads reach it through a
+//! [`RuntimeHandle`].
 
-mod clock;
-mod engine;
-mod handover;
-mod home_assistant;
-mod inputs;
-mod links;
-mod outlet;
+mod event_loop;
+mod handle;
 mod pace;
-mod persist;
-mod pipeline;
-mod post;
 mod problems;
-mod query;
-mod restore;
-mod roster;
-mod states;
-mod steering;
-mod views;
-mod waiting;
-mod watchers;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, mpsc};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use isotherm_bundles::Sandbox;
+use isotherm_bundles::PublicKey;
+use isotherm_core::engine::{Config, Engine, Now, Role, Successor};
 use isotherm_core::feedback::Load;
-use isotherm_core::row::Row;
+use isotherm_core::join::Retired;
+use isotherm_core::query::Query;
 use isotherm_core::service::Fault;
-use isotherm_core::{Build, Positions, Reading, Time};
-use isotherm_hardware::Sampler;
+use isotherm_core::{Build, Directory, Time};
+use isotherm_hardware::{Buses, Sampler};
 
-pub(crate) use self::clock::Wall;
-pub(crate) use self::engine::{Parts, RuntimeHandle};
-pub(crate) use self::handover::{Handover, Successor};
-use self::inputs::Inputs;
-use self::links::{Links, Side};
-use self::persist::Persistence;
+pub(crate) use self::handle::RuntimeHandle;
 use self::problems::Problems;
-use self::query::{Context, Dropped, Running};
-use self::steering::Steering;
-use self::watchers::Watchers;
-use crate::api::Incident;
-use crate::control::Job;
-use crate::control::setup::{Role, Setup};
-use crate::inputs::mqtt::{Now, Sample, Sources};
+use crate::api::{Incident, Problem};
+use crate::inputs::Inputs;
+use crate::links::{Links, Side};
+use crate::manifest::Manifest;
 use crate::mqtt::Event;
-use crate::results::broker::OwnBroker;
-use crate::results::outputs::{HomeAssistant, Outputs};
+use crate::results::Results;
+use crate::store::{Changes, Commits, Progress, Receipt, Store};
 
-/// How often silence is looked for, and counts are published.
-const TIDY_EVERY: Duration = Duration::from_secs(1);
-/// Surveys look at every sensor, so a stream of new ones sets them off no more often than this, and
-/// for no more than a tenth of the time.
-const SURVEY_EVERY: Duration = Duration::from_millis(100);
-/// The most incidents remembered.
-const MAX_INCIDENTS: usize = 50;
+/// Tells the time of day, which on a Pi may jump either way.
+pub(crate) type Wall = Arc<dyn Fn() -> Time + Send + Sync>;
 
-pub(crate) struct Gateway {
-    setup: Arc<Setup>,
-    sandbox: Sandbox,
-    control: mpsc::Sender<Job>,
-
-    sources: Sources,
-    sampler: Sampler,
-    inputs: Inputs,
-    links: Links,
-    queries: BTreeMap<String, Running>,
-    steering: Steering,
-    publisher: OwnBroker,
-    outputs: Outputs,
-    home_assistant: Option<HomeAssistant>,
-    recorders: Watchers,
-    persistence: Persistence,
-
-    /// Until the first setup is in force, the clock stands still and nothing is taken in.
-    begun: bool,
-    stopping: bool,
-    started: Instant,
-    next_tidy: Instant,
-    next_survey: Instant,
-    /// Something has changed that may make a query `unknown`, or no longer so.
-    sensors_unsurveyed: bool,
-    /// The last survey found a doubt that any reading, or time alone, may end.
-    survey_again: bool,
-    /// The positions that the joins were given, and of how many sensors.
-    placed: (Positions, usize),
-    /// When the engine last had nothing to do.
-    last_idle: Instant,
-    readings: u64,
-    /// What removed queries had dropped, which the gateway goes on showing.
-    dropped_by_removed: Dropped,
-    problems: Problems,
-    incidents: VecDeque<Incident>,
+/// What only a new instance of a bundle can mend.
+pub(crate) enum Need {
+    /// A bundle has failed in this role.
+    Recover(Role, Incident),
+    /// This role needs new instances, through no fault of its bundles.
+    Restart(Role),
 }
 
-impl Gateway {
+/// What a runtime is made from.
+pub(crate) struct Parts {
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) queries: BTreeMap<String, Query>,
+    pub(crate) store: Store,
+    pub(crate) buses: Buses,
+    pub(crate) wall: Wall,
+    pub(crate) ask_control: Box<dyn Fn(Need) + Send>,
+}
+
+/// All that a runtime is to run from now on.
+pub(crate) struct Handover {
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) trust: Arc<[PublicKey]>,
+    pub(crate) queries: BTreeMap<String, Query>,
+    pub(crate) shadowed: BTreeSet<String>,
+    pub(crate) drivers: Vec<isotherm_hardware::Sensor>,
+    /// For the roles whose bundles change.
+    pub(crate) successors: Vec<(Role, Successor)>,
+    /// To go with the next commit.
+    pub(crate) changes: Changes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Phase {
+    /// Until the first setup is in force, nothing is taken in.
+    Starting,
+    Running,
+    Stopping,
+}
+
+pub(crate) struct Runtime {
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) engine: Engine,
+    pub(crate) inputs: Inputs,
+    pub(crate) links: Links,
+    pub(crate) results: Results,
+    pub(crate) commits: Commits,
+    pub(crate) problems: Problems,
+    pub(crate) phase: Phase,
+    pub(crate) started: Instant,
+    /// When this turn began.
+    pub(crate) instant: Instant,
+    wall: Wall,
+    ask_control: Box<dyn Fn(Need) + Send>,
+}
+
+impl Runtime {
+    /// Brings back the queries and their windows, as of the last commit.
+    fn open(parts: Parts, sampler: Sampler) -> Result<Self, Problem> {
+        let Parts { manifest, queries, store, buses, wall, ask_control } = parts;
+        let (commits, stored, spool) = Commits::open(store)?;
+        let started = Instant::now();
+        let now = Now { time: wall(), uptime: Default::default() };
+        let stopwatch = Arc::new(move || started.elapsed().into());
+        let mut runtime = Self {
+            engine: Engine::open(
+                &Config::from(&*manifest),
+                Directory::default(),
+                stored,
+                now,
+                stopwatch,
+            ),
+            inputs: Inputs::new(sampler),
+            links: Links::new(&manifest.node),
+            results: Results::new(&manifest, spool, commits.filters.clone(), buses)?,
+            commits,
+            problems: Problems::new(started),
+            phase: Phase::Starting,
+            started,
+            instant: started,
+            manifest,
+            wall,
+            ask_control,
+        };
+        runtime.follow_manifest();
+        runtime.set_queries(queries);
+        runtime.results.resume(&runtime.engine);
+        runtime.commits.recall(&mut runtime.engine)?;
+        Ok(runtime)
+    }
+
+    /// Takes readings in, once it is on disk that the gateway is running.
+    pub(crate) fn begin(&mut self) -> Result<(), Problem> {
+        self.commit().wait()?;
+        self.phase = Phase::Running;
+        self.engine.begin();
+        self.begin_turn();
+        self.inputs.start_drivers();
+        Ok(())
+    }
+
+    pub(crate) fn stop(&mut self) {
+        if std::mem::replace(&mut self.phase, Phase::Stopping) == Phase::Running {
+            self.engine.stop();
+            self.results.stop(&self.engine);
+        }
+    }
+
     /// Reads both clocks. All that is taken in until the turn ends arrives at this instant.
     fn begin_turn(&mut self) {
-        self.inputs.instant = Instant::now();
-        if self.begun && !self.inputs.clock.advance(self.setup.manifest.skew) {
-            self.step_back();
+        self.instant = Instant::now();
+        let now = Now { time: (self.wall)(), uptime: (self.instant - self.started).into() };
+        if !self.engine.advance(now) {
+            if let Err(error) = self.commits.recall(&mut self.engine) {
+                tracing::error!("the windows are lost with the step back of the clock: {error}");
+            }
+            // Were the new epoch lost in a crash, the next could have the same number.
+            self.commit().wait().ok();
         }
     }
 
     fn on_event(&mut self, side: Side, event: Event) {
-        let now = Now { time: self.inputs.clock.now(), instant: self.inputs.instant };
-        self.links.observe(side, &event, &mut self.inputs.directory, now.time);
-        if side == Side::Uplink {
-            return;
-        }
-        self.publisher.observe(&event);
-        match event {
-            Event::Message(message) => {
-                self.sources.receive(&message, now, |sample| self.inputs.take(sample));
-                if self.home_assistant.as_ref().is_some_and(|home| home.has_started(&message)) {
-                    self.greet_home_assistant();
-                }
-            }
-            Event::Online => {
-                self.sensors_unsurveyed = true;
-                self.restate_retained();
-            }
-            Event::Offline(_) => self.sensors_unsurveyed = true,
-            Event::Confirmed(_) | Event::Oversize { .. } | Event::Refused(_) | Event::Drained => {}
+        self.links.observe(side, &event, &mut self.engine);
+        if side == Side::Own {
+            self.inputs.observe(&event, self.instant, &mut self.engine);
+            self.results.observe(&event, &self.engine);
         }
     }
 
-    fn on_hardware(&mut self, event: isotherm_hardware::Event) {
-        use isotherm_hardware::Event::{Declared, Samples, UpdateUndone};
-        match event {
-            Declared { entry, sensors } => {
-                self.inputs.entry(&entry).inspect(|&entry| self.inputs.declare(entry, &sensors));
-            }
-            Samples(samples) => {
-                for isotherm_hardware::Sample { entry, sensor, quantity, value } in &samples {
-                    let Some(entry) = self.inputs.entry(entry) else { continue };
-                    self.inputs.take(Sample { entry, sensor, quantity, time: None, value: *value });
-                }
-            }
-            UpdateUndone { entry, driver, fault } => {
-                let log = self.sampler.health(&entry).map(|health| health.log).unwrap_or_default();
-                let role = Role::Driver(entry.to_string());
-                self.note_incident(role, Some(driver.bundle().build()), fault.reason, log);
-            }
+    fn on_driver_event(&mut self, event: isotherm_hardware::Event) {
+        if let Some((role, incident)) = self.inputs.take(event, &mut self.engine) {
+            self.report(role, incident);
         }
+    }
+
+    fn on_progress(&mut self, progress: Progress) {
+        self.commits.on_progress(progress, &mut self.engine, &mut self.results.broker.spool);
     }
 
     /// Takes what has come in this turn through the queries, and sends out what they give.
     fn end_turn(&mut self, waited: Duration) {
-        if !self.begun {
-            return;
+        self.inputs.tick(self.instant, &mut self.engine);
+        self.engine.set_recording(self.results.is_recording());
+        let output = self.engine.poll(&mut |result| self.results.add(&result));
+        self.results.follow(&output, &self.engine, self.instant);
+        self.commits.history.append(&output.arrivals);
+        self.inputs.set_periods(&output.periods, &self.engine);
+        self.links.transmit(output.frames, &mut self.results.broker.connection);
+        for message in output.messages {
+            self.links.commands.take(message, &mut self.engine, self.instant);
         }
-        let (instant, mut faults) = (self.inputs.instant, Vec::new());
-        self.sources.tick(instant, |sample| self.inputs.take(sample));
-        self.inputs.run(|role, fault| faults.push((role, fault)));
-        let is_tidy = self.next_tidy <= instant;
-        if is_tidy {
-            self.next_tidy = instant + TIDY_EVERY;
-            self.tidy();
+        output.faults.into_iter().for_each(|(role, fault)| self.on_fault(role, fault));
+        output.restarts.into_iter().for_each(|role| (self.ask_control)(Need::Restart(role)));
+        if output.is_second {
+            self.problems.log_new(&self.engine, &self.links, self.instant);
         }
-        self.exchange();
-        self.run_queries(&mut faults);
-        faults.into_iter().for_each(|(role, fault)| self.on_fault(role, fault));
+        self.commits.commit_if_due(&mut self.engine, &mut self.results.broker.spool, self.instant);
+        self.results.flush(self.commits.reader());
 
-        self.sensors_unsurveyed |= std::mem::take(&mut self.inputs.roster.changed);
-        if self.sensors_unsurveyed && (self.next_survey <= instant || self.stopping) {
-            let began = Instant::now();
-            self.survey_sensors();
-            self.sensors_unsurveyed = false;
-            self.next_survey = instant + SURVEY_EVERY.max(began.elapsed() * 10);
-        }
-        self.publish_states(is_tidy);
-        self.outputs.tick(instant);
-        self.commit_if_due();
-        self.publisher.flush(&self.persistence.store);
-        self.queries.values_mut().for_each(|query| query.outlet.watchers.flush());
-        self.recorders.flush();
-
-        let (busy, behind) = (instant.elapsed(), (instant - self.last_idle).min(2 * TIDY_EVERY));
-        let (elapsed, busy, behind) = ((waited + busy).into(), busy.into(), behind.into());
-        self.steer(Load { elapsed, busy, behind, ..Load::default() });
+        let busy = self.instant.elapsed();
+        let behind = self.problems.behind_for(self.instant).min(Duration::from_secs(2)).into();
+        let (elapsed, busy) = ((waited + busy).into(), busy.into());
+        self.engine.queries.govern(Load { elapsed, busy, behind, ..Load::default() });
     }
 
-    /// Gives the overlay this turn's own readings, and takes what other gateways have sent.
-    fn exchange(&mut self) {
-        let own: Vec<Reading> = self.inputs.batch.iter().map(|arrival| arrival.reading).collect();
-        self.links.overlay.publish(&own);
-        let output = self.links.overlay.poll(&mut self.inputs.directory, self.inputs.clock.now());
-        self.links.transmit(output.frames, &mut self.publisher.connection);
-        output.readings.into_iter().for_each(|reading| self.inputs.offer(reading));
-        output.messages.into_iter().for_each(|message| self.open_message(message));
-        self.sensors_unsurveyed |= output.site_changed;
+    /// When the next turn is due, if nothing comes in before.
+    fn deadline(&self) -> Instant {
+        let others = [
+            self.inputs.deadline(),
+            self.results.outputs.deadline(),
+            Some(self.commits.deadline()),
+        ];
+        others
+            .into_iter()
+            .flatten()
+            .fold(self.started + Duration::from(self.engine.deadline()), Instant::min)
     }
 
-    fn run_queries(&mut self, faults: &mut Vec<(Role, Fault)>) {
-        let Inputs { batch, directory, clock, .. } = &mut self.inputs;
-        let mut context = Context { directory, spool: &mut self.publisher.spool };
-        for (name, query) in &mut self.queries {
-            if let Err(fault) = query.run(batch, clock.now(), &mut context) {
-                faults.push((Role::Query(name.clone()), fault));
-            }
-            if let Err(fault) = query.run_shadow(directory) {
-                faults.push((Role::Shadow(name.clone()), fault));
-            }
+    /// Puts a setup in force, and gives the instant from which it holds and what it has retired.
+    /// The only error is that a new embedded broker cannot start, and then nothing has changed.
+    pub(crate) fn hand_over(&mut self, new: Handover) -> Result<(Time, Vec<Retired>), Problem> {
+        if new.manifest.broker != self.manifest.broker {
+            let moved = self.results.broker.move_to(&self.manifest, &new.manifest);
+            self.engine.sensors.set_broker_down(!self.results.broker.connection.is_online());
+            self.subscribe();
+            moved?;
         }
-        for arrival in &*batch {
-            let row = Row::Reading { reading: arrival.reading, late: false };
-            self.recorders.push(|line| drop(serde_json::to_writer(line, &row.named(directory))));
+        self.commits.add(new.changes);
+        self.links.commands.trust = new.trust;
+        if !Arc::ptr_eq(&self.manifest, &new.manifest) {
+            Inputs::dismiss_changed(&self.manifest, &new.manifest, &mut self.engine);
+            self.engine.configure(&Config::from(&*new.manifest));
+            self.manifest = new.manifest;
+            self.follow_manifest();
         }
-        self.readings += batch.len() as u64;
-        self.persistence.history.append(batch);
-        batch.clear();
-    }
-
-    fn tidy(&mut self) {
-        let sensors = &self.setup.manifest.sensors;
-        self.inputs.roster.review(self.inputs.instant, |entry| sensors[entry].silent_after.into());
-        let windows = self.queries.values().filter_map(|query| query.statement.query.window());
-        self.inputs.roster.review_lateness(self.inputs.instant, windows.min());
-        self.inputs.intake.configure(self.links.overlay.retention(), self.setup.manifest.skew);
-        self.survey_readers();
-        self.update_home_assistant();
-        self.sensors_unsurveyed |= self.survey_again;
-        self.log_new_problems();
-        self.notice_moves();
-    }
-
-    /// A join is told once where a sensor is, so after a move it is started anew.
-    fn notice_moves(&mut self) {
-        let directory = &self.inputs.directory;
-        let (before, count) = &self.placed;
-        let moved = |sensor| before.of(sensor) != directory.positions().of(sensor);
-        if directory.sensors().take(*count).any(moved) {
-            for (name, _) in self.queries.iter().filter(|(_, query)| query.joiner().is_some()) {
-                self.control.send(Job::Restart(Role::Query(name.clone()))).ok();
+        self.set_queries(new.queries);
+        let mut retired = Vec::new();
+        for (role, successor) in new.successors {
+            match self.engine.install(&role, successor, &mut |result| self.results.add(&result)) {
+                Ok(old) => retired.extend(old),
+                Err(fault) => self.on_fault(role, fault),
             }
         }
-        self.placed = (directory.positions().clone(), directory.sensors().len());
+        self.engine.queries.retain_shadows(|name| new.shadowed.contains(name));
+        self.inputs.set_drivers(new.drivers);
+        Ok((self.engine.now(), retired))
     }
 
-    pub(crate) fn on_fault(&mut self, role: Role, Fault { bundle, cause, log }: Fault) {
+    fn follow_manifest(&mut self) {
+        self.engine.sensors.set_broker_down(!self.results.broker.connection.is_online());
+        self.inputs.configure(&self.manifest, &mut self.engine);
+        self.links.configure(&self.manifest, &mut self.engine);
+        self.results.configure(&self.manifest, &self.engine, self.instant);
+        self.commits.configure(&self.manifest);
+        self.subscribe();
+    }
+
+    fn subscribe(&mut self) {
+        let of_others = self.links.filters().into_iter().chain(self.results.filter());
+        let filters = Vec::from_iter(self.inputs.filters().chain(of_others));
+        self.results.broker.connection.subscribe(&filters);
+        self.commits.filters = Some(filters);
+    }
+
+    fn set_queries(&mut self, queries: BTreeMap<String, Query>) {
+        let removed = self.engine.set_queries(queries);
+        self.results.follow_queries(&removed, &self.engine, self.instant);
+    }
+
+    fn on_fault(&mut self, role: Role, Fault { bundle, cause, log }: Fault) {
         self.note_incident(role, Some(bundle), cause.to_string(), log);
     }
 
-    /// Reports that `bundle` has failed `role`, and leaves it to the control thread to act.
+    /// Reports that `bundle` has failed in `role`, and leaves it to the control thread to act.
     pub(crate) fn note_incident(
         &mut self,
         role: Role,
@@ -258,41 +276,18 @@ impl Gateway {
         reason: String,
         log: Vec<String>,
     ) {
-        let incident =
-            Incident { log, ..Incident::new(self.inputs.clock.now(), &role, bundle, reason) };
+        let incident = Incident { log, ..Incident::new(self.engine.now(), &role, bundle, reason) };
+        self.report(role, incident);
+    }
+
+    fn report(&mut self, role: Role, incident: Incident) {
         tracing::error!("{role}: bundle `{}` {}", incident.bundle, incident.reason);
-        if let Role::Query(name) = &role
-            && let Some(query) = self.queries.get_mut(name).filter(|query| query.is_down())
-        {
-            query.fault = Some(incident.clone());
-        }
-        if self.incidents.len() == MAX_INCIDENTS {
-            self.incidents.pop_front();
-        }
-        self.incidents.push_back(incident.clone());
-        self.sensors_unsurveyed = true;
-        self.control.send(Job::Recover(role, incident)).ok();
+        self.problems.add_incident(incident.clone());
+        (self.ask_control)(Need::Recover(role, incident));
     }
 
-    /// Notes that a change was undone because of `incident`.
-    pub(crate) fn note_rollback(&mut self, incident: &Incident) {
-        self.incidents.iter_mut().filter(|it| *it == incident).for_each(|it| it.rolled_back = true);
-    }
-
-    /// When the next turn is due, if nothing comes in before.
-    fn deadline(&self) -> Instant {
-        let (instant, now) = (self.inputs.instant, self.inputs.clock.now());
-        let by_clock = (self.queries.values().filter_map(|query| query.execution.deadline()))
-            .chain(self.inputs.deadline())
-            .fold(self.links.overlay.deadline(), Time::min);
-        let survey = self.sensors_unsurveyed.then_some(self.next_survey);
-        [self.sources.deadline(), self.outputs.deadline(), self.steering.deadline(), survey]
-            .into_iter()
-            .flatten()
-            .chain([
-                self.persistence.next_commit,
-                instant + TIDY_EVERY.min((by_clock - now).into()),
-            ])
-            .fold(self.next_tidy, Instant::min)
+    /// Commits now, without waiting.
+    pub(crate) fn commit(&mut self) -> Receipt {
+        self.commits.commit(&mut self.engine, &mut self.results.broker.spool, false)
     }
 }

@@ -1,88 +1,101 @@
-//! What is wrong with the gateway just now, for `status` and the log.
+//! What has gone wrong that no other part of the gateway keeps track of.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::collections::{BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
 
-use super::Gateway;
+use isotherm_core::engine::{Engine, Role};
+
+use crate::api::Incident;
+use crate::links::Links;
 
 /// After this long without a pause, the gateway is said to be overloaded.
 const OVERLOADED_AFTER: Duration = Duration::from_secs(2);
 /// How long after a start neighbours and drivers have to show up, before they are missed.
 const SETTLED_AFTER: Duration = Duration::from_secs(5);
+/// The most incidents remembered.
+const MAX_INCIDENTS: usize = 50;
 
-/// The problems that cannot be read off the gateway's other parts.
-#[derive(Default)]
-pub(super) struct Problems {
+pub(crate) struct Problems {
     /// Why the manifest file is not in force, if the latest reload failed.
-    reload: Option<String>,
-    /// Of queries whose quantity no sensor has, as of the last survey.
-    unsourced: Vec<String>,
+    pub(crate) reload: Option<String>,
+    /// The latest faults and roll-backs, oldest first.
+    pub(crate) incidents: VecDeque<Incident>,
+    /// When the engine last had nothing to do.
+    pub(super) last_idle: Instant,
+    settled_at: Instant,
     logged: BTreeSet<String>,
 }
 
-impl Gateway {
-    pub(super) fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::from_iter(self.persistence.error.iter().map(ToString::to_string));
-        problems.extend(self.problems.reload.clone());
-        problems.extend(self.publisher.connection.problems());
-        problems.extend(self.links.connection.iter().flat_map(|it| it.problems()));
-        problems.extend(self.problems_of_the_site());
-        let faults = self.queries.values().filter_map(|query| query.fault.as_ref());
+impl Problems {
+    pub(super) fn new(now: Instant) -> Self {
+        let (reload, incidents, logged) = Default::default();
+        Self { reload, incidents, last_idle: now, settled_at: now + SETTLED_AFTER, logged }
+    }
+
+    pub(crate) fn add_incident(&mut self, incident: Incident) {
+        if self.incidents.len() == MAX_INCIDENTS {
+            self.incidents.pop_front();
+        }
+        self.incidents.push_back(incident);
+    }
+
+    /// Notes that a change was undone because of `incident`.
+    pub(crate) fn note_rollback(&mut self, incident: &Incident) {
+        self.incidents.iter_mut().filter(|it| *it == incident).for_each(|it| it.rolled_back = true);
+    }
+
+    /// Why a query's bundles are down, if they are.
+    pub(crate) fn fault_of(&self, query: &str, engine: &Engine) -> Option<&Incident> {
+        let role = Role::Query(query.to_owned()).to_string();
+        let latest = self.incidents.iter().rfind(|incident| incident.user == role);
+        latest.filter(|_| engine.queries.get(query).is_some_and(|query| query.is_down()))
+    }
+
+    pub(super) fn behind_for(&self, now: Instant) -> Duration {
+        now - self.last_idle
+    }
+
+    /// Each with its fix.
+    pub(crate) fn list(&self, engine: &Engine, links: &Links, now: Instant) -> Vec<String> {
+        let mut problems = Vec::from_iter(self.reload.clone());
+        problems.extend(self.of_the_site(engine, links, now));
+        let faults = engine.queries.iter().filter_map(|(name, _)| self.fault_of(name, engine));
         problems.extend(faults.map(|it| {
             format!("{} is down: bundle `{}` {}; update or swap it", it.user, it.bundle, it.reason)
         }));
-        problems.extend(self.outputs.status().into_iter().filter_map(|it| {
-            Some(format!("an output of query `{}` failed: {}", it.query, it.counts.problem?))
-        }));
-        let busy_for = self.inputs.instant - self.last_idle;
-        if busy_for >= OVERLOADED_AFTER {
+        if self.behind_for(now) >= OVERLOADED_AFTER {
             problems.push(format!(
                 "the gateway has been behind for {} s, and the broker may drop what it holds back; \
                  narrow the costliest query, or give it SAMPLING ADAPTIVE",
-                busy_for.as_secs()
+                self.behind_for(now).as_secs()
             ));
         }
         problems
     }
 
     /// These are logged from here, while the others are logged as they happen.
-    fn problems_of_the_site(&self) -> Vec<String> {
-        let mut problems = self.links.problems();
-        if self.inputs.instant - self.started >= SETTLED_AFTER {
-            let down = self.links.overlay.links().into_iter().filter(|link| !link.up);
-            problems.extend(down.map(|link| {
-                let remedy = match link.uplink {
-                    true => "check that it runs, and the name and broker under `uplink`",
-                    false => "if it has left the site, use `isotherm node forget`",
-                };
-                format!("gateway `{}` does not answer; {remedy}", link.neighbour)
+    fn of_the_site(&self, engine: &Engine, links: &Links, now: Instant) -> Vec<String> {
+        let mut problems = links.problems(engine, now);
+        if now >= self.settled_at {
+            problems.extend(engine.overlay.links().into_iter().filter(|link| !link.up).map(
+                |link| {
+                    let remedy = match link.uplink {
+                        true => "check that it runs, and the name and broker under `uplink`",
+                        false => "if it has left the site, use `isotherm node forget`",
+                    };
+                    format!("gateway `{}` does not answer; {remedy}", link.neighbour)
+                },
+            ));
+            problems.extend(engine.queries.iter().filter_map(|(name, running)| {
+                Some(format!("query `{name}`: {}", running.query.waits(&engine.sensors.directory)?))
             }));
-            problems.extend(self.problems.unsourced.iter().cloned());
         }
         problems
     }
 
-    pub(super) fn log_new_problems(&mut self) {
-        let problems = BTreeSet::from_iter(self.problems_of_the_site());
-        problems.difference(&self.problems.logged).for_each(|problem| tracing::warn!("{problem}"));
-        self.problems.logged = problems;
-    }
-
-    pub(crate) fn note_reload(&mut self, failure: Option<String>) {
-        self.problems.reload = failure;
-    }
-
-    /// The quantities that some sensor of the site is known to give.
-    pub(crate) fn quantities(&self) -> BTreeSet<String> {
-        let here = self.inputs.directory.quantities().map(str::to_owned);
-        here.chain(self.links.overlay.quantities()).collect()
-    }
-
-    pub(super) fn survey_quantities(&mut self) {
-        let quantities = self.quantities();
-        let unsourced = self.queries.iter().filter_map(|(name, query)| {
-            Some(format!("query `{name}`: {}", query.statement.lack(&quantities)?))
-        });
-        self.problems.unsourced = unsourced.collect();
+    pub(super) fn log_new(&mut self, engine: &Engine, links: &Links, now: Instant) {
+        let problems = BTreeSet::from_iter(self.of_the_site(engine, links, now));
+        problems.difference(&self.logged).for_each(|problem| tracing::warn!("{problem}"));
+        self.logged = problems;
     }
 }

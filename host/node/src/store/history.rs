@@ -5,15 +5,22 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
+use isotherm_core::engine::{Engine, Page, Sensors};
 use isotherm_core::{Arrival, Directory, Position, Reading, SensorId, Span, Time};
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 
+use super::thread::Reader;
 use super::{Changes, ChunkInfo, Store, StoreError};
+use crate::api::Sample;
 
 const LOG: &str = "history";
 const CHUNK_READINGS: usize = 32_768;
 /// The most readings that wait in memory for a disk that takes no more.
 const MAX_UNSEALED: usize = 1_000_000;
+/// A sensor's recent readings: at most so many, from among the gateway's latest so many.
+const MAX_RECENT: usize = 600;
+const MAX_SEARCHED: usize = 100_000;
 
 /// Stands alone, so that it opens whatever has become of the manifest.
 #[derive(Default, Serialize, Deserialize)]
@@ -40,15 +47,6 @@ struct Row {
     elapsed: Span,
     lateness: Span,
     value: f64,
-}
-
-/// A piece of the history, read back.
-pub(crate) struct Page {
-    pub(crate) arrivals: Vec<Arrival>,
-    /// Readings left out because the directory had no room for their names.
-    pub(crate) unnamed: u64,
-    /// The manifest entry that each of this gateway's own sensors came from.
-    pub(crate) entries: HashMap<SensorId, String>,
 }
 
 pub(crate) struct History {
@@ -98,15 +96,10 @@ impl History {
     }
 
     /// Adds what has been appended to `changes`.
-    pub(crate) fn seal<'a>(
-        &mut self,
-        directory: &Directory,
-        entry_of: impl Fn(SensorId) -> Option<&'a str>,
-        changes: &mut Changes,
-    ) {
+    pub(crate) fn seal(&mut self, sensors: &Sensors, changes: &mut Changes) {
         for arrivals in std::mem::take(&mut self.unsealed).chunks(CHUNK_READINGS) {
             let last = arrivals.last().map_or(0, |arrival| arrival.at.micros());
-            let chunk = Chunk::of(arrivals, directory, &entry_of);
+            let chunk = Chunk::of(arrivals, sensors);
             let info = changes.put_chunk(LOG, self.next_id, last, &chunk);
             self.chunks.push_back(info);
             self.next_id += 1;
@@ -128,71 +121,89 @@ impl History {
         }
     }
 
-    /// The ids of the pages, oldest first. All that was sealed must have been committed.
-    pub(crate) fn pages(&self) -> Vec<u64> {
-        self.chunks.iter().map(|chunk| chunk.id).collect()
-    }
-
-    /// What has arrived since the last seal.
-    pub(crate) fn unsealed(&self) -> &[Arrival] {
-        &self.unsealed
-    }
-
-    /// Reads a page. Sensors that `directory` lacks enter it as they were then, if it has room.
-    pub(crate) fn page(
-        store: &Store,
-        id: u64,
-        directory: &mut Directory,
-    ) -> Result<Page, StoreError> {
-        let chunk: Chunk = store.chunk(LOG, id)?;
-        Ok(chunk.read(directory))
-    }
-
-    /// What [`Self::rewind`] does for sealed readings, for the others.
-    pub(crate) fn rewind_unsealed(&mut self, now: Time) -> u64 {
-        let before = self.unsealed.len();
+    /// Gives the engine every arrival, and then drops those dated after its clock.
+    pub(super) fn recall(
+        &mut self,
+        engine: &mut Engine,
+        store: &Reader,
+        changes: &mut Changes,
+    ) -> Result<(), StoreError> {
+        let now = engine.now();
+        let sealed = self.chunks.iter_mut().try_for_each(|info| {
+            let id = info.id;
+            let mut chunk: Chunk = store.read(move |store| store.chunk(LOG, id)).wait()?;
+            let page = chunk.read(&mut engine.sensors.directory);
+            engine.recall(page);
+            if info.mark > now.micros() {
+                chunk.rewind(now);
+                self.bytes -= info.bytes;
+                *info = changes.put_chunk(LOG, id, now.micros(), &chunk);
+                self.bytes += info.bytes;
+            }
+            Ok(())
+        });
+        engine.recall(Page { arrivals: self.unsealed.clone(), ..Page::default() });
         self.unsealed.retain(|arrival| arrival.reading.time <= now);
         self.unsealed.iter_mut().for_each(|arrival| arrival.at = arrival.at.min(now));
-        (before - self.unsealed.len()) as u64
+        sealed
     }
 
-    /// Drops the readings timed after `now`, to which the clock has stepped back, and counts them.
-    /// The rest are taken to have arrived by `now`.
-    pub(crate) fn rewind(
-        &mut self,
-        now: Time,
-        store: &Store,
-        changes: &mut Changes,
-    ) -> Result<u64, StoreError> {
-        let mut dropped = 0;
-        for info in self.chunks.iter_mut().filter(|info| info.mark > now.micros()) {
-            let mut chunk: Chunk = store.chunk(LOG, info.id)?;
-            dropped += chunk.rewind(now);
-            self.bytes -= info.bytes;
-            *info = changes.put_chunk(LOG, info.id, now.micros(), &chunk);
-            self.bytes += info.bytes;
-        }
-        Ok(dropped)
+    /// A sensor's latest readings, oldest first, once the store's thread has found them.
+    pub(crate) fn recent(
+        &self,
+        sensor: SensorId,
+        directory: &Directory,
+        store: &Reader,
+    ) -> oneshot::Receiver<Vec<Sample>> {
+        let its = move |sensor, Arrival { reading, .. }: &Arrival, directory: &Directory| {
+            let quantity = || directory.quantity(reading.quantity).to_owned();
+            (Some(reading.sensor) == sensor).then(|| Sample {
+                time: reading.time,
+                quantity: quantity(),
+                value: reading.value,
+            })
+        };
+        let unsealed = self.unsealed.iter().rev().take(MAX_SEARCHED);
+        let (searched, name) = (unsealed.len(), directory.name(sensor).to_owned());
+        let newest = Vec::from_iter(
+            unsealed.filter_map(|it| its(Some(sensor), it, directory)).take(MAX_RECENT),
+        );
+        let ids = Vec::from_iter(self.chunks.iter().rev().map(|chunk| chunk.id));
+        let (done, samples) = oneshot::channel();
+        store.run(move |store| {
+            let chunks = ids.into_iter().filter_map(|id| store.chunk::<Chunk>(LOG, id).ok());
+            let stored = chunks.flat_map(|chunk| {
+                let mut directory = Directory::default();
+                let arrivals = chunk.read(&mut directory).arrivals.into_iter().rev();
+                let sensor = directory.find_sensor(&name);
+                arrivals.map(move |arrival| its(sensor, &arrival, &directory))
+            });
+            let latest_first =
+                newest.into_iter().chain(stored.take(MAX_SEARCHED - searched).flatten());
+            let mut samples = Vec::from_iter(latest_first.take(MAX_RECENT));
+            samples.sort_by_key(|sample| sample.time);
+            done.send(samples).ok();
+        });
+        samples
     }
 }
 
 impl Chunk {
-    fn of<'a>(
-        arrivals: &[Arrival],
-        directory: &Directory,
-        entry_of: impl Fn(SensorId) -> Option<&'a str>,
-    ) -> Self {
+    fn of(arrivals: &[Arrival], known: &Sensors) -> Self {
+        let directory = &known.directory;
         let mut chunk = Self::default();
         let (mut sensors, mut quantities) = (HashMap::default(), HashMap::default());
         let mut clock = Time::default();
         for &Arrival { at, reading } in arrivals {
             let sensor = *sensors.entry(reading.sensor).or_insert_with(|| {
+                let entry =
+                    known.entry_of(reading.sensor).map(|it| known.entries[it].config.id.clone());
                 let known = directory.sensor(reading.sensor);
                 chunk.sensors.push(StoredSensor {
                     name: known.name.to_owned(),
                     position: known.position,
                     tags: known.tags.clone(),
-                    entry: entry_of(reading.sensor).map(str::to_owned),
+                    entry,
                 });
                 chunk.sensors.len() as u32 - 1
             });
@@ -206,18 +217,19 @@ impl Chunk {
         chunk
     }
 
-    fn read(self, directory: &mut Directory) -> Page {
+    /// Sensors that `directory` lacks enter it as they were then, if it has room.
+    fn read(&self, directory: &mut Directory) -> Page {
         let mut entries = HashMap::default();
-        let mut enter = |StoredSensor { name, position, tags, entry }| {
-            let is_new = directory.find_sensor(&name).is_none();
-            let sensor = directory.add_sensor(&name).ok()?;
+        let mut enter = |StoredSensor { name, position, tags, entry }: &StoredSensor| {
+            let is_new = directory.find_sensor(name).is_none();
+            let sensor = directory.add_sensor(name).ok()?;
             if is_new {
-                directory.describe(sensor, position, tags);
+                directory.describe(sensor, *position, tags.clone());
             }
-            entries.extend(entry.map(|entry| (sensor, entry)));
+            entries.extend(entry.clone().map(|entry| (sensor, entry)));
             Some(sensor)
         };
-        let sensors = Vec::from_iter(self.sensors.into_iter().map(&mut enter));
+        let sensors = Vec::from_iter(self.sensors.iter().map(&mut enter));
         let quantities =
             Vec::from_iter(self.quantities.iter().map(|it| directory.add_quantity(it).ok()));
         let mut at = Time::default();
@@ -231,8 +243,8 @@ impl Chunk {
         Page { unnamed: (self.rows.len() - arrivals.len()) as u64, arrivals, entries }
     }
 
-    fn rewind(&mut self, now: Time) -> u64 {
-        let (before, mut was_at, mut is_at) = (self.rows.len(), Time::default(), Time::default());
+    fn rewind(&mut self, now: Time) {
+        let (mut was_at, mut is_at) = (Time::default(), Time::default());
         self.rows.retain_mut(|row| {
             was_at = was_at + row.elapsed;
             let (time, at) = (was_at - row.lateness, was_at.min(now));
@@ -241,6 +253,5 @@ impl Chunk {
             }
             time <= now
         });
-        (before - self.rows.len()) as u64
     }
 }

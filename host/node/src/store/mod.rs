@@ -1,4 +1,4 @@
-//! The state folder: one SQLite file, written by a thread of its own so that a slow SD card never
+//! The state folder: one SQLite file, used by a thread of its own so that a slow SD card never
 //! holds up a reading.
 //!
 //! It holds four kinds of thing. *Documents* are small JSON values by key. *Chunks* are the pieces
@@ -6,12 +6,13 @@
 //! *Bundles* are packed bundles by digest. The *overlay* keeps records of its own.
 
 mod changes;
+mod commits;
 mod error;
 mod history;
-mod spool;
+mod result_queue;
 #[cfg(test)]
 mod tests;
-mod writer;
+mod thread;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
@@ -23,10 +24,10 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::changes::Changes;
+pub(crate) use self::commits::Commits;
 pub(crate) use self::error::StoreError;
-pub(crate) use self::history::History;
-pub(crate) use self::spool::Spool;
-pub(crate) use self::writer::{Progress, Receipt, Writer};
+pub(crate) use self::result_queue::ResultQueue;
+pub(crate) use self::thread::{Progress, Reader, Receipt};
 
 /// The version of the schema and of all that it holds, kept as SQLite's `user_version`.
 const FORMAT: u32 = 1;
@@ -52,7 +53,7 @@ struct ChunkInfo {
     bytes: u64,
 }
 
-/// The reading end of the store. It holds the folder's lock.
+/// The open store. It holds the folder's lock.
 pub(crate) struct Store {
     db: Connection,
     path: PathBuf,
@@ -61,7 +62,7 @@ pub(crate) struct Store {
 
 impl Store {
     /// Opens the store in `folder`, making it if need be.
-    pub(crate) fn open(folder: &Path) -> Result<(Self, Writer), StoreError> {
+    pub(crate) fn open(folder: &Path) -> Result<Self, StoreError> {
         let lock = lock(folder)?;
         let path = folder.join("isotherm.db");
         let failed = |error| StoreError::sqlite(&path, error);
@@ -85,8 +86,7 @@ impl Store {
         if verdict != "ok" {
             return Err(damaged(&verdict.replace('\n', " ")));
         }
-        let writer = Writer::start(connect(&path).map_err(failed)?, path.clone())?;
-        Ok((Self { db, path, _lock: lock }, writer))
+        Ok(Self { db, path, _lock: lock })
     }
 
     pub(crate) fn document<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {

@@ -1,11 +1,21 @@
 //! The store on a real disk.
 
-use isotherm_core::{Arrival, Directory, Reading, Time};
+use std::sync::Arc;
 
+use isotherm_core::engine::Engine;
+use isotherm_core::{Arrival, Directory, Reading, Span, Time};
+
+use super::history::History;
+use super::thread::StoreThread;
 use super::*;
 use crate::mqtt::Message;
 
-fn commit(spool: &mut Spool, writer: &mut Writer, max_bytes: u64) {
+fn open(folder: &Path) -> (ResultQueue, StoreThread) {
+    let store = Store::open(folder).unwrap();
+    (ResultQueue::open(&store).unwrap(), StoreThread::start(store).unwrap())
+}
+
+fn commit(spool: &mut ResultQueue, writer: &mut StoreThread, max_bytes: u64) {
     let mut changes = Changes::default();
     let sealed = spool.seal(&mut changes);
     spool.trim(max_bytes, &mut changes);
@@ -14,9 +24,12 @@ fn commit(spool: &mut Spool, writer: &mut Writer, max_bytes: u64) {
 }
 
 /// Sends up to `count` messages, and gives each one's number and payload.
-fn send(spool: &mut Spool, store: &Store, count: usize) -> Vec<(u64, usize)> {
+fn send(spool: &mut ResultQueue, writer: &StoreThread, count: usize) -> Vec<(u64, usize)> {
     let next = || {
-        let (number, message) = spool.peek(store).unwrap()?;
+        // The first look may only ask for a chunk, which comes before any later read.
+        spool.peek(&writer.reader).unwrap();
+        writer.reader.read(|_| Ok(())).wait().unwrap();
+        let (number, message) = spool.peek(&writer.reader).unwrap()?;
         let payload = str::from_utf8(&message.payload).unwrap().trim().parse().unwrap();
         spool.advance();
         Some((number, payload))
@@ -30,15 +43,14 @@ fn the_spool_delivers_everything_in_order_through_outages_and_restarts() {
         let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
         let (mut pushed, mut delivered) = (0, 0);
         for _restart in 0..4 {
-            let (store, mut writer) = Store::open(folder.path()).unwrap();
-            let (mut spool, mut in_flight) = (Spool::open(&store).unwrap(), Vec::new());
+            let ((mut spool, mut writer), mut in_flight) = (open(folder.path()), Vec::new());
             for _ in 0..60 {
                 match rng.u8(..8) {
                     0..3 => (0..rng.usize(..9)).for_each(|_| {
                         spool.push(Message::new("t", format!("{pushed:60000}")));
                         pushed += 1;
                     }),
-                    3 | 4 => in_flight.extend(send(&mut spool, &store, rng.usize(..20))),
+                    3 | 4 => in_flight.extend(send(&mut spool, &writer, rng.usize(..20))),
                     5 => {
                         in_flight.drain(..rng.usize(..=in_flight.len())).for_each(|(number, n)| {
                             assert_eq!(n, delivered, "seed {seed}");
@@ -60,57 +72,56 @@ fn the_spool_delivers_everything_in_order_through_outages_and_restarts() {
 #[test]
 fn a_full_spool_drops_its_oldest_and_counts_them() {
     let folder = tempfile::tempdir().unwrap();
-    let (store, mut writer) = Store::open(folder.path()).unwrap();
-    let mut spool = Spool::open(&store).unwrap();
+    let (mut spool, mut writer) = open(folder.path());
     for (n, dropped) in [(0, 0), (1, 0), (2, 1)] {
         spool.push(Message::new("t", format!("{n:1000}")));
         commit(&mut spool, &mut writer, 2100);
         assert_eq!(spool.dropped, dropped);
     }
-    assert_eq!(send(&mut spool, &store, 9), [(1, 1), (2, 2)]);
+    assert_eq!(send(&mut spool, &writer, 9), [(1, 1), (2, 2)]);
 }
 
 #[test]
 fn the_history_reads_back_and_rewinds_with_the_clock() {
     let folder = tempfile::tempdir().unwrap();
-    let (store, mut writer) = Store::open(folder.path()).unwrap();
-    let mut directory = Directory::default();
+    let store = Store::open(folder.path()).unwrap();
+    let (mut history, mut changes) = (History::open(&store).unwrap(), Changes::default());
+    let mut writer = StoreThread::start(store).unwrap();
+    let engine_at = |second| {
+        let now = Time::from_secs(second);
+        Engine::for_recording(Directory::default(), None, now, Arc::new(Span::default))
+    };
+    let sensors = &mut engine_at(40).sensors;
     let (sensor, quantity) =
-        (directory.add_sensor("a").unwrap(), directory.add_quantity("t").unwrap());
+        (sensors.directory.add_sensor("a").unwrap(), sensors.directory.add_quantity("t").unwrap());
     let arrival = |(at, time)| Arrival {
         at: Time::from_secs(at),
         reading: Reading { sensor, quantity, time: Time::from_secs(time), value: 0.1 },
     };
-    let (mut history, mut changes) = (History::open(&store).unwrap(), Changes::default());
-    let written = [(10, 10), (30, 30), (40, 15)].map(arrival);
-    history.append(&written);
-    history.seal(&directory, |_| Some("entry"), &mut changes);
+    history.append(&[(10, 10), (30, 30), (40, 15)].map(arrival));
+    history.seal(sensors, &mut changes);
+    history.append(&[(40, 40), (40, 18)].map(arrival));
     writer.submit(changes).wait().unwrap();
-    let read = || History::page(&store, 0, &mut Directory::default()).unwrap();
-    assert_eq!((read().arrivals, &*read().entries[&sensor]), (written.to_vec(), "entry"));
+    let times = |history: &History, writer: &StoreThread| {
+        let recent = history.recent(sensor, &sensors.directory, &writer.reader).blocking_recv();
+        Vec::from_iter(recent.unwrap().iter().map(|sample| sample.time.micros() / 1_000_000))
+    };
+    assert_eq!(times(&history, &writer), [10, 15, 18, 30, 40]);
 
-    let mut changes = Changes::default();
-    assert_eq!(history.rewind(Time::from_secs(20), &store, &mut changes), Ok(1));
+    let (mut engine, mut changes) = (engine_at(20), Changes::default());
+    engine.sensors.directory = sensors.directory.clone();
+    history.recall(&mut engine, &writer.reader, &mut changes).unwrap();
     writer.submit(changes).wait().unwrap();
-    assert_eq!(read().arrivals, [(10, 10), (20, 15)].map(arrival));
+    assert_eq!((times(&history, &writer), engine.input_losses().future), (vec![10, 15, 18], 2));
 
-    let mut full = Directory::default();
-    (0..Directory::MAX_QUANTITIES).for_each(|n| drop(full.add_quantity(&n.to_string())));
-    assert_eq!(History::page(&store, 0, &mut full).unwrap().unnamed, 2);
-
-    store.db.execute("UPDATE chunks SET crc = crc + 1 & 0xffff", []).unwrap();
-    let damaged = History::page(&store, 0, &mut directory);
+    writer.reader.run(|store| _ = store.db.execute("UPDATE chunks SET crc = crc + 1 & 0xffff", []));
+    let damaged = history.recall(&mut engine, &writer.reader, &mut Changes::default());
     assert!(matches!(damaged, Err(StoreError::Damaged { .. })));
 }
 
 #[test]
 fn a_store_from_a_later_release_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    Store::open(folder.path())
-        .unwrap()
-        .0
-        .db
-        .pragma_update(None, "user_version", FORMAT + 1)
-        .unwrap();
+    Store::open(folder.path()).unwrap().db.pragma_update(None, "user_version", FORMAT + 1).unwrap();
     assert!(matches!(Store::open(folder.path()), Err(StoreError::Format { .. })));
 }

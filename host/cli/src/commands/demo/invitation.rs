@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use isotherm_node::stage::Demo;
+use isotherm_demo::Demo;
 
 const PROGRAM: &str = "isotherm";
 

@@ -7,8 +7,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
+use isotherm_demo::{Demo, Routes};
 use isotherm_node::http::Access;
-use isotherm_node::stage::{Demo, Routes};
 
 use super::gateway::signals::Signals;
 use super::gateway::{note, run};

@@ -16,7 +16,7 @@ use isotherm_bundles::{Bundle, Registry, Sandbox};
 use isotherm_core::query;
 use isotherm_core::{Directory, Time};
 use isotherm_csv::Recording;
-use isotherm_lab::replay::{Plan, Replay, ReplayError, SwapError};
+use isotherm_lab::replay::{Replay, ReplayError, SensorsHealth, Setup, SwapError};
 
 use self::print::{Format, Printer};
 use self::progress::Progress;
@@ -79,11 +79,11 @@ impl Args {
         let (name, sql) = self.query_text()?;
         let in_query = |error| Failure::in_query(&name, &sql, error);
         let registry = registry(&self.bundles)?;
-        let plan =
-            query::parse(&sql).and_then(|query| Plan::new(query, &registry)).map_err(in_query)?;
-        let options = self.reading.options(plan.quantities());
+        let setup =
+            query::parse(&sql).and_then(|query| Setup::new(query, &registry)).map_err(in_query)?;
+        let options = self.reading.options(setup.quantities());
         let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
-        let plan = plan.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
+        let setup = setup.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
 
         let mut directory = Directory::default();
         if let Some(sensors) = &self.sensors {
@@ -95,10 +95,11 @@ impl Args {
         // A file without a single row names no quantities, and is no reason to doubt the query.
         if !recording.quantities().is_empty() {
             let known: Vec<_> = recording.quantities().iter().map(String::as_str).collect();
-            plan.query().check_quantities(&known).map_err(in_query)?;
+            setup.query().check_quantities(&known).map_err(in_query)?;
         }
+        let health = if self.serve { SensorsHealth::Followed } else { SensorsHealth::Ignored };
         let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
-        Ok(Replay::start(plan, recording, directory, sandbox)?)
+        Ok(Replay::start(setup, recording, directory, sandbox, health)?)
     }
 
     /// What to call the query in an error, and its text.
@@ -133,14 +134,15 @@ fn play(
 ) -> Outcome {
     loop {
         let mut printed = Ok(());
-        let stepped = replay.step(Time::MAX, &mut |row, directory| {
+        let stepped = replay.step(Time::MAX, &mut |result| {
             if printed.is_ok() {
-                printed = printer.row(&row, directory);
+                printed = printer.row(&result.row, result.directory);
             }
         });
         printed.and_then(|()| printer.flush())?;
         let (true, Some(period)) = (stepped?, replay.period()) else { return Ok(()) };
-        let (done, whole) = (replay.now() - *period.start(), *period.end() - *period.start());
+        let (done, whole) =
+            (replay.engine.now() - *period.start(), *period.end() - *period.start());
         progress.show("replaying", done.secs_f64() / whole.secs_f64());
     }
 }

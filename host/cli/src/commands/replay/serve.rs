@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use isotherm_demo::{Player, ServedReplay};
 use isotherm_node::api::{Problem, ProblemKind};
-use isotherm_node::stage::{Player, Reel};
 
 use super::progress::Progress;
 use super::{Args, registry};
@@ -25,14 +25,14 @@ pub(super) fn serve(args: &Args) -> Outcome {
     Ok(())
 }
 
-fn load(args: &Args) -> Outcome<Reel> {
+fn load(args: &Args) -> Outcome<ServedReplay> {
     let replay = args.start(&mut Progress::new())?;
     let name = args.readings.file_name().filter(|&name| name != "-");
     let title = name.map_or("standard input".into(), |name| name.to_string_lossy());
-    Ok(Reel::new(title.into_owned(), replay, registry(&args.bundles)?.list()))
+    Ok(ServedReplay::new(title.into_owned(), replay, registry(&args.bundles)?.list()))
 }
 
-fn rewind(args: &Args) -> Result<Reel, Problem> {
+fn rewind(args: &Args) -> Result<ServedReplay, Problem> {
     if args.readings.as_os_str() == "-" || !args.readings.is_file() {
         let problem = Problem::new(ProblemKind::Conflict, "the readings cannot be read again");
         return Err(problem.with_help("drag the timeline to look back, or replay a plain file"));

@@ -106,7 +106,7 @@ impl Args {
         let (mut now, end) = (Field::START, Field::START + self.duration);
         while now < end {
             now = end.min(now + STEP);
-            let fed = comparison.feed(&field.read(now), now - Span::TICK, &directory);
+            let fed = comparison.feed(&field.read(now), now - Span::TICK);
             fed.map_err(ReplayError::from)?;
         }
         let outcomes: Vec<_> = comparison.outcomes().collect();

@@ -143,6 +143,7 @@ impl Link {
     /// Sends a message that is of no use to a later session.
     pub(super) fn send(&mut self, message: Vec<u8>) {
         self.sender.push(message.into(), None);
+        self.next_frame = Time::MIN;
     }
 
     /// Spools and sends a batch, and returns how many older readings made room for it.

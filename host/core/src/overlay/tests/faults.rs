@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::network::Network;
 use super::station::Station;
+use crate::overlay::advert::Advert;
 use crate::overlay::fragment::{Fragment, FragmentTerm};
 use crate::overlay::message::{
-    Advert, Batch, Claim, Envelope, Health, Message, NamedFragment, Pass, Update, encode,
+    Batch, Claim, Envelope, Message, NamedFragment, Pass, Update, encode,
 };
 use crate::overlay::{Config, Problem};
 use crate::{Directory, Span, Time};
@@ -191,7 +192,7 @@ fn problems_after(update: Update) -> Vec<String> {
 #[test]
 fn sensors_past_the_limit_are_reported() {
     let (quantities, position, tags) = Default::default();
-    let advert = Arc::new(Advert { quantities, position, tags, health: Health::Reporting });
+    let advert = Arc::new(Advert { quantities, position, tags, withdrawn: None });
     let claim = |number| Claim { sensor: format!("s{number}").into(), node: "b".into() };
     let adverts = (0..=200_000).map(|number| (claim(number), Some(advert.clone()))).collect();
     let problems = problems_after(Update { adverts, ..Update::default() });

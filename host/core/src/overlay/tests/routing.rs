@@ -3,7 +3,7 @@
 use super::network::Network;
 use super::station::Process;
 use crate::Span;
-use crate::overlay::{Asker, Config, Outage, RemoteSensor};
+use crate::overlay::{Asker, Config, Flow, Outage, RemoteSensor};
 
 const FROST: &str = "SELECT * FROM temp t, wind w WHERE t.value < 2 AND w.value < 1 WINDOW 10 s";
 
@@ -158,7 +158,9 @@ fn an_outage_is_told_only_to_the_queries_that_depend_on_it() {
     );
 
     let process = network.process("d");
-    process.overlay.set_silent(process.directory.find_sensor("s2").unwrap(), true);
+    let (sensor, quantity) =
+        (process.directory.find_sensor("s2"), process.directory.find_quantity("wind"));
+    process.overlay.advertise(sensor.unwrap(), quantity.unwrap(), Flow::Silent);
     network.run(5);
     assert_eq!(network.outages("a", "wind"), [Outage::Sensor("s2".into())]);
 
@@ -232,14 +234,16 @@ fn a_gateway_knows_where_sensors_lie_and_who_reads_them() {
         (overlay.asked_by("a", directory), overlay.behind("d", directory)),
         (vec![s1], vec![s2])
     );
-    let remote = |sensor, node: &str, reachable| RemoteSensor {
+    let remote = |sensor, quantity, node: &str, reachable| RemoteSensor {
         sensor,
         node: node.into(),
         reachable,
-        silent: false,
+        flows: vec![(directory.find_quantity(quantity).unwrap(), Flow::Reporting)],
     };
-    assert_eq!(overlay.remote_sensors(directory), [remote(s1, "c", true), remote(s2, "d", false)]);
-    assert_eq!(overlay.quantities(), ["temp", "wind"]);
+    assert_eq!(
+        overlay.remote_sensors(directory),
+        [remote(s1, "temp", "c", true), remote(s2, "wind", "d", false)]
+    );
 }
 
 #[test]

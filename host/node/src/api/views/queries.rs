@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use isotherm_bundles::Digest;
+pub use isotherm_core::engine::State;
 use isotherm_core::join::{Agreement, Counts};
 use isotherm_core::{Losses, Step, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Incident;
-use crate::results::outputs::State;
 
 /// The forms of query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +38,8 @@ pub struct QueryView {
     /// When it took that state.
     pub since: Option<Time>,
     /// Why it would be `unknown` if it were not `active`.
-    pub doubts: Vec<String>,
+    #[serde(rename = "doubts")]
+    pub unknown_reasons: Vec<String>,
     /// Its live readings, pairs or phenomena.
     pub count: usize,
     /// How many results it has given.

@@ -2,23 +2,9 @@
 
 use std::collections::BTreeMap;
 
+pub use isotherm_core::engine::Health;
 use isotherm_core::{Position, Time};
 use serde::{Deserialize, Serialize};
-
-/// How a sensor is doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Health {
-    /// Its readings are coming.
-    Ok,
-    /// None has come yet, but it is too early to worry.
-    #[default]
-    Waiting,
-    /// None has come for too long, or its gateway or broker is out of reach.
-    Silent,
-    /// Its chip, messages or operators give faults in place of readings.
-    Unhealthy,
-}
 
 /// One sensor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +60,9 @@ pub struct Latest {
     pub time: Time,
     /// How long ago that was.
     pub age_s: f64,
+    /// How this one quantity is doing. Release 0.1.0 does not say.
+    #[serde(default)]
+    pub health: Option<Health>,
 }
 
 /// One of a sensor's recent readings.

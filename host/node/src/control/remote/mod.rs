@@ -20,6 +20,5 @@ mod wire;
 pub use client::{Progress, Remote, Route};
 pub(crate) use relay::relay;
 pub use rollout::{Fate, Rollout, Step};
-pub(crate) use server::{Delivery, Sender, serve};
-pub(crate) use wire::MAX_ENVELOPE;
+pub(crate) use server::serve;
 pub use wire::Page;

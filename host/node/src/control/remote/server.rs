@@ -17,11 +17,12 @@ use tokio::time::{sleep, timeout};
 
 use super::guard::{Guard, Refusal};
 use super::uploads::Uploads;
-use super::wire::{Action, Answer, Body, Nonce, Order, Purpose, unreadable};
+use super::wire::{Action, Answer, Body, Nonce, Order, Page, Purpose, unreadable};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Reply, Request};
-use crate::manifest::Manifest;
-use crate::node::Handle;
-use crate::runtime::RuntimeHandle;
+use crate::control::handle::ControlHandle;
+use crate::links::commands::{Delivery, Sender};
+use crate::results::ResultLog;
+use crate::runtime::{Runtime, RuntimeHandle};
 
 /// The most answers that are being worked out, or wait for a link.
 const MAX_ANSWERING: usize = 64;
@@ -34,25 +35,13 @@ const PROMPTLY: Duration = Duration::from_secs(2);
 /// How often, and how many times, an answer tries a link that is down.
 const RETRY: (Duration, u32) = (Duration::from_millis(100), 50);
 
-/// Where a command came from, by its own account, and the number that its answer has to bear.
-#[derive(Clone)]
-pub(crate) struct Sender {
-    pub(crate) gateway: String,
-    pub(crate) id: [u8; 8],
-}
-
-/// An envelope that has come for this gateway.
-pub(crate) struct Delivery {
-    pub(crate) sender: Sender,
-    pub(crate) envelope: Vec<u8>,
-    /// The keys that were trusted when it came.
-    pub(crate) trust: Arc<[PublicKey]>,
-}
-
 type Pending = BoxFuture<'static, Body>;
 
 struct Server {
-    node: Handle,
+    /// For the requests that only look.
+    node: Arc<dyn Backend>,
+    runtime: RuntimeHandle,
+    control: ControlHandle,
     guard: Guard,
     uploads: Uploads,
     /// The latest changes, by ticket, for commands whose answers were slow or lost.
@@ -61,12 +50,16 @@ struct Server {
 
 /// Starts the thread, which ends when `deliveries` does.
 pub(crate) fn serve(
-    node: Handle,
-    manifest: &Manifest,
+    node: Arc<dyn Backend>,
+    runtime: RuntimeHandle,
+    control: ControlHandle,
     deliveries: mpsc::Receiver<Delivery>,
 ) -> io::Result<JoinHandle<()>> {
+    let manifest = control.setup().manifest.clone();
     let server = Server {
         node,
+        runtime,
+        control,
         guard: Guard::new(manifest.node.clone()),
         uploads: Uploads::new(manifest.data.join("incoming")),
         outcomes: VecDeque::new(),
@@ -87,7 +80,7 @@ impl Server {
             let body = self.take(&delivery).await;
             let challenge = self.guard.challenge(Instant::now()).ok();
             let challenge = challenge.filter(|_| !delivery.trust.is_empty());
-            answering.spawn(answer(self.node.engine.clone(), delivery.sender, challenge, body));
+            answering.spawn(answer(self.runtime.clone(), delivery.sender, challenge, body));
             while answering.try_join_next().is_some() {}
             if answering.len() >= MAX_ANSWERING {
                 answering.join_next().await;
@@ -108,7 +101,7 @@ impl Server {
                 Err(Refusal::Other(it)) => (Some(it.message.clone()), Body::Reply(Err(it))),
             };
         if let Some(reason) = reason {
-            self.node.engine.ask(|gateway| gateway.note_refusal(reason)).await.ok();
+            self.runtime.ask(|it| it.links.commands.note_refusal(reason)).await.ok();
         }
         sleep(STRANGERS_PAUSE).await;
         ready(body).boxed()
@@ -125,9 +118,15 @@ impl Server {
             }
             Action::Outcome(ticket) => return self.outcome(ticket),
             Action::Follow { query, after, restate } => {
-                let engine = self.node.engine.clone();
+                let (runtime, unknown) =
+                    (self.runtime.clone(), self.control.setup().no_such_query(&query));
                 let page = async move {
-                    Ok(json!(engine.ask(move |it| it.page(&query, after, restate)).await??))
+                    Ok(json!(
+                        runtime
+                            .ask(move |it| page(it, &query, after, restate))
+                            .await?
+                            .ok_or(unknown)?
+                    ))
                 };
                 return Ok(page.map(Body::Reply).boxed());
             }
@@ -141,7 +140,7 @@ impl Server {
         if self.outcomes.len() == MAX_OUTCOMES {
             self.outcomes.pop_front();
         }
-        let change = self.node.clone().change(request, Some(relay));
+        let change = self.control.clone().change(request, Some(relay));
         self.outcomes.push_back((order.ticket, change.boxed().shared()));
         self.outcome(order.ticket)
     }
@@ -155,6 +154,24 @@ impl Server {
         let change = timeout(PROMPTLY, change.clone());
         Ok(change.map(|outcome| outcome.map_or(Body::Working, Body::Reply)).boxed())
     }
+}
+
+/// See [`Remote::follow`](super::Remote::follow).
+fn page(runtime: &mut Runtime, query: &str, after: Option<u64>, restate: bool) -> Option<Page> {
+    let lines = if restate {
+        let lines = ResultLog::restated(&mut runtime.engine, query);
+        String::from_utf8_lossy(&lines).lines().map(str::to_owned).collect()
+    } else {
+        runtime
+            .results
+            .logs
+            .get(query)?
+            .after(after.unwrap_or(u64::MAX))
+            .map(str::to_owned)
+            .collect()
+    };
+    let numbering = &runtime.engine.queries.get(query)?.numbering;
+    Some(Page { lines, last: numbering.last_seq(), epoch: numbering.epoch })
 }
 
 fn request_for(purpose: Purpose, upload: Vec<u8>) -> Result<Request, Problem> {
@@ -186,12 +203,12 @@ fn permit(request: &Request, trust: &[PublicKey]) -> Result<(), Problem> {
     ))
 }
 
-async fn answer(engine: RuntimeHandle, sender: Sender, challenge: Option<Nonce>, body: Pending) {
+async fn answer(runtime: RuntimeHandle, sender: Sender, challenge: Option<Nonce>, body: Pending) {
     let mut bytes: Arc<[u8]> = Answer { challenge, body: body.await }.encode().into();
     let (pause, attempts) = RETRY;
     for _ in 0..attempts {
         let (to, answer) = (sender.clone(), bytes.clone());
-        match engine.ask(move |gateway| gateway.answer(&to, &answer)).await {
+        match runtime.ask(move |it| to.answer(&answer, &mut it.engine)).await {
             Ok(Err(SendError::Unreachable(_) | SendError::Busy(_))) => sleep(pause).await,
             Ok(Err(SendError::TooLarge)) => {
                 let problem =

@@ -13,8 +13,6 @@ use crate::api::{Problem, ProblemKind, Reply};
 const VERSION: u8 = 1;
 /// What a command's signature is for, so that it can stand for nothing else.
 pub(super) const SIGNING_DOMAIN: &str = "isotherm command 1";
-/// The most bytes in an envelope. What is larger travels as an upload.
-pub(crate) const MAX_ENVELOPE: usize = 256 << 10;
 /// The most bytes that an answer unpacks to.
 const MAX_ANSWER: u64 = 256 << 20;
 

@@ -18,7 +18,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isotherm_bundles::{Binding, Bundle, Kind, PublicKey, Registry, State};
-use isotherm_core::query::{Call, JoinQuery, QueryError, suggest};
+use isotherm_core::engine::Role;
+use isotherm_core::query::{Call, JoinQuery, Query, QueryError, suggest};
+use isotherm_hardware::Sensor;
 use isotherm_hardware::Wiring;
 
 pub(crate) use self::decisions::{Applied, Decisions};
@@ -28,29 +30,6 @@ pub(crate) use self::statement::Statement;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::{KeyPath, Manifest, Source};
 use crate::store::Changes;
-
-/// Something that runs bundles.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    /// Runs a similarity and a join.
-    Query(String),
-    /// Runs a similarity and a join beside those of the query.
-    Shadow(String),
-    /// The operator at this index of this sensor entry.
-    Operator(String, usize),
-    /// The driver of this sensor entry.
-    Driver(String),
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Query(name) => write!(f, "query `{name}`"),
-            Self::Shadow(name) => write!(f, "the shadow of query `{name}`"),
-            Self::Operator(entry, _) | Self::Driver(entry) => write!(f, "sensor `{entry}`"),
-        }
-    }
-}
 
 /// The bundles that a role should run, or why it cannot.
 pub(crate) type Bound = Result<Vec<Binding>, Problem>;
@@ -93,7 +72,11 @@ impl Setup {
             let (name, said) = (&entry.name, entry.query.to_string());
             if before.remove(name).as_ref() != Some(&said) {
                 let statement = Statement { sql: entry.sql.clone(), query: entry.query.clone() };
-                if decisions.queries.get(name).is_some_and(|old| old.shape() == statement.shape()) {
+                if decisions
+                    .queries
+                    .get(name)
+                    .is_some_and(|old| old.query.shape() == statement.query.shape())
+                {
                     decisions.swap(name, statement);
                 } else {
                     decisions.remove_query(name);
@@ -148,7 +131,8 @@ impl Setup {
         let queries = queries.iter().map(|(name, it)| (Role::Query(name.clone()), it));
         let shadows = shadows.iter().map(|(name, it)| (Role::Shadow(name.clone()), it));
         let mut calls: Vec<(Role, Vec<(&Call, Kind)>)> = Vec::new();
-        for (role, join) in queries.chain(shadows).filter_map(|(role, it)| Some((role, it.join()?)))
+        for (role, join) in
+            queries.chain(shadows).filter_map(|(role, it)| Some((role, it.query.join()?)))
         {
             calls.push((role, calls_of(join).into()));
         }
@@ -206,6 +190,22 @@ impl Setup {
             Role::Shadow(_) => false,
             Role::Operator(..) | Role::Driver(_) => true,
         }
+    }
+
+    pub(crate) fn queries(&self) -> BTreeMap<String, Query> {
+        self.decisions.queries.iter().map(|(name, it)| (name.clone(), it.query.clone())).collect()
+    }
+
+    /// What the sampler is to run.
+    pub(crate) fn drivers(&self) -> Vec<Sensor> {
+        let driven = self.manifest.sensors.iter().filter_map(|entry| {
+            let Source::Driver(driven) = &entry.source else { return None };
+            let bound = self.bindings.get(&Role::Driver(entry.id.clone()))?.as_ref().ok()?;
+            let (id, driver, wiring) =
+                (entry.id.clone(), bound.first()?.clone(), driven.wiring.clone());
+            Some(Sensor { id, position: entry.at, driver, wiring, period: driven.every })
+        });
+        driven.collect()
     }
 
     pub(crate) fn statement(&self, role: &Role) -> Option<&Statement> {
@@ -268,6 +268,7 @@ impl Setup {
             let Undo::Swap(swap) = undo else { continue };
             let bound = swap
                 .before
+                .query
                 .join()
                 .into_iter()
                 .flat_map(calls_of)

@@ -10,6 +10,7 @@ fn page(sensor_gauges: bool) -> String {
     let sensor = |id: &str, node: &str, health: &str| {
         let mut sensor = example_of("Sensor");
         (sensor["id"], sensor["node"], sensor["health"]) = (json!(id), json!(node), json!(health));
+        sensor["values"]["ok"]["health"] = json!(health);
         sensor
     };
     let rig = Rig::with(Limits::default(), move |request| {

@@ -1,15 +1,11 @@
-//! What can be wrong with a message, and how an entry is doing.
+//! What can be wrong with a message.
 
-use std::collections::BTreeMap;
-
-use isotherm_core::Time;
+use isotherm_core::engine::Trouble;
 use isotherm_core::text::quoted;
-use serde::{Deserialize, Serialize};
 
 /// Why a message, or a value in one, gave no reading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
     /// The payload is not in the feed's format.
     Unparsable,
     /// The value is `nan`, infinite, `null` or `unavailable`.
@@ -34,7 +30,7 @@ pub enum Cause {
 
 impl Cause {
     /// As in JSON, and fit for a metric's label.
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Unparsable => "unparsable",
             Self::NotANumber => "not_a_number",
@@ -61,41 +57,10 @@ pub(super) struct Fault {
     hint: &'static str,
 }
 
-/// An entry's latest fault.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Problem {
-    /// When it came.
-    pub time: Time,
-    /// What it is counted under.
-    pub cause: Cause,
-    /// What was wrong, and on which topic. It holds no control characters.
-    pub message: String,
-    /// What to check.
-    pub hint: String,
-}
-
-/// How an entry has done since it was configured.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Health {
-    /// Samples from messages. Repeats of a held value do not count.
-    pub readings: u64,
-    /// When the latest of them came.
-    pub last_reading: Option<Time>,
-    /// How often each fault has come.
-    pub faults: BTreeMap<Cause, u64>,
-    /// The latest fault. It stays after readings resume, so compare its time with `last_reading`.
-    pub problem: Option<Problem>,
-}
-
-impl Health {
-    pub(super) fn count(&mut self, now: Time) {
-        self.readings += 1;
-        self.last_reading = Some(now);
-    }
-
-    pub(super) fn note(&mut self, Fault { cause, message, hint }: Fault, topic: &str, time: Time) {
-        *self.faults.entry(cause).or_default() += 1;
-        let message = format!("on {}, {message}", quoted(topic));
-        self.problem = Some(Problem { time, cause, message, hint: hint.to_owned() });
+impl Fault {
+    /// What to tell of it, as found in a message on `topic`.
+    pub(super) fn on(self, topic: &str) -> Trouble {
+        let reason = format!("on {}, {}", quoted(topic), self.message);
+        Trouble { cause: self.cause.name().to_owned(), reason, hint: Some(self.hint.to_owned()) }
     }
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use isotherm_core::Span;
+use isotherm_core::engine::{Input, Sample};
 
-use super::fault::Fault;
-use super::{Cause, Sample};
+use super::fault::{Cause, Fault};
 use crate::manifest::Hold;
 
 /// Ids can come from messages, so the number of held values needs a bound.
@@ -52,8 +52,8 @@ impl Holds {
         self.values.get_mut(&entry)?.get_mut(sensor)?.get_mut(quantity)
     }
 
-    pub(super) fn keep(&mut self, sample: Sample, held: Held) -> Result<(), Fault> {
-        if let Some(old) = self.find(sample.entry, sample.sensor, sample.quantity) {
+    pub(super) fn keep(&mut self, entry: usize, sample: Sample, held: Held) -> Result<(), Fault> {
+        if let Some(old) = self.find(entry, sample.sensor, sample.quantity) {
             // A value that would run out sooner was measured earlier, and has come out of order.
             if held.until >= old.until {
                 *old = held;
@@ -66,9 +66,9 @@ impl Holds {
         }
         let (sensor, quantity): (Arc<str>, Arc<str>) =
             (sample.sensor.into(), sample.quantity.into());
-        let of_sensor = self.values.entry(sample.entry).or_default().entry(sensor.clone());
+        let of_sensor = self.values.entry(entry).or_default().entry(sensor.clone());
         of_sensor.or_default().insert(quantity.clone(), held);
-        self.alarms.push(Reverse((held.due, (sample.entry, sensor, quantity))));
+        self.alarms.push(Reverse((held.due, (entry, sensor, quantity))));
         Ok(())
     }
 
@@ -93,18 +93,22 @@ impl Holds {
         self.alarms.peek().map(|Reverse((at, _))| *at)
     }
 
-    pub(super) fn tick(&mut self, now: Instant, mut emit: impl FnMut(Sample)) {
+    pub(super) fn tick(&mut self, now: Instant, mut emit: impl FnMut(usize, Input)) {
         while self.deadline().is_some_and(|at| at <= now)
             && let Some(Reverse((_, key))) = self.alarms.pop()
         {
             let (entry, sensor, quantity) = (key.0, &*key.1, &*key.2);
             let live = self.find(entry, sensor, quantity).filter(|h| !h.ended && now < h.until);
             let Some(held) = live else {
+                emit(entry, Input::Lapsed(sensor, quantity));
                 self.forget(&key);
                 continue;
             };
             if held.due <= now {
-                emit(Sample { entry, sensor, quantity, time: None, value: held.value });
+                emit(
+                    entry,
+                    Input::Sample(Sample { sensor, quantity, time: None, value: held.value }),
+                );
                 // After a stall there is one repeat, not a burst of those that were missed.
                 let on_time = held.due + held.every;
                 held.due = if on_time > now { on_time } else { now + held.every };

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use isotherm_core::text::quoted;
 
-use super::Cause;
-use super::fault::Fault;
+use super::fault::{Cause, Fault};
 use super::json::Json;
 
 /// Each line becomes a record of its tags, its fields, `_measurement` and `_time`. A line that is

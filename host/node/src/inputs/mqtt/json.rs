@@ -166,3 +166,8 @@ impl<'de> Visitor<'de> for Any {
         Ok(Json::Object(pairs))
     }
 }
+
+/// Rounds arithmetic's noise away, so that 71.6 °F is exactly 22 °C to a query.
+pub(super) fn tidy(value: f64) -> f64 {
+    (value * 1e9).round() / 1e9
+}

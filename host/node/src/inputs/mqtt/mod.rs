@@ -2,7 +2,7 @@
 //!
 //! [`Sources::configure`] takes the manifest, [`Sources::filters`] says what to subscribe to, and
 //! [`Sources::receive`] reads each message. [`Sources::tick`] repeats held values when
-//! [`Sources::deadline`] comes. A fault never becomes a sample; it shows in [`Sources::health`].
+//! [`Sources::deadline`] comes. A fault never becomes a sample.
 
 mod fault;
 mod hold;
@@ -18,55 +18,17 @@ mod time;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use isotherm_core::{Span, Time};
+use isotherm_core::Span;
+use isotherm_core::engine::Input;
 
-pub use fault::{Cause, Health, Problem};
+pub use reader::Now;
 
-use crate::manifest::{Feed, Format, Hold, Manifest, Source};
+use crate::manifest::{Feed, Format, Manifest, Source};
 use crate::mqtt::Message;
 use crate::mqtt::topic::Router;
 use hold::Holds;
-use reader::Reader;
+use reader::{Entry, Reader, Settings};
 use record::Payload;
-
-/// A value from a message. It is finite, and its names fit a directory.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sample<'a> {
-    /// The index of its entry in the manifest's `sensors`.
-    pub entry: usize,
-    /// The entry's id, or one taken from the message.
-    pub sensor: &'a str,
-    /// What was measured.
-    pub quantity: &'a str,
-    /// The time in the message, if any. It may be in the future, or repeat an earlier one.
-    pub time: Option<Time>,
-    /// In °C or hPa, if a unit was known.
-    pub value: f64,
-}
-
-/// The present, on both clocks.
-#[derive(Clone, Copy, Debug)]
-pub struct Now {
-    /// The node's clock, against which messages' own times are judged.
-    pub time: Time,
-    /// The monotonic clock, on which holds run.
-    pub instant: Instant,
-}
-
-/// What decides an entry's samples. While this stays the same, so does the entry's state.
-#[derive(Debug, PartialEq)]
-struct Settings {
-    id: String,
-    feeds: Vec<Feed>,
-    hold: Option<Hold>,
-    silent_after: Span,
-}
-
-#[derive(Debug)]
-struct Entry {
-    settings: Settings,
-    health: Health,
-}
 
 /// Every MQTT sensor of a node.
 #[derive(Debug, Default)]
@@ -83,7 +45,7 @@ pub struct Sources {
 
 impl Sources {
     /// Reads the MQTT sensors of `manifest` from now on. Those that are unchanged keep their
-    /// counts and held values, even if they have moved in the list.
+    /// held values, even if they have moved in the list.
     pub fn configure(&mut self, manifest: &Manifest) {
         let numbered = std::mem::take(&mut self.entries).into_iter().enumerate();
         let mut old: HashMap<_, _> = numbered
@@ -104,8 +66,8 @@ impl Sources {
             let settings = Settings { id, feeds, hold, silent_after };
             let kept = old.remove(&sensor.id).filter(|(_, entry)| entry.settings == settings);
             moves.extend(kept.as_ref().map(|(was, _)| (*was, index)));
-            let health = kept.map(|(_, entry)| entry.health).unwrap_or_default();
-            self.entries.push(Some(Entry { settings, health }));
+            let has_read = kept.is_some_and(|(_, entry)| entry.has_read);
+            self.entries.push(Some(Entry { settings, has_read }));
         }
         self.holds.renumber(&moves);
     }
@@ -131,28 +93,25 @@ impl Sources {
         })
     }
 
-    /// How the entry at this index of the manifest's `sensors` is doing; none for a driver's.
-    pub fn health(&self, entry: usize) -> Option<&Health> {
-        Some(&self.entries.get(entry)?.as_ref()?.health)
-    }
-
-    /// Gives `emit` each sample in a message. One on a topic that no sensor has is ignored.
-    pub fn receive(&mut self, message: &Message, now: Now, mut emit: impl FnMut(Sample)) {
+    /// Gives `emit` each sample and fault in a message, with its entry's index. A message on a topic
+    /// that no sensor has is ignored.
+    pub fn receive(&mut self, message: &Message, now: Now, mut emit: impl FnMut(usize, Input)) {
         // An empty message is how a retained one is deleted.
         if message.payload.is_empty() {
             return;
         }
         let mut parsed: Option<(Format, Payload)> = None;
         self.router.route(&message.topic, |&(index, feed)| {
-            let Some(Entry { settings, health }) = &mut self.entries[index] else { return };
+            let Some(Entry { settings, has_read }) = &mut self.entries[index] else { return };
             let feed = &settings.feeds[feed];
             // Entries that share a topic nearly always share its format too.
             parsed.take_if(|(format, _)| *format != feed.format);
             let parse = || (feed.format, Payload::parse(feed.format, &message.payload));
             let (_, payload) = parsed.get_or_insert_with(parse);
-            let (holds, skew) = (&mut self.holds, self.skew);
-            let mut reader = Reader { index, settings, feed, message, now, skew, health, holds };
-            reader.read(payload, &mut self.id, &mut emit);
+            let (holds, skew, emit) = (&mut self.holds, self.skew, &mut emit);
+            let mut reader =
+                Reader { index, settings, feed, message, now, skew, has_read, holds, emit };
+            reader.read(payload, &mut self.id);
         });
     }
 
@@ -161,8 +120,9 @@ impl Sources {
         self.holds.deadline()
     }
 
-    /// Gives `emit` each held value that is due to be repeated, without a time of its own.
-    pub fn tick(&mut self, now: Instant, emit: impl FnMut(Sample)) {
+    /// Gives `emit` each held value that is due to be repeated, without a time of its own, and each
+    /// that has run out.
+    pub fn tick(&mut self, now: Instant, emit: impl FnMut(usize, Input)) {
         self.holds.tick(now, emit);
     }
 }

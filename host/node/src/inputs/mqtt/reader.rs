@@ -1,82 +1,125 @@
 //! Turns one message into one entry's samples, faults and held values.
 
-use isotherm_core::Span;
+use std::time::Instant;
+
+use isotherm_core::engine::{Faulty, Input, Sample};
+use isotherm_core::{Span, Time};
 
 use super::fault::Fault;
 use super::hold::{Held, Holds};
+use super::json::Json;
 use super::record::{self, Payload, Record};
-use super::{Health, Now, Sample, Settings, time};
-use crate::manifest::{Feed, Retained};
+use super::time;
+use crate::manifest::{Feed, Hold, Retained};
 use crate::mqtt::Message;
 
+/// The present, on both clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// The node's clock, against which messages' own times are judged.
+    pub time: Time,
+    /// The monotonic clock, on which holds run.
+    pub instant: Instant,
+}
+
+/// What decides an entry's samples. While this stays the same, so does the entry's state.
+#[derive(Debug, PartialEq)]
+pub(super) struct Settings {
+    pub id: String,
+    pub feeds: Vec<Feed>,
+    pub hold: Option<Hold>,
+    pub silent_after: Span,
+}
+
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub settings: Settings,
+    /// Whether it has ever given a sample.
+    pub has_read: bool,
+}
+
 /// One message on its way through one feed.
-pub(super) struct Reader<'a> {
+pub(super) struct Reader<'a, E> {
     pub index: usize,
     pub settings: &'a Settings,
     pub feed: &'a Feed,
     pub message: &'a Message,
     pub now: Now,
     pub skew: Span,
-    pub health: &'a mut Health,
+    pub has_read: &'a mut bool,
     pub holds: &'a mut Holds,
+    pub emit: &'a mut E,
 }
 
-impl Reader<'_> {
-    pub(super) fn read(
-        &mut self,
-        payload: &Payload,
-        id: &mut String,
-        emit: &mut impl FnMut(Sample),
-    ) {
+impl<E: FnMut(usize, Input)> Reader<'_, E> {
+    pub(super) fn read(&mut self, payload: &Payload, id: &mut String) {
+        let (feed, own_id) = (self.feed, &*self.settings.id);
         if let Some(fault) = &payload.fault {
-            self.note(fault.clone());
+            // On a topic that several sensors share, it may be another's message.
+            let quantities = feed.fields.iter().filter(|_| feed.conditions.is_empty());
+            let quantities = quantities.map(|field| &*field.quantity).collect();
+            let named = Record { feed, json: &Json::Null }.id(&self.message.topic, id);
+            let faulty = named.map(|sensor| Faulty::Sensor(sensor.unwrap_or(own_id), quantities));
+            self.note(faulty.unwrap_or(Faulty::Entry), fault.clone());
         }
         let Some(content) = &payload.content else { return };
         let (mut unread, mut any_read) = (None, false);
-        for record in record::records(self.feed, content).filter(Record::is_wanted) {
+        for record in record::records(feed, content).filter(Record::is_wanted) {
             if !record.has_a_field() {
                 unread = Some(record);
                 continue;
             }
             any_read = true;
-            if let Err(fault) = self.read_record(record, id, emit) {
-                self.note(fault);
+            match record.id(&self.message.topic, id) {
+                Ok(sensor) => self.read_record(record, sensor.unwrap_or(own_id)),
+                Err(fault) => self.note(Faulty::Entry, fault),
             }
         }
         // Partial updates are ordinary, but from the start they suggest a wrong pointer.
-        if let Some(record) = unread.filter(|_| !any_read && self.health.readings == 0) {
-            self.note(record.no_field());
+        if let Some(record) = unread.filter(|_| !any_read && !*self.has_read) {
+            let own = feed.id.is_none().then(|| Faulty::Sensor(own_id, Vec::new()));
+            self.note(own.unwrap_or(Faulty::Entry), record.no_field());
         }
     }
 
-    fn read_record(
-        &mut self,
-        record: Record,
-        id: &mut String,
-        emit: &mut impl FnMut(Sample),
-    ) -> Result<(), Fault> {
-        let sensor = record.id(&self.message.topic, id)?.unwrap_or(&self.settings.id);
-        let stamp = time::of(record, self.now.time)?;
-        if self.message.retained && self.feed.retained == Retained::Ignore {
-            stamp.check_fresh(self.now.time, self.believed_for())?;
+    fn read_record(&mut self, record: Record, sensor: &str) {
+        let stamp = match time::of(record, self.now.time) {
+            Ok(stamp) => stamp,
+            Err(fault) => {
+                let present =
+                    self.feed.fields.iter().filter(|it| record.json.at(&it.from).is_some());
+                return self.fail(sensor, present.map(|field| &*field.quantity).collect(), fault);
+            }
+        };
+        if self.message.retained
+            && self.feed.retained == Retained::Ignore
+            && let Err(fault) = stamp.check_fresh(self.now.time, self.believed_for())
+        {
+            // The broker repeats it at each connection, however well the sensor is doing.
+            return self.note(Faulty::Sensor(sensor, Vec::new()), fault);
         }
         for field in &self.feed.fields {
-            let (entry, quantity, time) = (self.index, field.quantity.as_str(), stamp.time());
+            let (quantity, time) = (field.quantity.as_str(), stamp.time());
             match record.value(field) {
                 Ok(Some(value)) => {
-                    let sample = Sample { entry, sensor, quantity, time, value };
-                    self.health.count(self.now.time);
+                    let sample = Sample { sensor, quantity, time, value };
+                    *self.has_read = true;
+                    (self.emit)(self.index, Input::Sample(sample));
                     self.hold(sample);
-                    emit(sample);
                 }
                 Ok(None) => {}
-                Err(fault) => {
-                    self.holds.end(entry, sensor, quantity);
-                    self.note(fault);
-                }
+                Err(fault) => self.fail(sensor, vec![quantity], fault),
             }
         }
-        Ok(())
+    }
+
+    /// Notes a fault that has come in place of these quantities.
+    fn fail(&mut self, sensor: &str, quantities: Vec<&str>, fault: Fault) {
+        for quantity in &quantities {
+            self.holds.end(self.index, sensor, quantity);
+            (self.emit)(self.index, Input::Expected(Some(sensor), quantity));
+        }
+        self.note(Faulty::Sensor(sensor, quantities), fault);
     }
 
     /// How long a value says something about the present.
@@ -93,12 +136,12 @@ impl Reader<'_> {
             return;
         }
         let held = Held::new(sample.value, hold, age, self.now.instant);
-        if let Err(fault) = self.holds.keep(sample, held) {
-            self.note(fault);
+        if let Err(fault) = self.holds.keep(self.index, sample, held) {
+            self.note(Faulty::Sensor(sample.sensor, Vec::new()), fault);
         }
     }
 
-    fn note(&mut self, fault: Fault) {
-        self.health.note(fault, &self.message.topic, self.now.time);
+    fn note(&mut self, faulty: Faulty, fault: Fault) {
+        (self.emit)(self.index, Input::Fault(faulty, fault.on(&self.message.topic)));
     }
 }

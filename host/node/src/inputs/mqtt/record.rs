@@ -5,9 +5,9 @@ use std::fmt::Write;
 use isotherm_core::Directory;
 use isotherm_core::text::quoted;
 
-use super::fault::Fault;
-use super::json::Json;
-use super::{Cause, influx, senml};
+use super::fault::{Cause, Fault};
+use super::json::{Json, tidy};
+use super::{influx, senml};
 use crate::manifest::{Feed, Field, Format, IdPart, Unit, UnitSource};
 
 /// What the Arduino library for the DS18B20 gives when the probe does not answer.
@@ -186,9 +186,4 @@ fn convert(value: f64, from: Unit) -> f64 {
         Unit::InchOfMercury => value * 33.863_886,
         Unit::MillimetreOfMercury => value * 1.333_224,
     })
-}
-
-/// Rounds arithmetic's noise away, so that 71.6 °F is exactly 22 °C to a query.
-pub(super) fn tidy(value: f64) -> f64 {
-    (value * 1e9).round() / 1e9
 }

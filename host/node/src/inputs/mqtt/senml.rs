@@ -1,9 +1,7 @@
 //! SenML (RFC 8428) in JSON: applies a pack's base fields to each of its records.
 
-use super::Cause;
-use super::fault::Fault;
-use super::json::Json;
-use super::record::tidy;
+use super::fault::{Cause, Fault};
+use super::json::{Json, tidy};
 
 /// Base names and units are copied into each record, so they are bounded.
 const MAX_BASE: usize = 256;

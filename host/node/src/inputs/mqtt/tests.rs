@@ -3,6 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use isotherm_core::Time;
+use isotherm_core::engine::{Faulty, Sample, Trouble};
+
+use super::fault::Cause;
 use super::*;
 
 const NOON: &str = "2025-10-26T12:00:00Z";
@@ -11,6 +15,8 @@ struct Bench {
     sources: Sources,
     start: Instant,
     elapsed: Duration,
+    /// Each with what it speaks against, as text.
+    troubles: Vec<(String, Trouble)>,
 }
 
 fn manifest(sensors: &str) -> Manifest {
@@ -25,7 +31,7 @@ impl Bench {
     fn of(manifest: &Manifest) -> Self {
         let mut sources = Sources::default();
         sources.configure(manifest);
-        Self { sources, start: Instant::now(), elapsed: Duration::ZERO }
+        Self { sources, start: Instant::now(), elapsed: Duration::ZERO, troubles: Vec::new() }
     }
 
     fn example(name: &str) -> Self {
@@ -41,7 +47,14 @@ impl Bench {
     fn receive(&mut self, message: Message) -> Vec<String> {
         let time = NOON.parse::<Time>().unwrap() + self.elapsed.into();
         let (now, mut samples) = (Now { time, instant: self.start + self.elapsed }, Vec::new());
-        self.sources.receive(&message, now, |sample| samples.push(show(sample)));
+        self.sources.receive(&message, now, |_, input| match input {
+            Input::Sample(sample) => samples.push(show(sample)),
+            Input::Fault(Faulty::Sensor(id, quantities), it) => {
+                self.troubles.push((format!("{id} {quantities:?}"), it))
+            }
+            Input::Fault(faulty, it) => self.troubles.push((format!("{faulty:?}"), it)),
+            _ => {}
+        });
         samples
     }
 
@@ -49,23 +62,23 @@ impl Bench {
         self.receive(Message::new(topic, payload.to_owned()))
     }
 
-    /// Runs from deadline to deadline, and gives each repeat with its second and its entry.
+    /// Runs from deadline to deadline, and gives each repeat or lapse with its second and its entry.
     fn run_to(&mut self, seconds: u64) -> Vec<String> {
         self.elapsed = Duration::from_secs(seconds);
         let mut repeats = Vec::new();
         while let Some(at) = self.sources.deadline().filter(|at| *at <= self.start + self.elapsed) {
             let second = (at - self.start).as_secs();
-            self.sources.tick(at, |s| repeats.push(format!("{second}: #{} {}", s.entry, show(s))));
+            self.sources.tick(at, |entry, input| {
+                let said =
+                    if let Input::Sample(sample) = input { show(sample) } else { "lapses".into() };
+                repeats.push(format!("{second}: #{entry} {said}"));
+            });
         }
         repeats
     }
 
-    fn health(&self) -> &Health {
-        self.sources.health(0).unwrap()
-    }
-
-    fn faults(&self) -> Vec<(Cause, u64)> {
-        self.health().faults.clone().into_iter().collect()
+    fn faults(&self) -> Vec<&str> {
+        self.troubles.iter().map(|(_, trouble)| &*trouble.cause).collect()
     }
 }
 
@@ -81,7 +94,8 @@ fn tasmota_is_read_in_the_unit_that_it_names_and_a_dead_probe_spares_the_rest() 
         "0316A2797BFF temperature 10",
     ];
     assert_eq!(bench.send("tele/cellar/SENSOR", payload), expected);
-    assert_eq!(bench.sources.health(1).unwrap().faults[&Cause::Sentinel], 1);
+    assert_eq!(bench.faults(), ["sentinel"]);
+    assert_eq!(bench.troubles[0].0, r#"01144A0CB2AA ["temperature"]"#);
 }
 
 #[test]
@@ -92,7 +106,7 @@ fn zigbee2mqtt_devices_are_named_by_topic_and_other_devices_are_no_fault() {
     assert_eq!(bench.send("zigbee2mqtt/Küche", payload), expected);
     assert!(bench.send("zigbee2mqtt/lamp", r#"{"state":"ON"}"#).is_empty());
     assert!(bench.send("zigbee2mqtt/bridge/state", "online").is_empty());
-    assert_eq!(bench.faults(), []);
+    assert_eq!(bench.troubles, []);
 }
 
 #[test]
@@ -153,7 +167,7 @@ fn a_relative_senml_time_cannot_reach_back_for_ever() {
         let pack = format!(r#"[{{"bn":"mote","n":"temp","t":{seconds},"v":20}}]"#);
         assert!(bench.send("senml/shed", &pack).is_empty());
     }
-    assert_eq!(bench.faults(), [(Cause::BadTime, 2)]);
+    assert_eq!(bench.faults(), ["bad_time"; 2]);
 }
 
 #[test]
@@ -167,7 +181,7 @@ fn line_protocol_is_unescaped_and_a_bad_line_spares_the_others() {
         "007 temperature -10",
     ];
     assert_eq!(bench.send("telegraf/pi", lines), expected);
-    assert_eq!(bench.faults(), [(Cause::Unparsable, 1)]);
+    assert_eq!(bench.faults(), ["unparsable"]);
 }
 
 #[test]
@@ -210,9 +224,26 @@ fn each_fault_is_counted_under_its_cause_and_gives_no_sample() {
     for (keys, payload, cause) in cases {
         let mut bench = Bench::feed(keys);
         assert!(bench.send("t", payload).is_empty(), "{payload}");
-        assert_eq!(bench.faults(), [(cause, 1)], "{payload}");
-        let message = &bench.health().problem.as_ref().unwrap().message;
+        assert_eq!(bench.faults(), [cause.name()], "{payload}");
+        let message = &bench.troubles[0].1.reason;
         assert!(message.len() < 250 && !message.contains(char::is_control), "{message}");
+    }
+}
+
+#[test]
+fn under_a_wildcard_a_fault_is_laid_at_its_own_device_if_that_can_be_told() {
+    let cases = [
+        ("id: '{1}'", r#"{"t":null,"h":50}"#, r#"a ["t"]"#),
+        ("id: '{1}'", "garbage", r#"a ["t", "h"]"#),
+        ("id: '{1}', where: {/kind: probe}", "garbage", "a []"),
+        ("id: '{1}'", r#"{"state":"ON"}"#, "Entry"),
+        ("id: '{/id}'", "garbage", "Entry"),
+    ];
+    for (keys, payload, faulty) in cases {
+        let sensor = format!("{{id: s, mqtt: {{topic: +, fields: {{t: /t, h: /h}}, {keys}}}}}");
+        let mut bench = Bench::of(&manifest(&sensor));
+        bench.send("a", payload);
+        assert_eq!(Vec::from_iter(bench.troubles.iter().map(|it| &it.0)), [faulty], "{payload}");
     }
 }
 
@@ -221,7 +252,7 @@ fn a_wrong_pointer_is_told_what_the_message_has() {
     let mut bench = Bench::feed("fields: {q: /BME280/temperature}");
     bench.send("t", r#"{"BME280":{"Temperature":1,"Humidity":2}}"#);
     assert_eq!(
-        bench.health().problem.as_ref().unwrap().message,
+        bench.troubles[0].1.reason,
         "on `t`, nothing is at `/BME280/temperature`, where the message has `Temperature, Humidity`"
     );
 }
@@ -244,9 +275,9 @@ fn a_retained_message_counts_only_if_it_is_known_to_be_fresh_or_is_asked_for() {
     let retained = |keys: &str, at: &str| {
         let mut bench = Bench::feed(&format!("fields: {{q: /v}}, {keys}"));
         let samples = bench.receive(Message::retained("t", format!(r#"{{"v":1,"at":"{at}"}}"#)));
-        (samples.len(), bench.faults())
+        (samples.len(), Vec::from_iter(bench.troubles.into_iter().map(|(at, it)| (at, it.cause))))
     };
-    let stale = (0, vec![(Cause::StaleRetained, 1)]);
+    let stale = (0, vec![("s []".to_owned(), "stale_retained".to_owned())]);
     assert_eq!(retained("", NOON), stale);
     assert_eq!(retained("time: /at", "2025-10-25T12:00:00Z"), stale);
     assert_eq!(retained("time: /at", "2025-10-26T11:55:00Z"), (1, vec![]));
@@ -261,7 +292,10 @@ fn a_held_value_repeats_from_its_latest_message_until_it_runs_out() {
     bench.send("t", "1");
     assert_eq!(bench.run_to(40), ["30: #0 s q 1"]);
     bench.send("t", "2");
-    assert_eq!(bench.run_to(1000), ["70: #0 s q 2", "100: #0 s q 2", "130: #0 s q 2"]);
+    assert_eq!(
+        bench.run_to(1000),
+        ["70: #0 s q 2", "100: #0 s q 2", "130: #0 s q 2", "160: #0 lapses"]
+    );
     assert_eq!(bench.sources.deadline(), None);
 }
 
@@ -270,7 +304,7 @@ fn a_fault_ends_a_hold_and_the_next_value_starts_another() {
     let mut bench = Bench::of(&manifest(HELD));
     bench.send("t", "1");
     bench.send("t", "nan");
-    assert!(bench.run_to(60).is_empty());
+    assert_eq!(bench.run_to(60), ["30: #0 lapses"]);
     bench.send("t", "2");
     assert_eq!(bench.run_to(90), ["90: #0 s q 2"]);
 }
@@ -282,14 +316,14 @@ fn a_hold_runs_from_the_own_time_and_ignores_older_and_future_values() {
     for (value, time) in [(1, "11:59:10"), (2, "11:59:00"), (3, "13:00:00")] {
         bench.send("t", &format!(r#"[{value}, "2025-10-26T{time}Z"]"#));
     }
-    assert_eq!(bench.run_to(1000), ["30: #0 s q 1"]);
+    assert_eq!(bench.run_to(1000), ["30: #0 s q 1", "60: #0 lapses"]);
 }
 
 #[test]
 fn values_are_held_up_to_a_limit_and_still_read_past_it() {
     let mut bench = Bench::of(&manifest(&HELD.replace("topic: t", "topic: +, id: '{1}'")));
     let read: usize = (0..=hold::MAX_HELD).map(|n| bench.send(&n.to_string(), "1").len()).sum();
-    assert_eq!((read, bench.faults()), (hold::MAX_HELD + 1, vec![(Cause::NotHeld, 1)]));
+    assert_eq!((read, bench.faults()), (hold::MAX_HELD + 1, vec!["not_held"]));
 }
 
 #[test]
@@ -300,10 +334,6 @@ fn reconfiguring_keeps_the_state_of_unchanged_entries_only() {
     let changed = other.replace("topic: t", "topic: u");
     bench.sources.configure(&manifest(&format!("{changed}, {{id: d, driver: d}}, {HELD}")));
     assert_eq!(bench.run_to(30), ["30: #2 s q 1"]);
-    assert_eq!(
-        [0, 1, 2].map(|n| bench.sources.health(n).map(|h| h.readings)),
-        [Some(0), None, Some(1)]
-    );
     assert_eq!(Vec::from_iter(bench.sources.filters()), ["u", "t"]);
 }
 

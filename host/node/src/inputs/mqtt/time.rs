@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::Cause;
-use super::fault::Fault;
+use super::fault::{Cause, Fault};
 use super::json::Json;
 use super::record::Record;
 use crate::manifest::Format;

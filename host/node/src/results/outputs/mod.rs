@@ -18,12 +18,12 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use isotherm_core::Time;
+use isotherm_core::engine::{Report, State};
 use isotherm_hardware::Buses;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use home_assistant::HomeAssistant;
-pub(crate) use state::Report;
-pub use state::State;
+pub(crate) use state::state_message;
 
 use crate::manifest::{BrokerChoice, Manifest, Output};
 use crate::mqtt::Message;
@@ -159,7 +159,7 @@ impl Outputs {
     /// Each MQTT output, its query's state, and whether that has been reported yet.
     fn senders(&self) -> impl Iterator<Item = (&Sender, Change<'_>, bool)> {
         self.groups.iter().flat_map(|(query, group)| {
-            let unknown = Report { state: State::Unknown, since: Time::default(), count: 0 };
+            let unknown = Report::unknown(Time::default());
             let last = Change { node: &self.node, query, report: group.report.unwrap_or(unknown) };
             let senders = group.followers.iter().filter_map(Follower::sender);
             senders.map(move |sender| (sender, last, group.report.is_some()))

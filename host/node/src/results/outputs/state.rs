@@ -1,62 +1,14 @@
 //! A query's state, as it is published.
 
-use std::fmt;
-
-use isotherm_core::Time;
-use serde::{Deserialize, Serialize};
+use isotherm_core::engine::Report;
+use serde::Serialize;
 
 use crate::mqtt::Message;
 
-/// Whether what a query looks for is there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    /// It has a live match, pair or phenomenon.
-    Active,
-    /// It has none, and every sensor that it depends on is reporting.
-    Clear,
-    /// It has none, but a sensor or gateway that it depends on is silent.
-    Unknown,
-}
-
-impl State {
-    /// As in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Active => "active",
-            Self::Clear => "clear",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// A state, with when it began.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Report {
-    /// The state.
-    pub(crate) state: State,
-    /// When the query entered it.
-    pub(crate) since: Time,
-    /// How many matches, pairs or phenomena are live.
-    pub(crate) count: u64,
-}
-
-impl Report {
-    /// The retained message that tells it.
-    pub(crate) fn message(&self, node: &str, query: &str) -> Message {
-        Message::retained(topic(node, query), serde_json::json!(self).to_string())
-    }
-
-    /// The message that deletes the retained one, for a query that is removed.
-    pub(crate) fn withdrawal(node: &str, query: &str) -> Message {
-        Message::retained(topic(node, query), "")
-    }
+/// The retained message that tells a query's state or, without one, deletes that message.
+pub(crate) fn state_message(node: &str, query: &str, report: Option<Report>) -> Message {
+    let payload = report.map(|report| serde_json::json!(report).to_string());
+    Message::retained(topic(node, query), payload.unwrap_or_default())
 }
 
 pub(super) fn topic(node: &str, query: &str) -> String {

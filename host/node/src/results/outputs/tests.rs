@@ -311,7 +311,8 @@ fn home_assistant_is_pointed_at_the_topics_that_carry_states_and_values() {
     let home = HomeAssistant::new(&manifest("frost", "")).unwrap();
     let entity = |message: &Message| serde_json::from_slice::<Value>(&message.payload).unwrap();
 
-    let (query, state) = (home.announce_query("frost"), report(Active).message("shed", "frost"));
+    let (query, state) =
+        (home.announce_query("frost"), state_message("shed", "frost", Some(report(Active))));
     assert_eq!(query.topic, "homeassistant/binary_sensor/isotherm-shed/frost/config");
     assert_eq!(entity(&query)["state_topic"], "isotherm/shed/state/frost");
     assert_eq!((state.topic.as_str(), state.retained), ("isotherm/shed/state/frost", true));

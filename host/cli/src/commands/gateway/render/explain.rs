@@ -20,7 +20,7 @@ fn summary(query: &QueryView) -> String {
         let since = query.since.map(|since| format!(" since {since}")).unwrap_or_default();
         table.field("state", format!("{state}{since}, with {} live", query.count));
     }
-    table.fields("doubts", &query.doubts);
+    table.fields("doubts", &query.unknown_reasons);
     table.field("results", format!("{}, in epoch {}", query.results, query.epoch));
     let Losses { late, overflow, unplaced } = query.losses;
     let losses = [

@@ -37,6 +37,7 @@ pub(super) fn sensors(sensors: &[SensorView]) -> Shown {
         let (health, at) = (word(sensor.health), sensor.at.map_or(BLANK.to_owned(), place));
         for (quantity, latest) in &sensor.values {
             let (value, age) = (figure(latest.value), duration(latest.age_s));
+            let health = word(latest.health.unwrap_or(sensor.health));
             table.row([id, &health, quantity, &value, &age, &at, source]);
         }
         if sensor.values.is_empty() {

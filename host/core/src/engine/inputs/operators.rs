@@ -1,0 +1,170 @@
+//! The operators of one sensor entry.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use crate::engine::clock::Clock;
+use crate::service::{Configured, Fault, Operator, Samples};
+use crate::{Directory, Reading, Span, Time};
+
+/// The most readings that wait for an operator that is down.
+const MAX_HELD: usize = 10_000;
+const BATCH: usize = 1024;
+
+/// An operator is never bypassed, since readings that skipped a calibration would be wrong.
+#[derive(Default)]
+pub(super) struct Stage {
+    running: Option<(Configured, Box<dyn Operator>)>,
+    input: VecDeque<Reading>,
+    wake: Option<Time>,
+    /// After a fault readings go one by one, to find and drop any that kills it twice.
+    wary: bool,
+    pub(super) busy: Span,
+}
+
+impl Stage {
+    /// Puts a new instance in charge. Another version of the same bundle hands over its state.
+    /// Without one, readings wait.
+    pub(super) fn replace(
+        &mut self,
+        new: Option<(Configured, Box<dyn Operator>)>,
+    ) -> Result<(), Fault> {
+        let Some((bundle, mut operator)) = new else {
+            self.running = None;
+            return Ok(());
+        };
+        if let Some((_, old)) = self.running.as_mut().filter(|(old, _)| old.name == bundle.name)
+            && let Ok(snapshot) = old.snapshot()
+            && !snapshot.is_empty()
+        {
+            operator.restore(&snapshot)?;
+        }
+        self.running = Some((bundle, operator));
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, reading: Reading) {
+        self.input.push_back(reading);
+    }
+
+    fn run(
+        &mut self,
+        clock: &Clock,
+        directory: &mut Directory,
+        out: &mut Vec<Reading>,
+        lost: &mut u64,
+    ) -> Result<(), Fault> {
+        let now = clock.time;
+        while let Some((_, operator)) = &mut self.running
+            && (!self.input.is_empty() || self.wake.is_some_and(|wake| wake <= now))
+        {
+            let count = self.input.len().min(if self.wary { 1 } else { BATCH });
+            let input = samples(self.input.range(..count), directory);
+            let outcome = clock.timed(&mut self.busy, || operator.process(now, &input));
+            let (samples, wake) = outcome.inspect_err(|_| {
+                if std::mem::replace(&mut self.wary, true) {
+                    *lost += self.input.drain(..count).len() as u64;
+                }
+                self.running = None;
+            })?;
+            self.input.drain(..count);
+            self.wary &= !self.input.is_empty();
+            // A timer that is always due must not spin the gateway.
+            self.wake = wake.map(|wake| wake.max(now + Span::from_millis(1)));
+            readings(&samples, directory, out, lost);
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Pipeline {
+    /// The names of the operators' bundles.
+    pub(super) names: Vec<String>,
+    pub(super) stages: Vec<Stage>,
+    /// From the operators that the entry had before.
+    inherited: Vec<Reading>,
+}
+
+impl Pipeline {
+    pub(super) fn new(names: &[String]) -> Self {
+        let stages = names.iter().map(|_| Stage::default()).collect();
+        Self { names: names.to_vec(), stages, inherited: Vec::new() }
+    }
+
+    /// Takes out all that waits, each with the index of the operator that it waits for.
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = (usize, Reading)> {
+        let stages = self.stages.iter_mut().enumerate();
+        let queued =
+            stages.flat_map(|(index, stage)| stage.input.drain(..).map(move |it| (index, it)));
+        self.inherited.drain(..).map(|it| (0, it)).chain(queued)
+    }
+
+    /// Takes what no operator of `old` has touched, since only that can start over among
+    /// different ones. Gives how many readings are lost.
+    pub(super) fn take_over(&mut self, mut old: Self) -> u64 {
+        let (untouched, lost): (Vec<_>, Vec<_>) = old.drain().partition(|&(stage, _)| stage == 0);
+        self.inherited.extend(untouched.into_iter().map(|(_, reading)| reading));
+        lost.len() as u64
+    }
+
+    /// Moves what waits as far as it will go, and gives what comes out at the end.
+    pub(super) fn run(
+        &mut self,
+        clock: &Clock,
+        directory: &mut Directory,
+        lost: &mut u64,
+        mut on_fault: impl FnMut(usize, Fault),
+    ) -> Vec<Reading> {
+        let mut flow = std::mem::take(&mut self.inherited);
+        for (index, stage) in self.stages.iter_mut().enumerate() {
+            stage.input.extend(flow.drain(..));
+            if let Err(fault) = stage.run(clock, directory, &mut flow, lost) {
+                on_fault(index, fault);
+            }
+            *lost += stage.input.drain(..stage.input.len().saturating_sub(MAX_HELD)).len() as u64;
+        }
+        flow
+    }
+
+    /// When an operator has asked to be called.
+    pub(super) fn wake(&self) -> Option<Time> {
+        self.stages.iter().filter(|stage| stage.running.is_some()).filter_map(|it| it.wake).min()
+    }
+
+    pub(super) fn is_down(&self) -> bool {
+        self.stages.iter().any(|stage| stage.running.is_none())
+    }
+}
+
+fn samples<'a>(readings: impl Iterator<Item = &'a Reading>, directory: &Directory) -> Samples {
+    let (mut samples, mut numbers) = (Samples::default(), HashMap::default());
+    let mut number = |name| {
+        *numbers.entry(name).or_insert_with(|| {
+            samples.names.push(str::to_owned(name));
+            samples.names.len() as u32 - 1
+        })
+    };
+    for reading in readings {
+        samples.sensor.push(number(directory.name(reading.sensor)));
+        samples.quantity.push(number(directory.quantity(reading.quantity)));
+        samples.time.push(reading.time.micros());
+        samples.value.push(reading.value);
+    }
+    samples
+}
+
+/// The sandbox has checked the columns. Only a full directory can still refuse a row.
+fn readings(samples: &Samples, directory: &mut Directory, out: &mut Vec<Reading>, lost: &mut u64) {
+    for (row, &value) in samples.value.iter().enumerate() {
+        let name = |column: &[u32]| &samples.names[column[row] as usize];
+        let time = Time::from_micros(samples.time[row]);
+        match (
+            directory.find_sensor(name(&samples.sensor)),
+            directory.add_quantity(name(&samples.quantity)),
+        ) {
+            (Some(sensor), Ok(quantity)) => out.push(Reading { sensor, quantity, time, value }),
+            _ => *lost += 1,
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! The engine's queries, and the records that keep their numbers from ever repeating.
+
+mod adaptive;
+mod numbering;
+mod running;
+mod strategies;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::adaptive::Adaptive;
+pub use self::numbering::Numbering;
+pub(super) use self::running::Context;
+pub use self::running::RunningQuery;
+pub use self::strategies::{InUse, Shadow, Successor};
+use super::output::{Output, Results, Role};
+use super::stored::{Epochs, QueryRecord};
+use crate::feedback::Load;
+use crate::join::Retired;
+use crate::query::Query;
+use crate::service::Fault;
+use crate::{Arrival, Directory, Span, Time};
+
+/// Readings that queries have dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct QueryLosses {
+    /// They had expired when they arrived.
+    pub late: u64,
+    /// A limit left no room for them.
+    pub overflow: u64,
+    /// Under overload.
+    pub shed: u64,
+}
+
+impl QueryLosses {
+    fn and(self, query: &RunningQuery) -> Self {
+        let losses = query.execution.losses();
+        Self {
+            late: self.late + losses.late,
+            overflow: self.overflow + losses.overflow,
+            shed: self.shed + query.adaptive.as_ref().map_or(0, |it| it.shedder.shed().total()),
+        }
+    }
+}
+
+/// Every query, by name.
+pub struct Queries {
+    pub(super) running: BTreeMap<String, RunningQuery>,
+    /// Of each query that there has ever been.
+    records: BTreeMap<String, QueryRecord>,
+    unsaved: BTreeSet<String>,
+    pub(super) epochs: Epochs,
+    /// How late a subscription's readings may come.
+    pub(super) history: Span,
+    lost_by_removed: QueryLosses,
+}
+
+impl Queries {
+    pub(super) fn new(records: BTreeMap<String, QueryRecord>, epochs: Epochs) -> Self {
+        let (running, unsaved, history, lost_by_removed) = Default::default();
+        Self { running, records, unsaved, epochs, history, lost_by_removed }
+    }
+
+    /// The query called `name`.
+    pub fn get(&self, name: &str) -> Option<&RunningQuery> {
+        self.running.get(name)
+    }
+
+    /// In order of name.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &RunningQuery)> {
+        self.running.iter()
+    }
+
+    /// What is stored of each query that there has ever been.
+    pub fn records(&self) -> impl Iterator<Item = (&String, &QueryRecord)> {
+        self.records.iter()
+    }
+
+    /// What they have dropped, with those that have been removed.
+    pub fn losses(&self) -> QueryLosses {
+        self.running.values().fold(self.lost_by_removed, QueryLosses::and)
+    }
+
+    /// Whether results have been given numbers that a crash could make them give again. Commit
+    /// before those are published.
+    pub fn is_overdrawn(&self) -> bool {
+        self.running.values().any(|query| query.numbering.is_overdrawn())
+    }
+
+    pub(super) fn windows(&self) -> impl Iterator<Item = Span> {
+        self.running.values().filter_map(|running| running.query.window())
+    }
+
+    /// The roles that their strategies have.
+    pub(super) fn roles(&self) -> Vec<Role> {
+        let joins = self.running.iter().filter(|(_, it)| it.execution.joiner().is_some());
+        let roles = joins.flat_map(|(name, it)| {
+            [
+                Some(Role::Query(name.clone())),
+                it.shadow.as_ref().map(|_| Role::Shadow(name.clone())),
+            ]
+        });
+        roles.flatten().collect()
+    }
+
+    /// From when on every arrival is still remembered. A new query's longer window does not bring
+    /// back what was forgotten before it began.
+    pub(super) fn known_since(&self, now: Time) -> Time {
+        let needs = |it: &RunningQuery| {
+            it.start.max(now - self.history - it.query.window().unwrap_or_default())
+        };
+        self.running.values().map(needs).fold(now - self.history, Time::min)
+    }
+
+    fn keep(&mut self, name: &str, record: QueryRecord) {
+        if self.records.get(name) != Some(&record) {
+            self.records.insert(name.to_owned(), record);
+            self.unsaved.insert(name.to_owned());
+        }
+    }
+
+    /// Removes the queries that `wanted` lacks or has in another shape, and gives their names.
+    pub(super) fn retain(
+        &mut self,
+        wanted: &BTreeMap<String, Query>,
+        directory: &Directory,
+    ) -> Vec<String> {
+        let stays =
+            |name: &str, shape: &str| wanted.get(name).is_some_and(|it| it.shape() == shape);
+        let gone = Vec::from_iter(self.running.extract_if(.., |name, it| !stays(name, &it.shape)));
+        let mut names = Vec::new();
+        for (name, mut query) in gone {
+            self.lost_by_removed = self.lost_by_removed.and(&query);
+            self.keep(&name, query.record(directory, true));
+            names.push(name);
+        }
+        for (name, record) in &mut self.records {
+            if record.shape.take_if(|shape| !stays(name, shape)).is_some() {
+                (record.phenomena, record.was_active, record.state) = Default::default();
+                self.unsaved.insert(name.clone());
+            }
+        }
+        names
+    }
+
+    /// Starts a query with an empty window: from its record, or else anew from `now` on.
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        query: Query,
+        now: Time,
+        directory: &mut Directory,
+    ) -> &mut RunningQuery {
+        let record = self.records.get(name);
+        let resumed = record.filter(|record| record.shape.is_some());
+        let (epoch, start) = match (resumed, record) {
+            (Some(record), _) => (record.epoch, record.start),
+            // What consumers folded of an earlier query of this name no longer holds.
+            (None, Some(_)) => (self.epochs.next(now), now),
+            (None, None) => (self.epochs.epoch, now),
+        };
+        let numbering = Numbering::new(name, epoch, record.map(|record| record.next));
+        let mut running = RunningQuery::new(query, start, self.history, numbering);
+        resumed.inspect(|record| running.resume(record, directory));
+        self.running.entry(name.to_owned()).insert_entry(running).into_mut()
+    }
+
+    /// Gives every query a new epoch and an empty window, to be filled from the stored arrivals.
+    pub(super) fn start_afresh(&mut self, now: Time, directory: &mut Directory) {
+        self.take_records(directory, false);
+        self.epochs.epoch = self.epochs.next(now);
+        for (name, record) in self.records.iter_mut().filter(|(_, it)| it.shape.is_some()) {
+            (record.epoch, record.pairs_digest) = (self.epochs.epoch, None);
+            record.start = record.start.min(now);
+            self.unsaved.insert(name.clone());
+        }
+        for (name, RunningQuery { query, mut numbering, .. }) in std::mem::take(&mut self.running) {
+            numbering.epoch = self.epochs.epoch;
+            self.add(&name, query, now, directory).numbering = numbering;
+        }
+    }
+
+    fn take_records(&mut self, directory: &Directory, is_last: bool) {
+        let records =
+            self.running.iter_mut().map(|(name, it)| (name.clone(), it.record(directory, is_last)));
+        Vec::from_iter(records).into_iter().for_each(|(name, record)| self.keep(&name, record));
+    }
+
+    /// The records that have changed since the last save.
+    pub(super) fn save(
+        &mut self,
+        directory: &Directory,
+        is_last: bool,
+    ) -> Vec<(String, QueryRecord)> {
+        self.take_records(directory, is_last);
+        let with_record = |name: String| (name.clone(), self.records[&name].clone());
+        std::mem::take(&mut self.unsaved).into_iter().map(with_record).collect()
+    }
+
+    /// Takes arrivals whose results were published long ago.
+    pub(super) fn recall(&mut self, arrivals: &[Arrival], directory: &Directory) {
+        for query in self.running.values_mut() {
+            // No bundle runs yet, so none can fault.
+            query.execution.feed(arrivals, directory, &mut drop).ok();
+        }
+    }
+
+    /// Takes a batch, and leaves its last instant open.
+    pub(super) fn feed(
+        &mut self,
+        batch: &[Arrival],
+        cx: Context<'_>,
+        results: Results<'_>,
+        out: &mut Output,
+    ) {
+        for (name, query) in self.running.iter_mut().filter(|_| !batch.is_empty()) {
+            let fault = query.feed(batch, cx, results).err();
+            out.faults.extend(fault.map(|fault| (Role::Query(name.clone()), fault)));
+        }
+    }
+
+    /// Closes every instant up to the present.
+    pub(super) fn settle(&mut self, cx: Context<'_>, results: Results<'_>, out: &mut Output) {
+        for (name, query) in &mut self.running {
+            let faults = [query.settle(cx, results).err(), query.run_shadow(cx).err()];
+            for (role, fault) in [Role::Query, Role::Shadow].into_iter().zip(faults) {
+                out.faults.extend(fault.map(|fault| (role(name.clone()), fault)));
+            }
+        }
+    }
+
+    /// Hands out each state that has changed and, once a second, each count.
+    pub(super) fn report(&mut self, is_surveyed: bool, now: Time, out: &mut Output) {
+        for (name, query) in self.running.iter_mut().filter(|(_, it)| it.has_state()) {
+            let state = query.state(is_surveyed);
+            let report = state.and_then(|state| query.reported.update(state, out.is_second, now));
+            out.states.extend(report.map(|report| (name.clone(), report)));
+        }
+    }
+
+    pub(super) fn brief(
+        &mut self,
+        role: &Role,
+        successor: Successor,
+        directory: &Directory,
+    ) -> (Successor, usize) {
+        let (Role::Query(name) | Role::Shadow(name)) = role else { return (successor, 0) };
+        match self.running.get_mut(name) {
+            Some(query) => query.brief(successor, matches!(role, Role::Shadow(_)), directory),
+            None => (successor, 0),
+        }
+    }
+
+    pub(super) fn install(
+        &mut self,
+        (role, successor): (&Role, Successor),
+        cx: Context<'_>,
+        results: Results<'_>,
+        out: &mut Output,
+    ) -> Result<Option<Retired>, Fault> {
+        let successor = self.brief(role, successor, cx.directory).0;
+        let (Role::Query(name) | Role::Shadow(name)) = role else { return Ok(None) };
+        let Some(query) = self.running.get_mut(name) else { return Ok(None) };
+        let (candidate, bundles) = match (role, successor) {
+            (Role::Query(_), Successor::Warm(candidate, bundles)) => (candidate, bundles),
+            (Role::Query(_), Successor::Shadow) => {
+                let Some(Shadow { candidate, in_use, .. }) = query.shadow.take() else {
+                    out.restarts.push(role.clone());
+                    return Ok(None);
+                };
+                (candidate, in_use.bundles)
+            }
+            (_, Successor::Warm(candidate, bundles)) => {
+                query.begin_shadow(candidate, bundles);
+                return Ok(None);
+            }
+            _ => return Ok(None),
+        };
+        query.cut_over((*candidate, bundles), &mut self.epochs, cx, results)
+    }
+
+    pub(super) fn restate(&mut self, name: &str, directory: &Directory, results: Results<'_>) {
+        self.running.get_mut(name).into_iter().for_each(|query| query.restate(directory, results));
+    }
+
+    /// Ends each shadow whose query `is_shadowed` no longer.
+    pub fn retain_shadows(&mut self, is_shadowed: impl Fn(&str) -> bool) {
+        self.running
+            .iter_mut()
+            .for_each(|(name, it)| _ = it.shadow.take_if(|_| !is_shadowed(name)));
+    }
+
+    /// Lets a query that is down move on without its strategies.
+    pub fn release(&mut self, name: &str) {
+        let joiner = self.running.get_mut(name).and_then(|query| query.execution.joiner_mut());
+        joiner.into_iter().for_each(|joiner| joiner.release());
+    }
+
+    /// Has adaptive queries shed as much as `load`, the whole engine's, calls for.
+    pub fn govern(&mut self, load: Load) {
+        // What came in as the turn began has waited for all of it.
+        let load = Load { behind: load.behind.max(load.busy), ..load };
+        for query in self.running.values_mut() {
+            let busy = query.busy();
+            query.adaptive.iter_mut().for_each(|adaptive| adaptive.govern(load, busy));
+        }
+    }
+
+    /// Has every query take its readings as they come, whatever its `SAMPLING` says.
+    pub fn stop_adapting(&mut self) {
+        self.running.values_mut().for_each(|query| query.adaptive = None);
+    }
+
+    /// Gives every query's results this epoch, for a recording that is played more than once.
+    pub fn set_epoch(&mut self, epoch: u64) {
+        self.running.values_mut().for_each(|query| query.numbering.epoch = epoch);
+    }
+
+    /// Holds every adaptive query to a share of its readings, until it is next governed.
+    pub fn allow(&mut self, share: f64) {
+        let adaptive = self.running.values_mut().flat_map(|query| &mut query.adaptive);
+        adaptive.for_each(|adaptive| adaptive.shedder.allow(share));
+    }
+}

@@ -1,0 +1,102 @@
+//! Answers the requests that only look.
+//!
+//! What an [`Engine`] can tell by itself is public, so that a replay shows just what a gateway would.
+
+mod queries;
+mod sensors;
+mod status;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use isotherm_bundles::{Listing, Sandbox};
+use isotherm_core::engine::{Engine, Role};
+use isotherm_core::{Digest, Span};
+use serde::Serialize;
+
+pub use self::queries::{query, results};
+pub use self::sensors::{find_sensor, sensors};
+pub use self::status::{site, status};
+use crate::api::{BundleView, Lines, Problem, ProblemKind, Reply, Request, Stream};
+use crate::control::setup::Setup;
+use crate::results::ResultLog;
+use crate::runtime::Runtime;
+
+/// A view that is yet to be turned into JSON, which is better done off the data path.
+type Answer = BoxFuture<'static, Reply>;
+
+fn json(view: impl Serialize) -> Reply {
+    serde_json::to_value(view).map_err(|error| Problem::new(ProblemKind::Failed, error))
+}
+
+fn answer(view: impl Serialize + Send + 'static) -> Answer {
+    async { json(view) }.boxed()
+}
+
+pub(crate) fn look(
+    request: Request,
+    runtime: &Runtime,
+    setup: &Setup,
+    sandbox: &Sandbox,
+) -> Result<Answer, Problem> {
+    let (engine, manifest) = (&runtime.engine, &runtime.manifest);
+    Ok(match request {
+        Request::Status => answer(status::of_gateway(runtime, setup)),
+        Request::Sensors => {
+            let sources =
+                Vec::from_iter(manifest.sensors.iter().map(|it| runtime.inputs.source_of(it)));
+            answer(sensors(engine, &manifest.node, &sources))
+        }
+        Request::Recent { sensor } => {
+            let (sensor, commits) = (find_sensor(engine, &sensor)?, &runtime.commits);
+            let recent =
+                commits.history.recent(sensor, &engine.sensors.directory, commits.reader());
+            async { json(recent.await.map_err(Problem::stopping)?) }.boxed()
+        }
+        Request::Site => answer(site(engine)),
+        Request::Probations => answer(setup.decisions.verdicts()),
+        Request::Queries => answer(Vec::from_iter(
+            engine.queries.iter().map(|it| queries::of_gateway(it, runtime, setup)),
+        )),
+        Request::Explain { name } => {
+            let running = engine.queries.get(&name).ok_or_else(|| setup.no_such_query(&name))?;
+            answer(queries::explained(
+                queries::of_gateway((&name, running), runtime, setup),
+                running,
+            ))
+        }
+        Request::Results { name, after } => {
+            let log = runtime.results.logs.get(&name).ok_or_else(|| setup.no_such_query(&name))?;
+            answer(results(log, after))
+        }
+        Request::Bundles => {
+            let uses = Vec::from_iter(setup.uses().map(|(role, it)| (role.clone(), it.digest())));
+            let view = |it: Listing| BundleView {
+                log: sandbox.log(it.digest),
+                ..bundle(it, &uses, engine)
+            };
+            answer(Vec::from_iter(setup.registry.list().into_iter().map(view)))
+        }
+        _ => return Err(Problem::new(ProblemKind::Failed, "this request does more than look")),
+    })
+}
+
+pub(crate) fn watch(
+    stream: Stream,
+    runtime: &mut Runtime,
+    setup: &Setup,
+) -> Result<Lines, Problem> {
+    let Stream::Results { name, restate } = stream else { return runtime.results.record() };
+    let log = runtime.results.logs.get_mut(&name).ok_or_else(|| setup.no_such_query(&name))?;
+    log.watch(if restate { ResultLog::restated(&mut runtime.engine, &name) } else { Vec::new() })
+}
+
+/// One installed bundle, without its log. `uses` has the bundles that each role runs.
+pub fn bundle(listing: Listing, uses: &[(Role, Digest)], engine: &Engine) -> BundleView {
+    let roles =
+        || uses.iter().filter(|(_, digest)| *digest == listing.digest).map(|(role, _)| role);
+    let mut users = Vec::from_iter(roles().map(Role::to_string));
+    users.dedup();
+    let busy_s =
+        roles().filter_map(|role| engine.busy(role)).map(Span::secs_f64).fold(0.0, |a, b| a + b);
+    BundleView { listing, users, busy_s, log: Vec::new() }
+}

@@ -1,0 +1,113 @@
+//! What a gateway tells of itself as a whole, and of its site.
+
+use std::collections::BTreeMap;
+
+use isotherm_core::engine::Engine;
+
+use super::sensors::each_own;
+use crate::api::{Depth, LinkView, NodeView, Site, Status};
+use crate::control::setup::Setup;
+use crate::mqtt::Connection;
+use crate::runtime::{Phase, Runtime};
+
+fn counts<const N: usize>(counts: [(&str, u64); N]) -> BTreeMap<String, u64> {
+    counts.map(|(cause, count)| (cause.to_owned(), count)).into()
+}
+
+/// As much of a status as the engine knows.
+pub fn status(engine: &Engine) -> Status {
+    let mut sensors = BTreeMap::new();
+    for (_, entry, health) in each_own(&engine.sensors) {
+        *sensors.entry(engine.sensors.diagnose(entry, health).health).or_default() += 1;
+    }
+    let (inputs, queries, overlay) =
+        (engine.input_losses(), engine.queries.losses(), engine.overlay.counters());
+    let dropped = counts([
+        ("not_finite", inputs.not_finite),
+        ("repeated", inputs.repeated),
+        ("future", inputs.future + overlay.future),
+        ("sensor_faults", engine.sensors.faults),
+        ("unnamed", inputs.unnamed),
+        ("operator_down", inputs.unprocessed),
+        ("thinned", inputs.thinned),
+        ("shed", queries.shed),
+        ("late", queries.late),
+        ("window_full", queries.overflow),
+        ("link_spool_full", overlay.unspooled),
+        ("link_retained_full", overlay.shed),
+        ("link_unjoined", overlay.unjoined),
+        ("link_malformed", overlay.malformed),
+        ("link_undelivered", overlay.undelivered),
+    ]);
+    Status {
+        node: engine.overlay.config().node.clone(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        ready: true,
+        now: engine.now(),
+        sensors,
+        queries: engine.queries.iter().len(),
+        readings: engine.readings,
+        dropped,
+        ..Status::default()
+    }
+}
+
+pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
+    let Runtime { engine, links, results, commits, problems, .. } = runtime;
+    let (mut status, broker, outputs) = (status(engine), &results.broker, results.outputs.status());
+    let connections = || [&broker.connection].into_iter().chain(&links.connection);
+    status.dropped.extend(counts([
+        (
+            "oversize_messages",
+            broker.oversize() + links.connection.as_ref().map_or(0, Connection::oversize),
+        ),
+        ("spool_full", broker.spool.dropped),
+        ("output_changes", outputs.iter().map(|it| it.counts.dropped).sum()),
+        ("history_unwritten", commits.history.unwritten),
+        ("history_chunks_cut", commits.history.cut_short),
+        ("remote_refused", links.commands.refused),
+        ("remote_unheard", links.commands.unheard),
+    ]));
+    status.problems.extend(
+        commits
+            .error
+            .iter()
+            .map(ToString::to_string)
+            .chain(connections().flat_map(Connection::problems)),
+    );
+    status.problems.extend(problems.list(engine, links, runtime.instant));
+    status.problems.extend(outputs.into_iter().filter_map(|it| {
+        Some(format!("an output of query `{}` failed: {}", it.query, it.counts.problem?))
+    }));
+    Status {
+        ready: broker.subscribed && runtime.phase == Phase::Running,
+        uptime_s: runtime.started.elapsed().as_secs(),
+        broker: broker.view(),
+        spool: broker.spool.depth(),
+        history_bytes: commits.history.bytes(),
+        sensor_gauges: runtime.manifest.metrics.sensor_values,
+        probations: setup.decisions.probations.iter().map(|it| it.undo.to_string()).collect(),
+        incidents: problems.incidents.iter().cloned().collect(),
+        ..status
+    }
+}
+
+/// The gateways that the engine knows, and its links.
+pub fn site(Engine { overlay, .. }: &Engine) -> Site {
+    let nodes = overlay.nodes().into_iter().map(|node| NodeView {
+        name: node.name,
+        uplink: node.uplink,
+        reachable: node.reachable,
+        sensors: node.sensors,
+    });
+    let links = overlay.links().into_iter().map(|link| LinkView {
+        neighbour: link.neighbour,
+        online: link.up,
+        readings_sent: link.sent.readings,
+        readings_received: link.received.readings,
+        bytes_sent: link.sent.bytes,
+        bytes_received: link.received.bytes,
+        spool: Depth { messages: link.spooled_readings, bytes: link.spooled_bytes },
+    });
+    Site { node: overlay.config().node.clone(), nodes: nodes.collect(), links: links.collect() }
+}
