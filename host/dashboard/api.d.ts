@@ -1,227 +1,173 @@
-// The JSON that the page reads from /api/v1. `../api/views.rs` and `../stage` define it.
+// The JSON of /api/v1. Do not edit: `UPDATE_API_TYPES=1 cargo xtask test typescript` writes it.
 
 declare namespace Api {
+  type Agreement = {
+    shared: number,
+    missing: number,
+    extra: number, };
+  type BrokerView = {
+    url: string,
+    embedded: boolean,
+    online: boolean, };
+  type BundleState = "installed" | "resolved" | "active" | "stopped" | "failed";
+  type BundleView = {
+    users: Array<string>,
+    busy_s: number,
+    log: Array<string>, name: string, version: string, kind: Kind, state: BundleState,
+    reason: string | null,
+    standard: boolean, digest: Digest, signer: PublicKey | null, description: string, requires: { [key in string]: string }, capabilities: Array<Capability>, parameters: { [key in string]: Parameter }, };
+  type Capability = "i2c" | "gpio" | "w1" | "thermal";
+  type Counts = {
+    keyed: number,
+    probes: number,
+    pairs: number,
+    overflow: number, };
+  type Depth = {
+    messages: number,
+    bytes: number, };
+  type Digest = string;
+  type Done = {
+    message: string,
+    warnings: Array<string>,
+    probation: Span | null, };
+  type Excerpt = {
+    text: string,
+    place: { start: number, end: number, }, };
+  type FeedbackView = {
+    ranks: { [key in string]: number },
+    shed: { [key in string]: number }, };
+  type Form = "subscription" | "pairs" | "phenomena";
+  type FragmentView = {
+    terms: Array<string>,
+    towards: string | null,
+    runs_at: string | null,
+    sources: Array<string>,
+    covered_by: Array<string>, };
   type Health = "ok" | "waiting" | "silent" | "unhealthy";
-  type Place = { x: number; y: number } | { lat: number; lon: number };
-
-  interface Problem {
-    kind: string;
-    message: string;
-    help?: string;
-    excerpt?: { text: string; place: { start: number; end: number } };
-  }
-
-  interface Done {
-    message: string;
-    warnings: string[];
-  }
-
-  interface Depth {
-    messages: number;
-    bytes: number;
-  }
-
-  interface Incident {
-    time: string;
-    bundle: string;
-    user: string;
-    reason: string;
-    log: string[];
-    rolled_back: boolean;
-  }
-
-  interface Status {
-    node: string;
-    version: string;
-    now: string;
-    uptime_s: number;
-    broker: { url: string; embedded: boolean; online: boolean };
-    readings: number;
-    dropped: Record<string, number>;
-    spool: Depth;
-    history_bytes: number;
-    problems: string[];
-    incidents: Incident[];
-    /** Only in the demo and in a replay. */
-    playback?: Playback;
-  }
-
-  interface Playback {
-    of: "demo" | "replay";
-    playing: boolean;
-    speed: number;
-    speeds: number[];
-    progress: number | null;
-  }
-
-  interface Spot {
-    x: number;
-    y: number;
-    radius: number;
-  }
-
-  interface Truth {
-    query: string;
-    spots: Spot[];
-    true_phenomena?: number;
-    captured?: number | null;
-    delay_s?: number | null;
-    overlap?: number | null;
-  }
-
-  interface Latest {
-    value: number;
-    time: string;
-    age_s: number;
-    health: Health | null;
-  }
-
-  interface Sensor {
-    id: string;
-    node: string;
-    source: string;
-    at: Place | null;
-    tags: Record<string, string>;
-    values: Record<string, Latest>;
-    health: Health;
-    reason: string | null;
-    hint: string | null;
-    faults: Record<string, number>;
-    period_s: number | null;
-  }
-
-  interface Sample {
-    time: string;
-    quantity: string;
-    value: number;
-  }
-
-  interface Step {
-    stage: "scan" | "filter" | "window" | "similarity" | "join" | "link" | "tracker";
-    clause: string;
-    count: number;
-    unit: string;
-  }
-
-  interface Strategies {
-    similarity: string;
-    join: string;
-    counts: { keyed: number; probes: number; pairs: number };
-    busy_s: number;
-    agreement: { shared: number; missing: number; extra: number } | null;
-  }
-
-  interface Fragment {
-    terms: string[];
-    towards: string | null;
-    runs_at: string | null;
-    sources: string[];
-    covered_by: string[];
-  }
-
-  interface Query {
-    name: string;
-    sql: string;
-    form: "subscription" | "pairs" | "phenomena";
-    quantities: string[];
-    in_manifest: boolean;
-    state: "active" | "clear" | "unknown" | null;
-    since: string | null;
-    doubts: string[];
-    count: number;
-    results: number;
-    epoch: number;
-    steps: Step[];
-    losses: { late: number; overflow: number; unplaced: number };
-    strategies: Strategies | null;
-    shadow: Strategies | null;
-    probation_s: number | null;
-    fault: Incident | null;
-    feedback: { ranks: Record<string, number>; shed: Record<string, number> } | null;
-    fragments: Fragment[];
-    outputs: { name: string; on: boolean | null; failures: number; problem: string | null }[];
-  }
-
-  /** A restated result has no `seq`. */
-  interface Stamped {
-    time: string;
-    seq?: number;
-    epoch?: number;
-  }
-
-  interface Reading extends Stamped {
-    sensor: string;
-    quantity: string;
-    value: number;
-    late?: boolean;
-  }
-
-  interface Pair extends Stamped {
-    sign: "+" | "-";
-    i: string;
-    j: string;
-    value: number;
-    j_value: number;
-  }
-
-  interface Change extends Stamped {
-    event: "appear" | "disappear" | "grow" | "shrink" | "change" | "merge" | "split";
-    id: number;
-    members: string[];
-    related: number[];
-    mean: number | null;
-    max: number | null;
-    centre: Place | null;
-  }
-
-  type Result = Reading | Pair | Change;
-
-  interface Parameter {
-    type: string;
-    description: string;
-    required: boolean;
-    default: string | number | boolean | null;
-    choices: string[];
-  }
-
-  interface Bundle {
-    name: string;
-    version: string;
-    kind: "driver" | "operator" | "similarity" | "join";
-    state: "installed" | "resolved" | "active" | "stopped" | "failed";
-    reason: string | null;
-    standard: boolean;
-    digest: string;
-    signer: string | null;
-    description: string;
-    requires: Record<string, string>;
-    capabilities: string[];
-    parameters: Record<string, Parameter>;
-    users: string[];
-    busy_s: number;
-    log: string[];
-  }
-
-  interface Gateway {
-    name: string;
-    uplink: string | null;
-    reachable: boolean;
-    sensors: number;
-  }
-
-  interface Link {
-    neighbour: string;
-    online: boolean;
-    readings_sent: number;
-    readings_received: number;
-    bytes_sent: number;
-    bytes_received: number;
-    spool: Depth;
-  }
-
-  interface Site {
-    node: string;
-    nodes: Gateway[];
-    links: Link[];
-  }
+  type Incident = {
+    time: Time,
+    bundle: string,
+    digest: Digest | null,
+    user: string,
+    reason: string,
+    log: Array<string>,
+    rolled_back: boolean, };
+  type Kind = "driver" | "operator" | "similarity" | "join";
+  type Latest = {
+    value: number,
+    time: Time,
+    age_s: number,
+    health: Health | null, };
+  type LinkView = {
+    neighbour: string,
+    online: boolean,
+    readings_sent: number,
+    readings_received: number,
+    bytes_sent: number,
+    bytes_received: number,
+    spool: Depth, };
+  type Losses = {
+    late: number,
+    overflow: number,
+    unplaced: number, };
+  type NodeView = {
+    name: string,
+    uplink: string | null,
+    reachable: boolean,
+    sensors: number, };
+  type OutputView = {
+    name: string,
+    on: boolean | null,
+    failures: number,
+    dropped: number,
+    problem: string | null, };
+  type Parameter = {
+    type: Type,
+    description: string,
+    required: boolean,
+    default: Value | null,
+    min: Value | null,
+    max: Value | null,
+    choices: Array<string>, };
+  type Place = { x: number, y: number, z: number, } | { lat: number, lon: number, z: number, };
+  type Problem = {
+    kind: ProblemKind,
+    message: string,
+    help?: string | null,
+    excerpt?: Excerpt | null, };
+  type ProblemKind = "invalid" | "not_found" | "conflict" | "denied" | "unavailable" | "failed";
+  type PublicKey = string;
+  type QueryView = {
+    name: string,
+    sql: string,
+    form: Form,
+    quantities: Array<string>,
+    in_manifest: boolean,
+    state: State | null,
+    since: Time | null,
+    doubts: Array<string>,
+    count: number,
+    results: number,
+    epoch: number,
+    steps: Array<Step>,
+    losses: Losses,
+    strategies: StrategiesView | null,
+    shadow: StrategiesView | null,
+    probation_s: number | null,
+    fault: Incident | null,
+    feedback: FeedbackView | null,
+    fragments: Array<FragmentView>,
+    outputs: Array<OutputView>, };
+  type Sample = { time: Time, quantity: string, value: number, };
+  type SensorView = {
+    id: string,
+    node: string,
+    source: string,
+    at: Place | null,
+    tags: { [key in string]: string },
+    values: { [key in string]: Latest },
+    health: Health,
+    reason: string | null,
+    hint: string | null,
+    faults: { [key in string]: number },
+    period_s: number | null, };
+  type Site = {
+    node: string,
+    nodes: Array<NodeView>,
+    links: Array<LinkView>, };
+  type Span = string;
+  type Stage = "scan" | "filter" | "window" | "similarity" | "join" | "link" | "tracker";
+  type State = "active" | "clear" | "unknown";
+  type Status = {
+    node: string,
+    version: string,
+    ready: boolean,
+    now: Time,
+    uptime_s: number,
+    broker: BrokerView,
+    sensors: { [key in Health]?: number },
+    queries: number,
+    readings: number,
+    dropped: { [key in string]: number },
+    spool: Depth,
+    history_bytes: number,
+    sensor_gauges: boolean,
+    probations: Array<string>,
+    problems: Array<string>,
+    incidents: Array<Incident>, };
+  type Step = {
+    stage: Stage,
+    clause: string,
+    count: number,
+    unit: string, };
+  type StrategiesView = {
+    similarity: string,
+    join: string,
+    digests: [Digest, Digest],
+    counts: Counts,
+    busy_s: number,
+    agreement: Agreement | null, };
+  type Time = string;
+  type Type = "number" | "integer" | "flag" | "text" | "duration";
+  type Value = number | number | boolean | string | Span;
 }

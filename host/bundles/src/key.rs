@@ -21,6 +21,7 @@ pub struct SecretKey(SigningKey);
 
 /// The half of a key that checks signatures. It prints as its file holds it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 #[serde(into = "String", try_from = "String")]
 pub struct PublicKey(pub(crate) [u8; 32]);
 

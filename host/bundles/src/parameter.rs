@@ -15,6 +15,7 @@ const MAX_INTEGER: f64 = (1_u64 << 53) as f64;
 
 /// What a parameter holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Type {
     /// A finite number.
@@ -31,6 +32,7 @@ pub enum Type {
 
 /// A value of some [`Type`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(untagged)]
 #[expect(missing_docs, reason = "documented on `Type`")]
 pub enum Value {
@@ -43,6 +45,7 @@ pub enum Value {
 
 /// One parameter, as `bundle.yaml` declares it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Parameter {
     /// What it holds.
     pub r#type: Type,

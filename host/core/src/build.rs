@@ -15,6 +15,7 @@ pub struct Build {
 
 /// A SHA-256 digest. It prints as 64 hex digits, or fewer with a precision: `{:.12}`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest(pub [u8; 32]);
 

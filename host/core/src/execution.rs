@@ -11,6 +11,7 @@ use crate::{Arrival, Directory, Span, Step, Time};
 
 /// What a query could not take into account.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Losses {
     /// Readings that had expired when they arrived: for a subscription, longer ago than its history.
     pub late: u64,

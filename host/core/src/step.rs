@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The kinds of step, in the order that data meets them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     /// Takes the readings of one quantity. Each term's steps begin with one.
@@ -25,6 +26,7 @@ pub enum Stage {
 
 /// One step of a plan. The first with a count of 0 is why a query gives nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Step {
     /// What kind of step it is.
     pub stage: Stage,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// An instant, printed as RFC 3339 in UTC. Arithmetic saturates, so no input can overflow it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 pub struct Time(i64);
 
 /// Text that is not an RFC 3339 time.
@@ -90,6 +91,7 @@ impl FromStr for Time {
 
 /// A length of time, written like `10 min` or `1.5s`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(type = "string"))]
 pub struct Span(i64);
 
 /// Text that is not a duration.

@@ -27,6 +27,7 @@ const SLIPS: [(&str, &str); 3] = [
 
 /// The job that a bundle does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Talks to one chip.
@@ -41,6 +42,7 @@ pub enum Kind {
 
 /// Something outside the sandbox that a driver may be granted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Capability {
     /// The I2C address that a sensor's entry names.

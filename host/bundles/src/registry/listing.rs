@@ -13,6 +13,7 @@ use crate::{Capability, Digest, Kind, Parameter, PublicKey};
 
 /// Where a bundle is in its life cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "BundleState"))]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// Something that it requires is missing.
@@ -29,9 +30,11 @@ pub enum State {
 
 /// One installed version of a bundle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[expect(missing_docs, reason = "the rest are documented on `Manifest` and `Bundle`")]
 pub struct Listing {
     pub name: String,
+    #[cfg_attr(feature = "typescript", ts(as = "String"))]
     pub version: Version,
     pub kind: Kind,
     pub state: State,
@@ -42,6 +45,7 @@ pub struct Listing {
     pub digest: Digest,
     pub signer: Option<PublicKey>,
     pub description: String,
+    #[cfg_attr(feature = "typescript", ts(as = "BTreeMap<String, String>"))]
     pub requires: BTreeMap<String, VersionReq>,
     pub capabilities: BTreeSet<Capability>,
     pub parameters: BTreeMap<String, Parameter>,

@@ -8,6 +8,7 @@ use crate::Time;
 
 /// Whether what a query looks for is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// It has a live match, pair or phenomenon.

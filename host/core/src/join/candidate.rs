@@ -49,6 +49,7 @@ pub struct Candidate {
 
 /// How a candidate's live pairs or edges compare with those in force.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Agreement {
     /// Both have these.
     pub shared: usize,

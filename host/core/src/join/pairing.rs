@@ -17,6 +17,7 @@ const PIECE: u32 = 8192;
 
 /// The work of a query's strategies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Counts {
     /// Readings that reached the join.
     pub keyed: u64,

@@ -9,7 +9,7 @@ import { coded, facts, note, pill, warning } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
 
 /**
- * @param {Api.Bundle} bundle
+ * @param {Api.BundleView} bundle
  * @param {{ isOpen: boolean, toggle: () => void, hasSiblings: boolean, isReadOnly: boolean }} options
  */
 export function renderEntry(bundle, { isOpen, toggle, hasSiblings, isReadOnly }) {
@@ -31,7 +31,7 @@ export function renderEntry(bundle, { isOpen, toggle, hasSiblings, isReadOnly })
   );
 }
 
-/** @param {Api.Bundle} bundle */
+/** @param {Api.BundleView} bundle */
 function renderFacts(bundle) {
   const { description, reason, digest, standard, signer } = bundle;
   const { capabilities, requires, parameters, users, busy_s, log } = bundle;
@@ -76,7 +76,7 @@ function renderFacts(bundle) {
 }
 
 /**
- * @param {Api.Bundle} bundle
+ * @param {Api.BundleView} bundle
  * @param {boolean} hasSiblings Whether another version is installed.
  */
 function renderActions({ name, version, digest, state, standard }, hasSiblings) {

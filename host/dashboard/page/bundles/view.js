@@ -16,7 +16,7 @@ const KINDS = [
 ];
 
 export class BundlesView {
-  /** @type {Api.Bundle[] | null} */
+  /** @type {Api.BundleView[] | null} */
   #bundles = null;
   /** @type {Set<string>} Digests. */
   #opened = new Set();
@@ -32,7 +32,7 @@ export class BundlesView {
   /** @param {AbortSignal} signal */
   open(signal) {
     this.#upload = null;
-    poll("bundles", { every: 2000, signal }, (/** @type {Api.Bundle[]} */ bundles) => {
+    poll("bundles", { every: 2000, signal }, (/** @type {Api.BundleView[]} */ bundles) => {
       this.#bundles = bundles;
     });
   }
@@ -62,8 +62,8 @@ export class BundlesView {
   }
 
   /**
-   * @param {Api.Bundle} bundle
-   * @param {Api.Bundle[]} all
+   * @param {Api.BundleView} bundle
+   * @param {Api.BundleView[]} all
    */
   #renderEntry(bundle, all) {
     const { name, digest } = bundle;

@@ -26,7 +26,7 @@ const GAP_MS = 25_000;
  */
 
 /**
- * @param {Api.Sensor} sensor
+ * @param {Api.SensorView} sensor
  * @param {string} quantity
  */
 export function latestOf({ values }, quantity) {
@@ -34,7 +34,7 @@ export function latestOf({ values }, quantity) {
 }
 
 /**
- * @param {Api.Sensor} sensor
+ * @param {Api.SensorView} sensor
  * @param {string} quantity
  */
 function currentValue(sensor, quantity) {
@@ -60,7 +60,7 @@ function rangeOf(numbers) {
 }
 
 /**
- * @param {Api.Sensor[]} sensors
+ * @param {Api.SensorView[]} sensors
  * @param {Pick<Frame, "time" | "layout" | "spots">} setting
  * @param {string} quantity
  * @returns {Frame}

@@ -7,9 +7,9 @@ const SPACING_SAMPLES = 48;
 /** @typedef {{ left: number, right: number, bottom: number, top: number }} Box */
 
 export class Layout {
-  /** @type {Api.Sensor[]} The sensors on the map, in the order of `points`. */
+  /** @type {Api.SensorView[]} The sensors on the map, in the order of `points`. */
   placed;
-  /** @type {Api.Sensor[]} */
+  /** @type {Api.SensorView[]} */
   unplaced;
   /** @type {Point[]} */
   points;
@@ -21,7 +21,7 @@ export class Layout {
   unit = { x: 1, y: 1 };
   #meridian = 0;
 
-  /** @param {Api.Sensor[]} sensors */
+  /** @param {Api.SensorView[]} sensors */
   constructor(sensors) {
     const onGlobe = sensors.flatMap(({ at }) => (at && "lat" in at ? [at] : []));
     // Metres and degrees cannot share a map, so the more common kind gets it.
@@ -63,7 +63,7 @@ export class Layout {
   }
 
   /**
-   * @param {Api.Place | null} at
+   * @param {Api.Point | null} at
    * @returns {Point | null} Null if it has no place on this map.
    */
   project(at) {
@@ -75,7 +75,7 @@ export class Layout {
 
   /**
    * Whether `sensors` would be laid out just the same, which spares doing it for every update.
-   * @param {Api.Sensor[]} sensors
+   * @param {Api.SensorView[]} sensors
    */
   suits(sensors) {
     if (sensors.length !== this.placed.length + this.unplaced.length) return false;

@@ -7,11 +7,11 @@ import { frameOf, Frames } from "./frames.js";
 import { Layout } from "./layout.js";
 
 export class FieldModel {
-  /** @type {Api.Sensor[] | null} */
+  /** @type {Api.SensorView[] | null} */
   sensors = null;
   /** @type {string[]} */
   quantities = [];
-  /** @type {Api.Query[]} Those that detect phenomena. */
+  /** @type {Api.QueryView[]} Those that detect phenomena. */
   queries = [];
   /** @type {Api.Truth | null} */
   truth = null;
@@ -37,14 +37,14 @@ export class FieldModel {
     this.#signal = signal;
     this.#following.key = "";
     this.#isScoring = false;
-    poll("sensors", { every: 250, signal }, (/** @type {Api.Sensor[]} */ sensors) => {
+    poll("sensors", { every: 250, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
       this.sensors = sensors;
       this.quantities = [...new Set(sensors.flatMap(({ values }) => Object.keys(values)))].sort();
       if (!this.layout.suits(sensors)) this.layout = new Layout(sensors);
       this.#watchTruth();
       this.#addFrame();
     });
-    poll("queries", { every: 1000, signal }, (/** @type {Api.Query[]} */ queries) => {
+    poll("queries", { every: 1000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.queries = queries.filter(({ form }) => form === "phenomena");
       this.#followQuery();
     });
@@ -102,7 +102,7 @@ export class FieldModel {
 
   /**
    * The gateway's time when it described `sensors`: any reading's time, plus its age.
-   * @param {Api.Sensor[]} sensors
+   * @param {Api.SensorView[]} sensors
    */
   #clock(sensors) {
     for (const { values } of sensors) {

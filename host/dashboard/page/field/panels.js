@@ -32,7 +32,7 @@ export function renderScore({
 }
 
 /**
- * @param {Api.Query} query
+ * @param {Api.QueryView} query
  * @param {Sighting[]} sightings
  */
 export function renderPhenomena({ name, state, doubts, quantities }, sightings) {
@@ -107,7 +107,7 @@ export function renderEvents(milestones, now, view) {
 }
 
 /**
- * @param {Api.Sensor[]} sensors
+ * @param {Api.SensorView[]} sensors
  * @param {string} quantity
  * @param {(id: string) => void} select
  */

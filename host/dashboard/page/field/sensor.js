@@ -30,7 +30,7 @@ export class SensorPanel {
   }
 
   /**
-   * @param {Api.Sensor} sensor
+   * @param {Api.SensorView} sensor
    * @param {() => void} close
    */
   render(sensor, close) {

@@ -122,7 +122,7 @@ export class FieldView {
   /**
    * @param {Scene} scene
    * @param {Frame} latest
-   * @param {Api.Sensor[]} sensors
+   * @param {Api.SensorView[]} sensors
    */
   #renderMap(scene, latest, sensors) {
     const { layout, frames, chronicle, quantity, query } = this.#model;
@@ -166,7 +166,7 @@ export class FieldView {
     );
   }
 
-  /** @param {Api.Sensor[]} sensors */
+  /** @param {Api.SensorView[]} sensors */
   #renderToolbar(sensors) {
     const model = this.#model;
     const options = (/** @type {string[]} */ names) =>
@@ -199,7 +199,7 @@ export class FieldView {
 
   /**
    * @param {Scene} scene
-   * @param {Api.Sensor[]} sensors
+   * @param {Api.SensorView[]} sensors
    */
   #renderPanels({ frame, sightings, selected }, sensors) {
     const { layout, chronicle, quantity, query, truth } = this.#model;

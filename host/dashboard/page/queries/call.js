@@ -47,19 +47,19 @@ export class CallPicker {
     return JSON.stringify([this.#name, ...this.#values]);
   }
 
-  /** @param {Api.Bundle[]} bundles */
+  /** @param {Api.BundleView[]} bundles */
   #offered(bundles) {
     return bundles.filter(({ kind, state }) => kind === this.#kind && state === "active");
   }
 
-  /** @param {Api.Bundle[]} bundles */
+  /** @param {Api.BundleView[]} bundles */
   #bundle(bundles) {
     return this.#offered(bundles).find(({ name }) => name === this.#name);
   }
 
   /**
    * The clause that the choice amounts to; empty if it is what is in force.
-   * @param {Api.Bundle[]} bundles
+   * @param {Api.BundleView[]} bundles
    */
   clause(bundles) {
     if (this.#choice() === this.#untouched) return "";
@@ -73,7 +73,7 @@ export class CallPicker {
     return `${this.#label.toUpperCase()} "${this.#name}"${given.length > 0 ? `(${given.join(", ")})` : ""}`;
   }
 
-  /** @param {Api.Bundle[]} bundles */
+  /** @param {Api.BundleView[]} bundles */
   render(bundles) {
     const names = new Set([...this.#offered(bundles).map(({ name }) => name), this.#name]);
     const bundle = this.#bundle(bundles);

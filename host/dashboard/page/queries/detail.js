@@ -14,7 +14,7 @@ import { StrategiesPanel } from "./strategies.js";
 import { highlighted, liveCount } from "./wording.js";
 
 export class QueryDetail {
-  /** @type {Api.Query | null} */
+  /** @type {Api.QueryView | null} */
   #query = null;
   #meter = new Meter();
   #strategies;
@@ -28,7 +28,7 @@ export class QueryDetail {
     this.name = name;
     this.#strategies = new StrategiesPanel(signal);
     this.#results = new ResultsPanel(name, signal);
-    poll(path`queries/${name}`, { every: 1000, signal }, (/** @type {Api.Query} */ query) => {
+    poll(path`queries/${name}`, { every: 1000, signal }, (/** @type {Api.QueryView} */ query) => {
       this.#query = query;
       query.steps.forEach(({ count }, index) => this.#meter.note(String(index), count));
       this.#strategies.update(query);
@@ -82,7 +82,7 @@ export class QueryDetail {
   }
 }
 
-/** @param {Api.Query} query */
+/** @param {Api.QueryView} query */
 function concerns({ doubts, fault, losses: { late, overflow, unplaced }, fragments }) {
   const waiting = fragments.filter(({ towards }) => towards === null).flatMap(({ terms }) => terms);
   return [
@@ -98,7 +98,7 @@ function concerns({ doubts, fault, losses: { late, overflow, unplaced }, fragmen
   ].flatMap((text) => text || []);
 }
 
-/** @param {Api.Query["outputs"]} outputs */
+/** @param {Api.QueryView["outputs"]} outputs */
 function renderOutputs(outputs) {
   const rows = outputs.map(({ name, on, failures, problem }) => [
     name,

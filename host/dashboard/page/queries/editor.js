@@ -35,7 +35,7 @@ export class Editor {
    * @param {AbortSignal} signal
    */
   async open(signal) {
-    /** @type {Api.Sensor[]} */
+    /** @type {Api.SensorView[]} */
     const sensors = await get("sensors", signal).catch(() => []);
     const quantities = sensors.flatMap(({ values }) => Object.keys(values));
     const plain = quantities.find((quantity) => /^[a-z]\w*$/i.test(quantity));

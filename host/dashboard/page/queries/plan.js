@@ -7,7 +7,7 @@ import { card, facts } from "../ui/parts.js";
 /** @import { Meter } from "../ui/meter.js" */
 
 /**
- * @param {Api.Query} query
+ * @param {Api.QueryView} query
  * @param {Meter} meter Of each step's count, by its index.
  */
 export function renderPlan(query, meter) {
@@ -62,7 +62,7 @@ function renderBranches(steps, boxes) {
 
 /**
  * The tracker's notes go to any query's join, and to its scan if it samples adaptively.
- * @param {Api.Query} query
+ * @param {Api.QueryView} query
  */
 function renderLoops({ steps, feedback, count }) {
   const rowOf = (/** @type {string} */ wanted) =>

@@ -34,7 +34,7 @@ export class ResultsPanel {
     });
   }
 
-  /** @param {Api.Query} query */
+  /** @param {Api.QueryView} query */
   render(query) {
     const rows = (this.#held ?? this.#latest)
       .toReversed()
@@ -57,7 +57,7 @@ export class ResultsPanel {
 
 /**
  * @param {Api.Result} result
- * @param {Api.Query} query
+ * @param {Api.QueryView} query
  */
 function cells(result, { quantities: [quantity] }) {
   if ("event" in result) {
@@ -76,7 +76,7 @@ function cells(result, { quantities: [quantity] }) {
   return [result.sensor, [`${result.quantity} `, late], measure(result.value, result.quantity)];
 }
 
-/** @param {Api.Query} query */
+/** @param {Api.QueryView} query */
 function whyNothing({ steps }) {
   const index = steps.findIndex(({ count }) => count === 0);
   if (index < 0) return "None yet.";

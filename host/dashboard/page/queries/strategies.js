@@ -17,7 +17,7 @@ class Gauge {
   /** @type {Cost | null} */
   cost = null;
 
-  /** @param {Api.Strategies} strategies */
+  /** @param {Api.StrategiesView} strategies */
   note({ similarity, join, counts, busy_s }) {
     for (const [name, total] of Object.entries({ ...counts, busy: busy_s }))
       this.#meter.note(name, total);
@@ -35,14 +35,14 @@ class Gauge {
     };
   }
 
-  /** @param {Api.Strategies} strategies */
+  /** @param {Api.StrategiesView} strategies */
   isOf({ similarity, join }) {
     return !this.cost || (this.cost.similarity === similarity && this.cost.join === join);
   }
 }
 
 export class StrategiesPanel {
-  /** @type {Api.Bundle[]} */
+  /** @type {Api.BundleView[]} */
   #bundles = [];
   #similarity = new CallPicker("similarity", "Similarity");
   #join = new CallPicker("join", "Strategy");
@@ -56,12 +56,12 @@ export class StrategiesPanel {
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
-    poll("bundles", { every: 5000, signal }, (/** @type {Api.Bundle[]} */ bundles) => {
+    poll("bundles", { every: 5000, signal }, (/** @type {Api.BundleView[]} */ bundles) => {
       this.#bundles = bundles;
     });
   }
 
-  /** @param {Api.Query} query */
+  /** @param {Api.QueryView} query */
   update({ strategies, shadow }) {
     if (!strategies) return;
     this.#similarity.follow(strategies.similarity);
@@ -90,7 +90,7 @@ export class StrategiesPanel {
   }
 
   /**
-   * @param {Api.Query} query
+   * @param {Api.QueryView} query
    * @param {boolean} isReadOnly
    */
   render(query, isReadOnly) {
@@ -167,7 +167,7 @@ export class StrategiesPanel {
   }
 }
 
-/** @param {Api.Query} query */
+/** @param {Api.QueryView} query */
 function agreement({ shadow, form }) {
   if (!shadow?.agreement) return "The shadow is catching up.";
   const { shared, missing, extra } = shadow.agreement;

@@ -12,7 +12,7 @@ import { liveCount } from "./wording.js";
 const NEW = "+";
 
 export class QueriesView {
-  /** @type {Api.Query[] | null} */
+  /** @type {Api.QueryView[] | null} */
   #queries = null;
   #editor = new Editor();
   /** @type {QueryDetail | null} */
@@ -34,7 +34,7 @@ export class QueriesView {
     this.#detail = null;
     if (subject === NEW) this.#editor.open(signal);
     let watching = new AbortController();
-    poll("queries", { every: 1000, signal }, (/** @type {Api.Query[]} */ queries) => {
+    poll("queries", { every: 1000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.#queries = queries;
       const name = this.#chosen?.name;
       if (name === this.#detail?.name) return;

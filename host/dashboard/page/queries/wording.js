@@ -7,7 +7,7 @@ const CLAUSES = /\s+(?=(?:WHERE|WINDOW|SIMILARITY) )/g;
 const TOKENS =
   /(--.*|'[^']*'|"[^"]*"|\b(?:SELECT|FROM|AS|WHERE|AND|NOT|IN|BETWEEN|DETECT|PHENOMENA|WINDOW|STRENGTH|MIN(?= SENSORS)|SENSORS|RADIUS|SIMILARITY|STRATEGY|SAMPLING|ADAPTIVE)\b)/gi;
 
-/** @param {Api.Query} query */
+/** @param {Api.QueryView} query */
 export function liveCount({ form, count, results, state }) {
   if (state === null) return counted(results, "result");
   if (form === "phenomena") return counted(count, "phenomenon", "phenomena");

@@ -8,7 +8,7 @@ import { Meter } from "../ui/meter.js";
 import { toast } from "../ui/toasts.js";
 
 export class Connection {
-  /** @type {Api.Status | null} */
+  /** @type {Api.ShownStatus | null} */
   status = null;
   /** @type {number | null} When the gateway stopped answering. */
   lostAt = null;
@@ -23,7 +23,7 @@ export class Connection {
       if (problemOf(error).kind === "denied") denied();
       else this.lostAt ??= Date.now();
     };
-    poll("status", { every: 1000, signal, failed }, (/** @type {Api.Status} */ status) => {
+    poll("status", { every: 1000, signal, failed }, (/** @type {Api.ShownStatus} */ status) => {
       if (this.lostAt !== null) {
         const restarted = status.uptime_s * 1000 <= Date.now() - this.lostAt + 1000;
         toast("good", restarted ? "reconnected: the gateway has restarted" : "reconnected");

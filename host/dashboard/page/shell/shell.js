@@ -17,7 +17,7 @@ import { switchTheme } from "./theme.js";
 /**
  * @typedef {object} View
  * @property {(signal: AbortSignal, subject: string) => void} open Keeps it fresh until `signal`.
- * @property {(status: Api.Status) => import("../ui/dom.js").Tag} render
+ * @property {(status: Api.ShownStatus) => import("../ui/dom.js").Tag} render
  */
 
 /** @typedef {{ name: import("../ui/icons.js").Icon, title: string, view: View }} Tab */
@@ -85,7 +85,7 @@ export class Shell {
     );
   }
 
-  /** @param {Api.Status | null} status */
+  /** @param {Api.ShownStatus | null} status */
   #renderBar(status) {
     const problems = status?.problems.length ?? 0;
     const tabs = this.#tabs.map((tab) =>

@@ -11,7 +11,7 @@ const MOST_UNWELL = 100;
 const HEALTHS = ["ok", "waiting", "silent", "unhealthy"];
 
 /**
- * @param {Api.Status} status
+ * @param {Api.ShownStatus} status
  * @param {Meter} meter
  */
 export function renderFigures(
@@ -37,7 +37,7 @@ export function renderFigures(
 }
 
 /**
- * @param {Api.Link[]} links
+ * @param {Api.LinkView[]} links
  * @param {Meter} meter
  */
 export function renderLinks(links, meter) {
@@ -58,7 +58,7 @@ export function renderLinks(links, meter) {
   return table(["Link", "State", "#In", "#Out", "#Spool"], rows);
 }
 
-/** @param {Api.Query[]} queries */
+/** @param {Api.QueryView[]} queries */
 export function renderFragments(queries) {
   const rows = queries.flatMap(({ name, fragments }) =>
     fragments.map(({ terms, towards, runs_at, sources, covered_by }) => [
@@ -88,7 +88,7 @@ export function renderFragments(queries) {
   );
 }
 
-/** @param {Api.Sensor[]} sensors */
+/** @param {Api.SensorView[]} sensors */
 export function renderHealth(sensors) {
   /** @type {Map<string, Map<Api.Health, number>>} */
   const gateways = new Map();

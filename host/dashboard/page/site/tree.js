@@ -13,7 +13,7 @@ import { pill } from "../ui/parts.js";
  */
 export function renderTree(site, meter) {
   const names = new Set(site.nodes.map(({ name }) => name));
-  /** @type {(gateway: Api.Gateway) => Tag} */
+  /** @type {(gateway: Api.NodeView) => Tag} */
   const branch = (gateway) => {
     const children = site.nodes.filter(({ uplink }) => uplink === gateway.name);
     return h(
@@ -28,7 +28,7 @@ export function renderTree(site, meter) {
 }
 
 /**
- * @param {Api.Gateway} gateway
+ * @param {Api.NodeView} gateway
  * @param {Api.Site} site
  */
 function renderGateway({ name, reachable, sensors }, site) {
@@ -44,7 +44,7 @@ function renderGateway({ name, reachable, sensors }, site) {
 
 /**
  * The link above `gateway`. Only those of the gateway that answers have figures.
- * @param {Api.Gateway} gateway
+ * @param {Api.NodeView} gateway
  * @param {Api.Site} site
  * @param {Meter} meter
  */

@@ -24,9 +24,9 @@ const TOTALS = /** @type {const} */ ([
 export class SiteView {
   /** @type {Api.Site | null} */
   #site = null;
-  /** @type {Api.Query[]} */
+  /** @type {Api.QueryView[]} */
   #queries = [];
-  /** @type {Api.Sensor[] | null} */
+  /** @type {Api.SensorView[] | null} */
   #sensors = null;
   #meter = new Meter();
   #connection;
@@ -45,15 +45,15 @@ export class SiteView {
         for (const total of TOTALS) this.#meter.note(`${link.neighbour} ${total}`, link[total]);
       }
     });
-    poll("queries", { every: 2000, signal }, (/** @type {Api.Query[]} */ queries) => {
+    poll("queries", { every: 2000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.#queries = queries;
     });
-    poll("sensors", { every: 3000, signal }, (/** @type {Api.Sensor[]} */ sensors) => {
+    poll("sensors", { every: 3000, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
       this.#sensors = sensors;
     });
   }
 
-  /** @param {Api.Status} status */
+  /** @param {Api.ShownStatus} status */
   render(status) {
     const site = this.#site;
     if (!site || !this.#sensors) return loading();

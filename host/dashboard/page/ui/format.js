@@ -100,7 +100,7 @@ export function moment(time, beside = NaN) {
   return isSameDay ? utcTime.format(ms) : `${utcDate.format(ms)} ${utcTime.format(ms)}`;
 }
 
-/** @param {Api.Place} at */
+/** @param {Api.Point} at */
 export function place(at) {
   if ("x" in at) return `x ${measure(at.x)} m, y ${measure(at.y)} m`;
   return `${at.lat.toFixed(4)}°, ${at.lon.toFixed(4)}°`;

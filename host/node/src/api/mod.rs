@@ -5,6 +5,8 @@
 
 mod problem;
 mod request;
+#[cfg(test)]
+mod typescript;
 mod views;
 
 use bytes::Bytes;

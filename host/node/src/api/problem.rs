@@ -11,6 +11,7 @@ use crate::manifest::ManifestError;
 
 /// Whose move it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum ProblemKind {
     /// Something given is wrong.
@@ -29,6 +30,7 @@ pub enum ProblemKind {
 
 /// The text that a problem is in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Excerpt {
     /// A query, some clauses, or a manifest.
     pub text: String,
@@ -38,6 +40,7 @@ pub struct Excerpt {
 
 /// A failure, ready to be shown.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Problem {
     /// Whose move it is.
     pub kind: ProblemKind,

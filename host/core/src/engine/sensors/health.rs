@@ -14,6 +14,7 @@ pub(super) const CLOCK_HINT: &str = "check its clock, and its `timezone`";
 
 /// How a sensor, or one of its quantities, is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     /// Its readings are coming.

@@ -17,6 +17,7 @@ use super::Packed;
 
 /// A change that was made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Done {
     /// What happened, in a sentence.
     pub message: String,
@@ -68,6 +69,7 @@ pub struct Relayed {
 
 /// The gateway as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Status {
     /// Its name.
     pub node: String,
@@ -105,6 +107,7 @@ pub struct Status {
 
 /// A connection to a broker.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct BrokerView {
     /// Its address, without any login.
     pub url: String,
@@ -116,6 +119,7 @@ pub struct BrokerView {
 
 /// How much waits in a spool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Depth {
     /// Messages or frames.
     pub messages: u64,
@@ -125,6 +129,7 @@ pub struct Depth {
 
 /// A bundle's fault, and what was done about it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Incident {
     /// When.
     pub time: Time,
@@ -154,6 +159,7 @@ impl Incident {
 
 /// One installed version of a bundle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct BundleView {
     /// What the registry knows.
     #[serde(flatten)]

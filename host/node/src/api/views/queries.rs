@@ -12,6 +12,7 @@ use super::Incident;
 
 /// The forms of query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 #[expect(missing_docs, reason = "named as in the manual")]
 pub enum Form {
@@ -22,6 +23,7 @@ pub enum Form {
 
 /// One query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct QueryView {
     /// Its name.
     pub name: String,
@@ -68,6 +70,7 @@ pub struct QueryView {
 
 /// A similarity and a join at work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct StrategiesView {
     /// As `distance@1.0.0(epsilon = 0.5)`.
     pub similarity: String,
@@ -85,6 +88,7 @@ pub struct StrategiesView {
 
 /// Adaptive sampling and shedding.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct FeedbackView {
     /// How many sensors it gives each rank.
     pub ranks: BTreeMap<String, usize>,
@@ -94,6 +98,7 @@ pub struct FeedbackView {
 
 /// Some of a query's terms, and what became of them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct FragmentView {
     /// The terms' names.
     pub terms: Vec<String>,
@@ -109,6 +114,7 @@ pub struct FragmentView {
 
 /// One output of a query.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct OutputView {
     /// Such as `gpio 17`.
     pub name: String,

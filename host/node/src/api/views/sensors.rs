@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// One sensor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SensorView {
     /// Its id.
     pub id: String,
@@ -35,6 +36,7 @@ pub struct SensorView {
 
 /// A position, as users write it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(untagged)]
 #[expect(missing_docs, reason = "the coordinates are named as users write them")]
 pub enum Place {
@@ -53,6 +55,7 @@ impl From<Position> for Place {
 
 /// A sensor's latest reading of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Latest {
     /// After the sensor's operators.
     pub value: f64,
@@ -67,6 +70,7 @@ pub struct Latest {
 
 /// One of a sensor's recent readings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[expect(missing_docs, reason = "as in any reading")]
 pub struct Sample {
     pub time: Time,

@@ -6,6 +6,7 @@ use super::Depth;
 
 /// The tree of gateways, as one of them knows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Site {
     /// The gateway that answers.
     pub node: String,
@@ -17,6 +18,7 @@ pub struct Site {
 
 /// One gateway of the site.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct NodeView {
     /// Its name.
     pub name: String,
@@ -30,6 +32,7 @@ pub struct NodeView {
 
 /// A link to a neighbour.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct LinkView {
     /// The gateway at its far end.
     pub neighbour: String,
