@@ -101,7 +101,6 @@ fn what_cannot_be_simulated_is_refused_with_the_fix() {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "takes minutes without --release")]
 fn on_the_brittany_data_traffic_is_near_the_lower_bound() {
     let Some(folder) = shared("data/molene") else { return };
     let report =
