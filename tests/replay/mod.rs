@@ -1,5 +1,6 @@
 //! `isotherm replay`.
 
+mod loggers;
 mod output;
 mod real_data;
 mod swaps;

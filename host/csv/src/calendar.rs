@@ -5,7 +5,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 
 use crate::TimeFormat;
-use crate::header::key;
+use crate::names::key;
 
 /// A month's names in English, French, German and Spanish. Any start of one will do, from three
 /// letters up, if it fits no other month.
@@ -148,7 +148,7 @@ pub(crate) fn split_clock(cell: &str) -> Option<(&str, SignedDuration, &str)> {
 }
 
 fn twenty_four_hours(hours: u8, rest: &str) -> Option<(u8, &str)> {
-    for (mark, added) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
+    for (mark, added) in [("am", 0), ("a.m.", 0), ("a", 0), ("pm", 12), ("p.m.", 12), ("p", 12)] {
         let Some((start, rest)) = rest.split_at_checked(mark.len()) else { continue };
         if start.eq_ignore_ascii_case(mark) && !rest.starts_with(char::is_alphabetic) {
             return (hours <= 12).then(|| (hours % 12 + added, rest.trim_start()));

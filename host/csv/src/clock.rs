@@ -3,9 +3,10 @@
 use jiff::tz::TimeZone;
 
 use crate::calendar::{self, Zone};
-use crate::header::{Header, key, split_note};
-use crate::layout::Layout;
+use crate::header::Header;
+use crate::names::{key, split_note};
 use crate::table::Row;
+use crate::time_columns::TimeColumns;
 use crate::times::{Moment, Times};
 use crate::{Options, Problem};
 
@@ -21,15 +22,17 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn new(header: &Header, layout: &Layout, options: &Options) -> Self {
-        let name = &header.names[layout.time_of_day.unwrap_or(layout.time)];
+    pub(crate) fn new(header: &Header, columns: TimeColumns, options: &Options) -> Self {
+        let name = &header.names[columns.time_of_day.unwrap_or(columns.time)];
         let zones_in_rows = header.usual(&["timezone", "tz", "utcoffset"]).is_some();
-        let zone = zone_in(name).filter(|_| !zones_in_rows);
+        let states_zone = |name: &&String| name.contains("UTC") || name.contains("GMT");
+        let stating = [name, &header.names[columns.time]].into_iter().find(states_zone);
+        let zone = zone_in(stating.unwrap_or(name)).filter(|_| !zones_in_rows);
         let in_milliseconds = split_note(name).1 == "ms" || name.ends_with("_ms");
         Self {
             times: Times::new(options, zone, in_milliseconds),
-            column: layout.time,
-            time_of_day: layout.time_of_day,
+            column: columns.time,
+            time_of_day: columns.time_of_day,
             in_hours: key(name).starts_with('h'),
             last: Default::default(),
             moment: None,

@@ -19,6 +19,8 @@ pub(crate) trait Convention: Copy + PartialEq + 'static {
 /// What the cells so far say about one convention.
 pub(crate) struct Evidence<C> {
     chosen: Option<C>,
+    /// Some cell depended on what was chosen.
+    heeded: bool,
     possible: u8,
     guessed: u8,
     /// Some guess was not the customary reading, and needs proof.
@@ -29,11 +31,23 @@ pub(crate) struct Evidence<C> {
 
 impl<C: Convention> Evidence<C> {
     pub(crate) fn new(chosen: Option<C>) -> Self {
-        Self { chosen, possible: u8::MAX, guessed: 0, needs_proof: false, doubt: None }
+        Self {
+            chosen,
+            heeded: false,
+            possible: u8::MAX,
+            guessed: 0,
+            needs_proof: false,
+            doubt: None,
+        }
     }
 
     pub(crate) fn chosen(&self) -> Option<C> {
         self.chosen
+    }
+
+    /// Whether the cells are read as was chosen, and not whatever was.
+    pub(crate) fn follows_choice(&self) -> bool {
+        self.heeded || self.chosen.is_some_and(|chosen| self.possible == chosen.bit())
     }
 
     /// Notes a cell that makes sense under `convention` alone.
@@ -51,6 +65,7 @@ impl<C: Convention> Evidence<C> {
         describe: impl FnOnce() -> String,
     ) -> Option<T> {
         if let Some(chosen) = self.chosen {
+            self.heeded = true;
             return meanings.iter().find(|(own, _)| *own == chosen).map(|&(_, meaning)| meaning);
         }
         let &(guess, meaning) = meanings.first()?;

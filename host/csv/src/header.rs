@@ -1,90 +1,106 @@
-//! Finds a file's separator and its header row, below any titles, and knows the usual headers.
+//! A table's header, the first rows below it, and the ways to name a column.
 
 use std::fs::File;
 
+use foldhash::HashMap;
 use isotherm_core::text::{listed, quoted};
 
-use crate::Problem;
+use crate::error::Problem;
+use crate::names::key;
+use crate::number::is_missing;
 use crate::table::{Row, Table};
-
-/// How far down the header may be.
-const MAX_TITLE_ROWS: u64 = 1000;
-const MAX_TITLE_CELLS: usize = 20_000;
-const SEPARATORS: [u8; 4] = *b",;\t|";
-
-/// Headers of the sensor column, as [`key`]s, the most telling first.
-pub(crate) const SENSOR: &[&str] = &[
-    "sensor",
-    "sensorid",
-    "station",
-    "stationid",
-    "device",
-    "deviceid",
-    "entityid",
-    "node",
-    "nodeid",
-    "mote",
-    "moteid",
-    "capteur",
-    "numersta",
-    "numero",
-    "sensorname",
-    "devicename",
-    "id",
-    "stationname",
-    "site",
-    "siteid",
-];
+use crate::unit::{unit_in, unit_named};
 
 /// The names of a table's columns.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Header {
+    /// From the row that names the time.
     pub(crate) names: Vec<String>,
+    /// From all the rows of the header, top down.
+    pub(crate) full_names: Vec<String>,
+    pub(crate) units: Vec<Option<&'static str>>,
+    /// The first rows of data, which show what each column holds.
+    pub(crate) sample: Vec<Vec<String>>,
+    /// It is 0 if the file has no header, and the columns are only numbered.
     pub(crate) line: u64,
     pub(crate) separator: u8,
 }
 
 impl Header {
-    fn of(row: Row, separator: u8) -> Self {
-        let mut names: Vec<_> = row.cells().map(|name| name.trim().to_owned()).collect();
+    /// A header of one row.
+    pub(crate) fn new(mut names: Vec<String>, line: u64, separator: u8) -> Self {
         while names.pop_if(|name| name.is_empty()).is_some() {}
-        Self { names, line: row.line, separator }
+        Self { names, line, separator, ..Self::default() }
     }
 
-    /// Finds the header. `witness` says whether a row could be it, by naming a column in which
-    /// the rows below would hold something that `is_data` accepts.
-    pub(crate) fn find(
-        file: &File,
-        witness: impl Fn(&Self) -> Option<usize>,
-        is_data: impl Fn(&str) -> bool,
-    ) -> Result<Self, Problem> {
-        let mut best = None;
-        for separator in separators(file)? {
-            // Titles and names hold spaces, so these separate cells only if nothing else does.
-            if separator == b' ' && best.as_ref().is_some_and(|&((fit, _), _)| fit > Fit::Widest) {
-                break;
+    /// Takes in the header's other rows. A merged cell is saved as its text and then empty cells,
+    /// so a column that has no name of its own borrows from its left.
+    pub(crate) fn join(&mut self, above: Option<&[String]>, below: &[&[String]]) {
+        let widths = below.iter().filter_map(|row| row.iter().rposition(|cell| !cell.is_empty()));
+        self.names
+            .resize(widths.fold(self.names.len(), |most, last| most.max(last + 1)), String::new());
+        let rows =
+            Vec::from_iter(above.into_iter().chain([&self.names[..]]).chain(below.iter().copied()));
+        let (repeated, mut group) = (self.repeated(), "");
+        for (column, name) in self.names.iter().enumerate() {
+            let mut parts =
+                Vec::from_iter(rows.iter().map(|row| row.get(column).map_or("", |cell| cell)));
+            if !parts[0].is_empty() {
+                group = parts[0];
+            } else if (repeated[column] || name.is_empty()) && parts.iter().any(|it| !it.is_empty())
+            {
+                parts[0] = group;
             }
-            let Some((fit, header)) = search(file, separator, &witness, &is_data)? else {
-                continue;
+            let unit_below = || {
+                below
+                    .iter()
+                    .find_map(|row| unit_named(row.get(column)?.trim_matches(['(', ')', '[', ']'])))
             };
-            let rank = (fit, if separator == b' ' { 0 } else { header.names.len() });
-            if best.as_ref().is_none_or(|(best, _)| rank > *best) {
-                best = Some((rank, header));
-            }
+            self.units.push(unit_in(name).or_else(unit_below));
+            parts.retain(|part| !part.is_empty());
+            self.full_names.push(parts.join(" "));
         }
-        let empty = || Problem::whole("it is empty; a header row should come first");
-        best.map(|(_, header)| header).ok_or_else(empty)
     }
 
-    fn filled(&self) -> usize {
-        self.names.iter().filter(|name| !name.is_empty()).count()
+    /// For each column, whether another has the same name.
+    fn repeated(&self) -> Vec<bool> {
+        let mut counts = HashMap::<&str, usize>::default();
+        self.names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+        self.names.iter().map(|name| !name.is_empty() && counts[name.as_str()] > 1).collect()
+    }
+
+    /// What to call each column: its full name only where the short ones do not tell them apart.
+    pub(crate) fn titles(&self) -> &[String] {
+        let has_gap = self
+            .names
+            .iter()
+            .zip(&self.full_names)
+            .skip(1)
+            .any(|(name, full)| name.is_empty() && !full.is_empty());
+        if has_gap || self.repeated().contains(&true) { &self.full_names } else { &self.names }
+    }
+
+    /// A column as a message names it.
+    pub(crate) fn shown(&self, column: usize) -> String {
+        match self.names[column].as_str() {
+            "" => format!("`#{}`", column + 1),
+            name => quoted(name).to_string(),
+        }
     }
 
     /// The rows below the header.
     pub(crate) fn rows<'a>(&self, file: &'a File) -> Result<Table<'a>, Problem> {
         let mut table = Table::new(file, self.separator)?;
-        while table.next_row()?.is_some_and(|row| row.line < self.line) {}
+        while self.line > 0 && table.next_row()?.is_some_and(|row| row.line < self.line) {}
         Ok(table)
+    }
+
+    /// Whether most of a column's first cells pass `test`, of those that are not missing.
+    pub(crate) fn holds(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
+        let cells = self.sample.iter().filter_map(|row| row.get(column));
+        let votes =
+            cells.filter(|cell| !is_missing(cell)).map(|cell| if test(cell) { 1 } else { -1 });
+        votes.sum::<i32>() > 0
     }
 
     /// The column with the earliest of `keys`.
@@ -96,9 +112,33 @@ impl Header {
         self.names.iter().enumerate().filter_map(rank).min().map(|(_, column)| column)
     }
 
-    /// The column that the user calls `name`.
+    /// The columns that the user could mean by `name`, in its closest spelling.
+    pub(crate) fn all_named(&self, name: &str) -> Vec<usize> {
+        if let Some(column) = place(name) {
+            return Vec::from_iter((column < self.names.len()).then_some(column));
+        }
+        let wanted = key(name);
+        let exact = |own: &str| own == name;
+        let loose = |own: &str| !wanted.is_empty() && key(own) == wanted;
+        let among = |names: &[String], test: &dyn Fn(&str) -> bool| {
+            Some(Vec::from_iter((0..names.len()).filter(|&column| test(&names[column]))))
+                .filter(|found| !found.is_empty())
+        };
+        (among(&self.names, &exact).or_else(|| among(&self.full_names, &exact)))
+            .or_else(|| among(&self.names, &loose).or_else(|| among(&self.full_names, &loose)))
+            .unwrap_or_default()
+    }
+
+    /// The first of them.
     pub(crate) fn named(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|own| own == name).or_else(|| self.usual(&[&key(name)]))
+        self.all_named(name).first().copied()
+    }
+
+    /// The column that `flag` calls `name`.
+    pub(crate) fn require(&self, name: &str, flag: &str) -> Result<usize, Problem> {
+        self.named(name).ok_or_else(|| {
+            self.lacks(&format!("column {}", quoted(name)), &format!("check {flag}"))
+        })
     }
 
     /// Whether `row` is this header again, as where files were joined.
@@ -108,97 +148,25 @@ impl Header {
         self.names.iter().enumerate().all(same)
     }
 
+    pub(crate) fn problem(&self, message: impl std::fmt::Display) -> Problem {
+        if self.line == 0 { Problem::whole(message) } else { Problem::at(self.line, message) }
+    }
+
     /// Says that there is no column for `what`.
     pub(crate) fn lacks(&self, what: &str, fix: &str) -> Problem {
-        Problem::at(self.line, format!("no {what} among {}; {fix}", listed(&self.names)))
+        self.problem(format!("no {what} among {}; {fix}", listed(&self.names)))
     }
 
-    pub(crate) fn twice(&self, name: &str) -> Problem {
-        Problem::at(self.line, format!("two columns stand for {}; rename one", quoted(name)))
-    }
-}
-
-/// How sure it is that a row is the header.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    /// It is only the first of the widest rows.
-    Widest,
-    /// It has the right names.
-    Named,
-    /// Data follows, too.
-    Followed,
-}
-
-/// Excel reads a first line such as `sep=;` as naming the separator.
-fn separators(file: &File) -> Result<Vec<u8>, Problem> {
-    let mut table = Table::new(file, 0)?;
-    let first = table.next_row()?.map_or("", |row| row.cell(0));
-    Ok(match first.strip_prefix("sep=").map(str::as_bytes) {
-        Some(&[stated]) if stated != b'"' => vec![stated],
-        _ => [&SEPARATORS[..], b" "].concat(),
-    })
-}
-
-fn search(
-    file: &File,
-    separator: u8,
-    witness: impl Fn(&Header) -> Option<usize>,
-    is_data: impl Fn(&str) -> bool,
-) -> Result<Option<(Fit, Header)>, Problem> {
-    let mut table = Table::new(file, separator)?;
-    let (mut named, mut widest) = (None::<(usize, Header)>, None::<Header>);
-    let mut title_cells = 0;
-    while named.is_some() || title_cells <= MAX_TITLE_CELLS {
-        let row = match table.next_row() {
-            Ok(Some(row)) if row.line <= MAX_TITLE_ROWS + 1 => row,
-            // Quotes can look broken merely because this is the wrong separator.
-            Ok(_) | Err(Problem::Content { line: Some(_), .. }) => break,
-            Err(problem) => return Err(problem),
-        };
-        if let Some((_, header)) = named.take_if(|(column, _)| is_data(row.cell(*column))) {
-            return Ok(Some((Fit::Followed, header)));
-        }
-        let header = Header::of(row, separator);
-        title_cells += header.names.len();
-        if let Some(column) = (header.names.len() > 1).then(|| witness(&header)).flatten() {
-            // Right under a header, a row that is no fuller gives units or second names.
-            let is_over = |(_, above): &(_, Header)| {
-                above.line + 1 == header.line && above.filled() >= header.filled()
-            };
-            if !named.as_ref().is_some_and(is_over) {
-                named = Some((column, header));
-            }
-        } else if header.names.len() > widest.as_ref().map_or(0, |widest| widest.names.len()) {
-            widest = Some(header);
-        }
-    }
-    let named = named.map(|(_, header)| (Fit::Named, header));
-    Ok(named.or(widest.map(|header| (Fit::Widest, header))))
-}
-
-/// Parts `Temperature (°C)` into its name and its note.
-pub(crate) fn split_note(header: &str) -> (&str, &str) {
-    match header.split_once(['(', '[', '°']) {
-        Some((name, note)) if !name.is_empty() => {
-            (name.trim_end(), note.trim_end_matches([')', ']']).trim())
-        }
-        _ => (header, ""),
+    pub(crate) fn twice(&self, name: &str, columns: [usize; 2]) -> Problem {
+        let (name, [first, second]) = (quoted(name), columns.map(|column| column + 1));
+        self.problem(format!(
+            "columns #{first} and #{second} both stand for {name}; say what each holds with \
+             --column '#{first}=[SENSOR:]QUANTITY'"
+        ))
     }
 }
 
-/// A header without its case, accents, punctuation and note.
-pub fn key(header: &str) -> String {
-    let letters = split_note(header).0.chars().filter(|c| c.is_alphanumeric());
-    letters.flat_map(char::to_lowercase).map(unaccented).collect()
-}
-
-fn unaccented(letter: char) -> char {
-    match letter {
-        'à'..='å' => 'a',
-        'è'..='ë' => 'e',
-        'ì'..='ï' => 'i',
-        'ò'..='ö' => 'o',
-        'ù'..='ü' => 'u',
-        other => other,
-    }
+/// The column that `#3` stands for, counted from 0.
+pub(crate) fn place(name: &str) -> Option<usize> {
+    name.strip_prefix('#')?.parse::<usize>().ok()?.checked_sub(1)
 }

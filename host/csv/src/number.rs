@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use isotherm_core::text::quoted;
 
 use crate::evidence::{Convention, Evidence};
+use crate::unit::unit_named;
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,14 +63,6 @@ const MISSING: &[&str] = &[
     "missing",
     "unknown",
     "unavailable",
-];
-
-/// Only known units may follow a number, so that `3rd` and `12k` are not read as 3 and 12.
-const UNITS: &[&str] = &[
-    "°C", "°F", "K", "°", "%", "%RH", "hPa", "kPa", "Pa", "mbar", "bar", "psi", "inHg", "mmHg",
-    "mm", "cm", "m", "km", "in", "ft", "m/s", "km/h", "mph", "kn", "kt", "mm/h", "lx", "lux",
-    "ppm", "ppb", "µg/m³", "W/m²", "V", "mV", "A", "mA", "W", "kW", "Wh", "kWh", "Hz", "dB", "dBm",
-    "g", "kg", "l", "ml", "s", "ms",
 ];
 
 /// Reads the numbers of one file.
@@ -176,14 +169,10 @@ fn could_be_grouped(cell: &str) -> bool {
 fn split_unit(cell: &str) -> Option<(&str, Option<&'static str>)> {
     let number =
         cell.trim_end_matches(|c: char| !c.is_ascii_digit() && !matches!(c, ')' | '.' | '-'));
-    let unit = match cell[number.len()..].trim_start() {
-        "" => return Some((number, None)),
-        "C" | "℃" | "ºC" | "° C" | "degC" => "°C",
-        "F" | "℉" | "ºF" | "° F" | "degF" => "°F",
-        "% RH" => "%RH",
-        unit => unit,
-    };
-    Some((number, Some(UNITS.iter().find(|&&known| known == unit)?)))
+    match cell[number.len()..].trim_start() {
+        "" => Some((number, None)),
+        unit => Some((number, Some(unit_named(unit)?))),
+    }
 }
 
 /// Spells `−5`, `5-` and `(5)` as `-5`, and drops the apostrophe that marks a cell as text.

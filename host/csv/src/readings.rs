@@ -1,14 +1,18 @@
 //! One pass over a readings file, from its rows to a sorter.
 
-use isotherm_core::text::{listed, quoted};
+use isotherm_core::text::listed;
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Time};
 
+use crate::account::Account;
 use crate::clock::Clock;
 use crate::evidence::Evidence;
 use crate::fold::Folds;
-use crate::header::{Header, key};
-use crate::layout::{Layout, Source, Values};
+use crate::header::Header;
+use crate::layout::Layout;
+use crate::logger::LoggerCheck;
+use crate::marker::Markers;
 use crate::number::{Numbers, Value, is_missing};
+use crate::options::Flag;
 use crate::sorter::Sorter;
 use crate::stray::Strays;
 use crate::table::Row;
@@ -24,20 +28,23 @@ pub(crate) struct Settled {
     pub(crate) decimals: Vec<Option<Decimal>>,
 }
 
-/// What a pass found.
+/// What the files so far have given.
+#[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) sorter: Sorter,
     pub(crate) latest: Option<Time>,
-    pub(crate) quantities: Vec<String>,
+    /// By their ids.
+    pub(crate) quantities: Vec<Quantity>,
     pub(crate) missing: u64,
     pub(crate) invalid: u64,
-    pub(crate) notices: Vec<String>,
+    pub(crate) account: Account,
 }
 
 pub(crate) struct Pass<'a> {
     header: &'a Header,
     layout: &'a Layout,
-    keep: &'a [String],
+    options: &'a Options,
+    findings: &'a mut Findings,
     directory: &'a mut Directory,
     clock: Clock,
     /// One for each column of values, since a file may mix the two decimal marks.
@@ -47,12 +54,12 @@ pub(crate) struct Pass<'a> {
     last_sensor: SensorId,
     /// For each sensor, the one in the row after its latest. Most files keep to one order.
     successors: Vec<SensorId>,
-    quantities: Vec<Quantity>,
+    markers: Markers<'a>,
+    logger: Option<LoggerCheck<'a>>,
     tallies: Vec<Tally>,
     started: bool,
     first_short_row: Option<u64>,
     latest: Option<Time>,
-    sorter: Sorter,
 }
 
 impl<'a> Pass<'a> {
@@ -61,16 +68,17 @@ impl<'a> Pass<'a> {
         layout: &'a Layout,
         options: &'a Options,
         settled: &Settled,
-        sorter: Sorter,
+        findings: &'a mut Findings,
         directory: &'a mut Directory,
-    ) -> Self {
+    ) -> Result<Self, Problem> {
         let mut pass = Self {
             header,
             layout,
-            keep: &options.keep,
+            options,
+            findings,
             clock: Clock::new(
                 header,
-                layout,
+                layout.times,
                 &Options { time_format: settled.time_format, ..options.clone() },
             ),
             numbers: settled
@@ -82,16 +90,27 @@ impl<'a> Pass<'a> {
             strays: Strays::default(),
             last_sensor: SensorId(0),
             successors: directory.sensors().skip(1).collect(),
-            quantities: Vec::new(),
+            markers: Markers::new(&options.missing),
+            logger: layout.is_one_logger.then(|| LoggerCheck::new(header, layout)),
             tallies: vec![Tally::default(); layout.values.len()],
             started: false,
             first_short_row: None,
             latest: None,
-            sorter,
             directory,
         };
         pass.meet_quantities();
-        pass
+        // The columns of `--quantity` draw a warning instead.
+        if layout.unit.is_none() && (options.quantity.is_none() || layout.values.len() == 1) {
+            for values in &layout.values {
+                let quantity = values.quantity.map(|id| &mut pass.findings.quantities[id.index()]);
+                if let Some((quantity, unit)) =
+                    quantity.filter(|it| it.kept).zip(header.units[values.column])
+                {
+                    quantity.check_unit(unit, header.line)?;
+                }
+            }
+        }
+        Ok(pass)
     }
 
     #[inline]
@@ -105,22 +124,23 @@ impl<'a> Pass<'a> {
         if row.len() < self.header.names.len() {
             self.first_short_row.get_or_insert(row.line);
         }
-        // Every column of values takes its sensor and quantity from the same kind of place.
-        let Values { sensor, quantity, .. } = self.layout.values[0];
         let mut series = (None, None);
-        if let Source::Column(column) = sensor {
+        if let Some(column) = self.layout.sensor {
             match row.cell(column) {
                 "" => return self.unnamed(row, "sensor"),
                 name => series.0 = Some(self.sensor(name, row.line)?),
             }
         }
-        if let Source::Column(column) = quantity {
+        if let Some(column) = self.layout.quantity {
             match row.cell(column) {
                 "" => return self.unnamed(row, "quantity"),
                 name => series.1 = Some(self.quantity(name, row.line)?),
             }
         }
         let time = self.folds.resolve(moment, series, row.line)?;
+        if let Some(logger) = &mut self.logger {
+            logger.take(row, time)?;
+        }
         for (index, values) in self.layout.values.iter().enumerate() {
             if let (Some(sensor), Some(quantity)) =
                 (values.sensor.or(series.0), values.quantity.or(series.1))
@@ -135,8 +155,9 @@ impl<'a> Pass<'a> {
     #[inline]
     fn take_value(&mut self, index: usize, row: Row, reading: Reading) -> Result<(), Problem> {
         let cell = row.cell(self.layout.values[index].column);
-        let quantity = &mut self.quantities[reading.quantity.index()];
+        let quantity = &mut self.findings.quantities[reading.quantity.index()];
         let found = self.numbers[index].read(cell, quantity.kept.then_some(row.line));
+        let found = self.markers.screen(cell, found);
         if let Value::Number(..) = found {
             self.latest = self.latest.max(Some(reading.time));
             quantity.present = true;
@@ -151,7 +172,11 @@ impl<'a> Pass<'a> {
                     quantity.check_unit(unit, row.line)?;
                 }
                 self.tallies[index].valid += 1;
-                self.sorter.push(Reading { value, ..reading }).map_err(Problem::Temporary)?;
+                self.tallies[index].outliers.add(value);
+                self.findings
+                    .sorter
+                    .push(Reading { value, ..reading })
+                    .map_err(Problem::Temporary)?;
             }
         }
         Ok(())
@@ -176,16 +201,15 @@ impl<'a> Pass<'a> {
     fn quantity(&mut self, cell: &str, line: u64) -> Result<QuantityId, Problem> {
         let added = self.directory.add_quantity(unguarded(cell));
         let quantity = added.map_err(|error| Problem::at(line, error))?;
-        if quantity.index() >= self.quantities.len() {
+        if quantity.index() >= self.findings.quantities.len() {
             self.meet_quantities();
         }
         Ok(quantity)
     }
 
     fn meet_quantities(&mut self) {
-        for name in self.directory.quantities().skip(self.quantities.len()) {
-            let kept = self.keep.is_empty() || self.keep.iter().any(|wanted| wanted == name);
-            self.quantities.push(Quantity::new(kept));
+        for name in self.directory.quantities().skip(self.findings.quantities.len()) {
+            self.findings.quantities.push(Quantity::new(self.options.keeps(name)));
         }
     }
 
@@ -208,20 +232,9 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Points out a quantity that was left out, and is spelled almost as one that is wanted.
-    fn near_miss(&self) -> Option<String> {
-        let quantities = self.directory.quantities().zip(&self.quantities);
-        quantities.filter(|(_, known)| known.present && !known.kept).find_map(|(name, _)| {
-            let wanted = self.keep.iter().find(|wanted| key(wanted) == key(name))?;
-            Some(format!(
-                "{} is not spelled as {}, so it was left out",
-                quoted(name),
-                quoted(wanted)
-            ))
-        })
-    }
-
-    pub(crate) fn finish(self) -> Findings {
+    /// Adds what it found to the findings. Gives the notices, and whether it kept any reading.
+    pub(crate) fn finish(mut self) -> (Vec<String>, bool) {
+        self.give_account();
         let columns = self.tallies.iter().zip(&self.layout.values);
         let (text, numeric): (Vec<_>, Vec<_>) =
             columns.partition(|(tally, _)| tally.is_text() && self.tallies.len() > 1);
@@ -238,21 +251,45 @@ impl<'a> Pass<'a> {
             self.first_short_row.map(|line| {
                 format!("line {line}: the row is short of cells, so its last ones count as missing")
             }),
-            self.near_miss(),
+            self.clock
+                .times
+                .dotted
+                .filter(|_| self.options.time_format.is_none())
+                .and_then(|it| it.notice()),
             self.strays.notice(),
             self.folds.notice(),
         ];
-        let names = self.directory.quantities().zip(&self.quantities);
-        Findings {
-            latest: self.latest,
-            quantities: names
-                .filter(|(_, known)| known.present || known.kept)
-                .map(|(name, _)| name.to_owned())
-                .collect(),
-            missing: numeric.iter().map(|(tally, _)| tally.missing).sum(),
-            invalid: numeric.iter().map(|(tally, _)| tally.invalid).sum(),
-            notices: notices.into_iter().flatten().collect(),
-            sorter: self.sorter,
+        let suspects = numeric.iter().flat_map(|(tally, values)| {
+            let name = self.header.shown(values.column);
+            tally.outliers.suspects().map(move |(value, count)| {
+                let often = if count == 1 { "once".to_owned() } else { format!("{count} times") };
+                format!(
+                    "{name} has {value} {often}; if that means no reading, pass --missing={value}"
+                )
+            })
+        });
+        self.findings.latest = self.findings.latest.max(self.latest);
+        self.findings.missing += numeric.iter().map(|(tally, _)| tally.missing).sum::<u64>();
+        self.findings.invalid += numeric.iter().map(|(tally, _)| tally.invalid).sum::<u64>();
+        let notices = notices.into_iter().flatten().chain(suspects.take(3));
+        (notices.collect(), self.tallies.iter().any(|tally| tally.valid > 0))
+    }
+
+    fn give_account(&mut self) {
+        let (account, times, columns) =
+            (&mut self.findings.account, &self.clock.times, self.layout.times);
+        let names = [Some(columns.time), columns.time_of_day].into_iter().flatten();
+        let names = Vec::from_iter(names.map(|column| self.header.shown(column))).join(" and ");
+        account.times(format!("{names}, {}", times.zone_used()));
+        let flags = [
+            (Flag::Timezone, times.needed_zone),
+            (Flag::TimeFormat, times.evidence.follows_choice()),
+            (Flag::Decimal, self.numbers.iter().any(|numbers| numbers.evidence.follows_choice())),
+            (Flag::Missing, self.markers.met),
+        ];
+        flags.into_iter().filter(|&(_, used)| used).for_each(|(flag, _)| account.used(flag));
+        if let Some(warning) = self.logger.as_ref().and_then(LoggerCheck::warning) {
+            account.warn(warning);
         }
     }
 }

@@ -1,18 +1,19 @@
-//! A readings file, checked whole and then handed out in order of time.
+//! Files of readings, checked whole and then handed out in order of time.
 
-use std::io::Seek;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use isotherm_core::text::{listed, quoted, visible};
 use isotherm_core::{Directory, Reading, Time};
 
-use crate::header::Header;
-use crate::layout::{Layout, time_columns};
 use crate::merge::Merge;
-use crate::readings::{Findings, Pass, Settled};
+use crate::names::key;
+use crate::readings::Findings;
 use crate::sorter::{Sizes, Sorter};
-use crate::times::looks_like_time;
-use crate::{FileError, Options, Problem, calendar, text};
+use crate::survey::survey;
+use crate::{FileError, Options, Problem, paths};
+
+const MAX_NOTICES: usize = 20;
 
 /// What became of the cells of the quantities that were kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,8 +28,9 @@ pub struct Counts {
     pub repeated: u64,
 }
 
-/// The valid readings of a file, each once, in order of time. They wait in a temporary file.
+/// The valid readings of some files, each once, in order of time. They wait in a temporary file.
 pub struct Recording {
+    /// The first of the files, for errors that are no one file's.
     path: PathBuf,
     merge: Merge,
     batch: Vec<Reading>,
@@ -36,50 +38,77 @@ pub struct Recording {
     quantities: Vec<String>,
     counts: Counts,
     notices: Vec<String>,
+    account: String,
 }
 
 impl Recording {
-    /// Reads all of `path`, or of standard input if it is `-`, and adds its sensors and quantities
-    /// to `directory`. Read any sensors file first, so that headers can take its spelling.
+    /// Reads a file, a folder of them, or `-` for standard input, and adds the sensors and
+    /// quantities to `directory`. Read any sensors file first, so that headers take its spelling.
     pub fn read(
         path: &Path,
         options: &Options,
         directory: &mut Directory,
     ) -> Result<Self, FileError> {
-        Self::read_with_progress(path, options, directory, &mut |_| {})
+        Self::read_all(&[path], options, directory, &mut |_| {})
     }
 
-    /// As [`Self::read`], now and then telling `progress` the share of the file that is done.
-    pub fn read_with_progress(
-        path: &Path,
+    /// As [`Self::read`] for several paths, now and then telling `progress` the share that is done.
+    pub fn read_all(
+        paths: &[impl AsRef<Path>],
         options: &Options,
         directory: &mut Directory,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, FileError> {
-        Self::read_in(Sizes::default(), path, options, directory, progress)
+        Self::read_in(Sizes::default(), paths, options, directory, progress)
     }
 
     pub(crate) fn read_in(
         sizes: Sizes,
-        path: &Path,
+        paths: &[impl AsRef<Path>],
         options: &Options,
         directory: &mut Directory,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, FileError> {
-        let Findings { sorter, latest, quantities, missing, invalid, notices } =
-            survey(sizes, path, options, directory, progress)
-                .map_err(|problem| problem.in_file(path))?;
+        let (mut notices, mut unused) = (Vec::new(), Vec::new());
+        let files = paths::files_in(paths, options.sensors_file.as_deref(), &mut notices)?;
+        let mut findings = Findings { sorter: Sorter::new(sizes), ..Findings::default() };
+        let several = files.len() > 1;
+        for (done, path) in files.iter().enumerate() {
+            let name = path.to_string_lossy();
+            let prefix = if several { format!("{}: ", visible(&name)) } else { String::new() };
+            findings.account.prefix.clone_from(&prefix);
+            let progress = &mut |share| progress((done as f64 + share) / files.len() as f64);
+            let (own, gave_readings) =
+                survey(path, several, options, &mut findings, directory, progress)
+                    .map_err(|problem| problem.in_file(path))?;
+            notices.extend(own.into_iter().map(|notice| format!("{prefix}{notice}")));
+            unused.extend((several && !gave_readings).then_some(name));
+            progress(1.0);
+        }
+        let Findings { sorter, latest, quantities, missing, invalid, mut account } = findings;
+        account.prefix.clear();
+        if !unused.is_empty() {
+            account.warn(format!("no reading is used from {}", listed(&unused)));
+        }
+        if notices.len() > MAX_NOTICES {
+            let more = notices.split_off(MAX_NOTICES).len();
+            notices.push(format!("and {more} more"));
+        }
+        let known = directory.quantities().zip(&quantities).filter(|(_, it)| it.present || it.kept);
+        let quantities = Vec::from_iter(known.map(|(name, _)| name.to_owned()));
+        notices.extend(near_miss(&quantities, options));
+
+        let path = files.first().cloned().unwrap_or_default();
         let merge = sorter.finish().and_then(|runs| Merge::new(runs, sizes.block));
-        let merge = merge.map_err(|error| Problem::Temporary(error).in_file(path))?;
-        let period = latest.map(|latest| merge.next_time().unwrap_or(latest)..=latest);
-        let counts = Counts { missing, invalid, ..Counts::default() };
+        let merge = merge.map_err(|error| Problem::Temporary(error).in_file(&path))?;
         Ok(Self {
-            path: path.to_owned(),
-            merge,
+            period: latest.map(|latest| merge.next_time().unwrap_or(latest)..=latest),
+            counts: Counts { missing, invalid, ..Counts::default() },
+            account: account.tell(files.len(), &quantities, options, directory),
             batch: Vec::new(),
-            period,
+            path,
+            merge,
             quantities,
-            counts,
             notices,
         })
     }
@@ -119,43 +148,17 @@ impl Recording {
     pub fn notices(&self) -> &[String] {
         &self.notices
     }
+
+    /// Whole lines for the user: how the files were understood, and then any warnings.
+    pub fn account(&self) -> &str {
+        &self.account
+    }
 }
 
-/// Reads the file once or, if it proves a guess wrong, twice.
-fn survey(
-    sizes: Sizes,
-    path: &Path,
-    options: &Options,
-    directory: &mut Directory,
-    progress: &mut dyn FnMut(f64),
-) -> Result<Findings, Problem> {
-    let file = text::open(path)?;
-    let size = file.metadata().map_err(Problem::Read)?.len();
-    // A title such as `Date,2025-01-31` has the right word, but is no header.
-    let is_title =
-        |header: &Header| header.names.len() == 2 && calendar::parse(&header.names[1]).is_some();
-    let witness =
-        |header: &Header| Some(time_columns(header, options).filter(|_| !is_title(header))?.0);
-    let header = Header::find(&file, witness, looks_like_time)?;
-    let layout = Layout::new(&header, options, directory)?;
-    let decimals = vec![options.decimal; layout.values.len()];
-    let mut settled = Settled { time_format: options.time_format, decimals };
-    let rows_per_report = (1 << 16) / header.names.len() + 1;
-    loop {
-        let mut pass =
-            Pass::new(&header, &layout, options, &settled, Sorter::new(sizes), directory);
-        let mut table = header.rows(&file)?;
-        'rows: loop {
-            for _ in 0..rows_per_report {
-                let Some(row) = table.next_row()? else { break 'rows };
-                pass.take(row)?;
-            }
-            progress((&file).stream_position().map_err(Problem::Read)? as f64 / size as f64);
-        }
-        let verdict = pass.settled()?;
-        if verdict == settled {
-            return Ok(pass.finish());
-        }
-        settled = verdict;
-    }
+/// Points out a quantity that was left out, and is spelled almost as one that is wanted.
+fn near_miss(quantities: &[String], options: &Options) -> Option<String> {
+    quantities.iter().filter(|name| !options.keeps(name)).find_map(|name| {
+        let wanted = options.keep.iter().find(|wanted| key(wanted) == key(name))?;
+        Some(format!("{} is not spelled as {}, so it was left out", quoted(name), quoted(wanted)))
+    })
 }

@@ -10,8 +10,10 @@ use isotherm_core::text::quoted;
 use isotherm_core::{Directory, Position, SensorId};
 
 use crate::coordinate::{Axis, LATITUDE, LONGITUDE};
-use crate::header::{self, Header, split_note};
+use crate::header::{Header, place};
+use crate::names::{SENSOR, split_note};
 use crate::number::{Numbers, Value, is_missing};
+use crate::search::Search;
 use crate::stray::is_total;
 use crate::table::Row;
 use crate::writer::unguarded;
@@ -44,7 +46,9 @@ fn read(
     let file = text::open(path)?;
     let witness =
         |header: &Header| id_column(header, options).and(header.usual(LAT).or(header.usual(X)));
-    let header = Header::find(&file, witness, |cell| cell.contains(|c: char| c.is_ascii_digit()))?;
+    let is_data = &|cell: &str| cell.contains(|c: char| c.is_ascii_digit());
+    let header =
+        Search { line: None, witness: &witness, is_data, telling: &|_| None }.find(&file)?;
     let mut reader = Reader::new(&header, options)?;
     let mut entries = reader.entries(&file, directory)?;
     let decimal = reader.numbers.evidence.verdict()?;
@@ -60,8 +64,10 @@ fn read(
 }
 
 fn id_column(header: &Header, options: &Options) -> Option<usize> {
-    let named = options.sensor_column.as_ref().and_then(|name| header.named(name));
-    named.or(header.usual(header::SENSOR)).or(header.usual(OTHER_IDS))
+    // A place such as `#3` is one in the readings.
+    let name = options.sensor_column.as_ref().filter(|name| place(name).is_none());
+    let named = name.and_then(|name| header.named(name));
+    named.or(header.usual(SENSOR)).or(header.usual(OTHER_IDS))
 }
 
 struct Described {

@@ -13,6 +13,8 @@ use isotherm_core::{Directory, QuantityId, Reading, SensorId, Time};
 const NEW_TIME: u32 = 1 << 31;
 const RECORD: usize = 14;
 const TIMED_RECORD: usize = RECORD + 8;
+/// The bytes for reading all the runs back, as long as each can have a few records.
+const MAX_BUFFERS: u64 = 32 << 20;
 const _: () = assert!(Directory::MAX_QUANTITIES <= u16::MAX as usize);
 
 /// How much is handled at once. Larger sizes take more memory, and less time.
@@ -44,6 +46,13 @@ pub(crate) struct Sorter {
     written: Option<Time>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Checkpoint {
+    runs: usize,
+    end: u64,
+    written: Option<Time>,
+}
+
 impl Sorter {
     pub(crate) fn new(sizes: Sizes) -> Self {
         Self { sizes, ..Self::default() }
@@ -67,7 +76,7 @@ impl Sorter {
         // The sort is stable, so that of two repeats the earlier in the file stays the earlier.
         self.waiting.sort_by_key(|reading| reading.time);
         let Some(first) = self.waiting.first() else { return Ok(()) };
-        let end = self.runs.last().map_or(0, |run| run.end);
+        let end = self.end();
         let continued = self.runs.pop_if(|_| self.written <= Some(first.time));
         if continued.is_none() {
             self.written = None;
@@ -91,14 +100,38 @@ impl Sorter {
         Ok(())
     }
 
+    /// Writes out all that waits, and gives the point to [go back to](Self::roll_back).
+    pub(crate) fn checkpoint(&mut self) -> io::Result<Checkpoint> {
+        self.flush()?;
+        self.disordered = false;
+        Ok(Checkpoint { runs: self.runs.len(), end: self.end(), written: self.written })
+    }
+
+    /// Forgets what has come since `to`.
+    pub(crate) fn roll_back(&mut self, to: Checkpoint) -> io::Result<()> {
+        self.waiting.clear();
+        self.runs.truncate(to.runs);
+        if let Some(run) = self.runs.last_mut() {
+            run.end = to.end;
+        }
+        self.written = to.written;
+        self.file.as_mut().map_or(Ok(()), |file| file.seek(SeekFrom::Start(to.end)).map(drop))
+    }
+
+    fn end(&self) -> u64 {
+        self.runs.last().map_or(0, |run| run.end)
+    }
+
     /// The runs, in the order that their readings came.
     pub(crate) fn finish(mut self) -> io::Result<Vec<Run>> {
         self.flush()?;
         let Some(file) = self.file.map(Arc::new) else { return Ok(Vec::new()) };
+        // Each file may have a run of its own.
+        let buffer = self.sizes.buffer.min((MAX_BUFFERS / self.runs.len().max(1) as u64).max(256));
         let open = |unread| Run {
             file: file.clone(),
             unread,
-            buffer: self.sizes.buffer,
+            buffer,
             bytes: Vec::new(),
             at: 0,
             time: Time::MIN,

@@ -3,7 +3,8 @@
 use isotherm_core::text::quoted;
 
 use crate::Problem;
-use crate::header::{Header, key};
+use crate::header::Header;
+use crate::names::key;
 use crate::number::is_missing;
 use crate::table::Row;
 
@@ -97,7 +98,7 @@ impl Strays {
 fn complaint(time: &str, header: &Header) -> String {
     if time.trim().is_empty() {
         "this row has no time; fill it in, or remove the row".to_owned()
-    } else if header.named(time).is_some() {
+    } else if header.names.iter().any(|name| !key(name).is_empty() && key(name) == key(time)) {
         "a second header starts here, with other columns; give each table its own file".to_owned()
     } else if time.contains("E+") {
         format!("{} has lost digits; export the times as whole numbers or as dates", quoted(time))

@@ -2,7 +2,8 @@
 
 use isotherm_core::text::quoted;
 
-use crate::Problem;
+use crate::error::Problem;
+use crate::marker::Outliers;
 
 /// What one column has held, of the quantities that are kept.
 #[derive(Clone, Default)]
@@ -11,6 +12,7 @@ pub(crate) struct Tally {
     pub(crate) missing: u64,
     pub(crate) invalid: u64,
     pub(crate) first_invalid: Option<(u64, String)>,
+    pub(crate) outliers: Outliers,
 }
 
 impl Tally {
@@ -25,7 +27,8 @@ impl Tally {
     }
 }
 
-/// What is known of one quantity.
+/// What is known of one quantity, over all the files.
+#[derive(Clone)]
 pub(crate) struct Quantity {
     pub(crate) kept: bool,
     /// It has a valid reading.
@@ -41,11 +44,16 @@ impl Quantity {
     /// Values are never converted, so all of one quantity must share a unit.
     pub(crate) fn check_unit(&mut self, unit: &str, line: u64) -> Result<(), Problem> {
         let usual = self.unit.get_or_insert_with(|| unit.to_owned());
-        if unit.trim_start_matches('°') == usual.trim_start_matches('°') {
+        if bare(unit) == bare(usual) {
             return Ok(());
         }
         let (unit, usual) = (quoted(unit), quoted(usual));
-        let message = format!("this value is in {unit}, but earlier ones in {usual}; use one unit");
+        let message =
+            format!("values here are in {unit}, but earlier ones in {usual}; use one unit");
         Err(Problem::at(line, message))
     }
+}
+
+fn bare(unit: &str) -> &str {
+    unit.trim_start_matches('°').trim_end_matches("RH")
 }

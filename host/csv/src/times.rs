@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use isotherm_core::Time;
 
 use crate::calendar::{self, Zone};
+use crate::dotted::DottedDates;
 use crate::evidence::{Convention, Evidence};
 use crate::{Options, Problem};
 
@@ -71,13 +72,35 @@ pub(crate) struct Times {
     /// None if the header says that times are local, and nobody has said where.
     zone: Option<TimeZone>,
     in_milliseconds: bool,
+    /// Some time had no zone of its own.
+    pub(crate) needed_zone: bool,
+    pub(crate) dotted: Option<DottedDates>,
 }
 
 impl Times {
     /// `zone` and `in_milliseconds` are what the header says.
     pub(crate) fn new(options: &Options, zone: Option<TimeZone>, in_milliseconds: bool) -> Self {
         let zone = options.timezone.clone().or(zone);
-        Self { evidence: Evidence::new(options.time_format), zone, in_milliseconds }
+        Self {
+            evidence: Evidence::new(options.time_format),
+            zone,
+            in_milliseconds,
+            needed_zone: false,
+            dotted: None,
+        }
+    }
+
+    /// The zone that the times were read in, for the user.
+    pub(crate) fn zone_used(&self) -> String {
+        let Some(zone) = self.zone.as_ref().filter(|_| self.needed_zone) else {
+            return "which need no zone".to_owned();
+        };
+        match (zone.iana_name(), zone.to_fixed_offset()) {
+            (Some(name), _) => format!("in {name}"),
+            (None, Ok(offset)) if offset.is_zero() => "in UTC".to_owned(),
+            (None, Ok(offset)) => format!("in UTC{offset}"),
+            (None, Err(_)) => "in the zone of --timezone".to_owned(),
+        }
     }
 
     /// None if the cell is no time at all.
@@ -103,12 +126,17 @@ impl Times {
         let unix = (TimeFormat::Unix, Meaning::Instant(self.unix(billionths)?));
         let could_be_serial = chosen == Some(TimeFormat::Excel)
             || (LIKELY_SERIALS.contains(&(billionths / BILLION)) && !self.in_milliseconds);
-        if let Some(date) = compact(cell) {
+        // A data frame may have made a float of it.
+        let is_float = cell.contains('.');
+        let whole =
+            (is_float && billionths % BILLION == 0).then(|| (billionths / BILLION).to_string());
+        let digits = whole.as_deref().unwrap_or(cell);
+        if let Some(date) = compact(digits) {
             let describe =
                 || format!("{} could be a date without dashes or Unix time", quoted(cell));
             // Ten digits are also what Unix time has today.
             let meanings = [(TimeFormat::YearFirst, Meaning::Local(date)), unix];
-            self.evidence.pick(&meanings, cell.len() != 10, line, describe)
+            self.evidence.pick(&meanings, digits.len() != 10, line, describe)
         } else if could_be_serial {
             let describe =
                 || format!("{} could be Unix seconds or a spreadsheet's days", quoted(cell));
@@ -140,6 +168,14 @@ impl Times {
             format!("{} could be {}", quoted(cell), days.collect::<Vec<_>>().join(" or "))
         };
         let customary = spelled.dotted && order == TimeFormat::DayFirst;
+        if spelled.dotted && !spelled.certain {
+            use TimeFormat::{DayFirst, MonthFirst, YearFirst};
+            let meaning = |order| spelled.meanings.iter().find(|it| it.0 == order).map(|it| it.1);
+            let meanings = [DayFirst, MonthFirst, YearFirst].map(meaning);
+            self.dotted
+                .get_or_insert_with(|| DottedDates::new(cell, line, meanings))
+                .take(meanings);
+        }
         let local = match spelled.certain {
             true => first,
             false => self.evidence.pick(&spelled.meanings, customary, line, describe)?,
@@ -148,11 +184,12 @@ impl Times {
     }
 
     /// Applies the zone. An error is the rest of a sentence about the cell.
-    fn place(&self, local: DateTime, stated: Zone) -> Result<Option<Moment>, &'static str> {
+    fn place(&mut self, local: DateTime, stated: Zone) -> Result<Option<Moment>, &'static str> {
         let at = |offset: Offset| offset.to_timestamp(local).ok();
         if let Zone::Offset(offset) = stated {
             return Ok(at(offset).map(|instant| Moment::At(instant.into())));
         }
+        self.needed_zone = true;
         let zone = self.zone.as_ref().ok_or(
             "is local time, says the header; name the place, as in --timezone Europe/Paris",
         )?;
@@ -195,6 +232,24 @@ pub fn read_time(text: &str, options: &Options) -> Option<Time> {
 pub(crate) fn looks_like_time(cell: &str) -> bool {
     let cell = cell.trim().trim_start_matches('\'');
     billionths(cell).is_some() || iso(cell).is_some() || calendar::parse(cell).is_some()
+}
+
+/// Whether `cell` is a date, with or without a time of day, and not just some number.
+pub(crate) fn is_date(cell: &str) -> bool {
+    match billionths(cell) {
+        Some(_) => cell.len() >= 10 && compact(cell).is_some(),
+        None => cell.len() >= 6 && looks_like_time(cell),
+    }
+}
+
+/// Whether `cell` is a time of day alone.
+pub(crate) fn is_clock(cell: &str) -> bool {
+    let is_alone = |(before, _, after): (&str, _, &str)| {
+        before.is_empty()
+            && calendar::split_offset(after)
+                .is_some_and(|(_, rest)| !rest.contains(char::is_numeric))
+    };
+    cell.contains(':') && calendar::split_clock(cell).is_some_and(is_alone)
 }
 
 fn iso(cell: &str) -> Option<(Meaning, Zone<'static>)> {

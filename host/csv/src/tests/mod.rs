@@ -1,5 +1,6 @@
 //! Tests of the readers, through their public functions.
 
+mod loggers;
 mod messages;
 mod order;
 mod sensors;
@@ -32,13 +33,22 @@ struct Read {
     readings: Vec<String>,
     counts: Counts,
     notices: Vec<String>,
+    account: String,
 }
 
 fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Read, String> {
-    let mut directory = Directory::default();
-    let mut recording =
-        Recording::read_in(TINY, saved(bytes).path(), options, &mut directory, &mut drop)
-            .map_err(message)?;
+    read_folder(&[("file.csv", bytes)], options)
+}
+
+/// Reads a folder of files with these names and contents.
+fn read_folder(files: &[(&str, impl AsRef<[u8]>)], options: &Options) -> Result<Read, String> {
+    let (folder, mut directory) = (tempfile::tempdir().unwrap(), Directory::default());
+    for (name, bytes) in files {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    let relative = |text: &str| text.replace(&format!("{}/", folder.path().display()), "");
+    let mut recording = Recording::read_in(TINY, &[&folder], options, &mut directory, &mut drop)
+        .map_err(|error| relative(&error.to_string()))?;
     let mut readings = Vec::new();
     while let Some(batch) = recording.next_batch().unwrap() {
         readings.extend(batch.iter().map(|reading| {
@@ -47,7 +57,12 @@ fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Read, String>
             format!("{} {sensor} {quantity} {}", reading.time, reading.value)
         }));
     }
-    Ok(Read { readings, counts: recording.counts(), notices: recording.notices().to_vec() })
+    Ok(Read {
+        readings,
+        counts: recording.counts(),
+        notices: recording.notices().iter().map(|notice| relative(notice)).collect(),
+        account: relative(recording.account()),
+    })
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Read, String> {

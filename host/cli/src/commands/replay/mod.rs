@@ -13,9 +13,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Registry, Sandbox};
+use isotherm_core::Time;
 use isotherm_core::query;
-use isotherm_core::{Directory, Time};
-use isotherm_csv::Recording;
 use isotherm_lab::replay::{Replay, ReplayError, SensorsHealth, Setup, SwapError};
 
 use self::print::{Format, Printer};
@@ -27,8 +26,9 @@ use crate::failure::{Failure, Outcome};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true))]
 pub(crate) struct Args {
-    /// A CSV file, which may be gzipped, or - for standard input
-    readings: PathBuf,
+    /// CSV files, which may be gzipped; folders of them; or - for standard input
+    #[arg(required = true)]
+    readings: Vec<PathBuf>,
     /// The query
     #[arg(long, value_name = "SQL", group = "source", allow_hyphen_values = true)]
     query: Option<String>,
@@ -65,7 +65,7 @@ impl Args {
         let mut progress = Progress::new();
         let out = BufWriter::with_capacity(64 << 10, progress.stdout());
         let mut printer = Printer::new(self.format, out);
-        let mut replay = self.start(&mut progress)?;
+        let mut replay = self.start()?;
         printer.prepare(replay.query(), replay.directory())?;
         play(&mut replay, &mut printer, &mut progress)?;
         drop((printer, progress));
@@ -75,7 +75,7 @@ impl Args {
     }
 
     /// Checks the query and the swaps first, since the files may take a while.
-    fn start(&self, progress: &mut Progress) -> Outcome<Replay> {
+    fn start(&self) -> Outcome<Replay> {
         let (name, sql) = self.query_text()?;
         let in_query = |error| Failure::in_query(&name, &sql, error);
         let registry = registry(&self.bundles)?;
@@ -85,13 +85,8 @@ impl Args {
         let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
         let setup = setup.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
 
-        let mut directory = Directory::default();
-        if let Some(sensors) = &self.sensors {
-            isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
-        }
-        let report = &mut |share| progress.show("reading", share);
-        let recording =
-            Recording::read_with_progress(&self.readings, &options, &mut directory, report)?;
+        let (recording, directory) =
+            reading::read(&self.readings, self.sensors.as_deref(), options)?;
         // A file without a single row names no quantities, and is no reason to doubt the query.
         if !recording.quantities().is_empty() {
             let known: Vec<_> = recording.quantities().iter().map(String::as_str).collect();

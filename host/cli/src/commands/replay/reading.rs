@@ -1,23 +1,40 @@
 //! The flags that say how to read a file of readings.
 
-use isotherm_csv::{FileError, Options, Problem};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use isotherm_core::Directory;
+use isotherm_csv::{FileError, NamedColumn, Options, Problem, Recording};
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
-use crate::failure::Failure;
+use super::progress::Progress;
+use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the files")]
 pub(crate) struct ReadingFlags {
-    /// What was measured, in a file with a column per sensor
+    /// What was measured, in a file with a column per sensor or one column of values
     #[arg(long, value_name = "NAME")]
     quantity: Option<String>,
-    /// The header of the time column, if it is not a usual one
+    /// The sensor of one logger's file [default: the file's name, without endings]
+    #[arg(long, value_name = "NAME")]
+    sensor: Option<String>,
+    /// Read only the columns named so, as in 'Temp=temperature' or '#3=porch:temperature'
+    #[arg(long = "column", value_name = "HEADER=[SENSOR:]QUANTITY")]
+    columns: Vec<NamedColumn>,
+    /// The header of the time column, or its place, as '#2'
     #[arg(long, value_name = "HEADER")]
     time_column: Option<String>,
-    /// The header of the sensor column, if it is not a usual one
+    /// The header of the sensor column, or its place, as '#1'
     #[arg(long, value_name = "HEADER")]
     sensor_column: Option<String>,
+    /// The line that the header is on, or 0 if there is none
+    #[arg(long, value_name = "N")]
+    header: Option<u64>,
+    /// Values that are no readings, as in --missing=-999,ERR
+    #[arg(long, value_name = "VALUE", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
     /// The zone of times that name none, as Europe/Paris or +01:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = timezone, allow_hyphen_values = true)]
     timezone: Option<TimeZone>,
@@ -56,6 +73,11 @@ impl ReadingFlags {
     pub(crate) fn options(&self, keep: Vec<String>) -> Options {
         Options {
             quantity: self.quantity.clone(),
+            sensor: self.sensor.clone(),
+            columns: self.columns.clone(),
+            header: self.header,
+            missing: self.missing.clone(),
+            sensors_file: None,
             time_column: self.time_column.clone(),
             sensor_column: self.sensor_column.clone(),
             timezone: self.timezone.clone(),
@@ -73,6 +95,25 @@ impl ReadingFlags {
             keep,
         }
     }
+}
+
+/// Reads the `sensors` file and then the files and folders of `readings`, and says on standard
+/// error how they were understood.
+pub(crate) fn read(
+    readings: &[PathBuf],
+    sensors: Option<&Path>,
+    options: Options,
+) -> Outcome<(Recording, Directory)> {
+    let options = Options { sensors_file: sensors.map(Path::to_owned), ..options };
+    let (mut directory, mut progress) = (Directory::default(), Progress::new());
+    if let Some(sensors) = sensors {
+        isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
+    }
+    let report = &mut |share| progress.show("reading", share);
+    let recording = Recording::read_all(readings, &options, &mut directory, report)?;
+    drop(progress);
+    io::stderr().write_all(recording.account().as_bytes()).ok();
+    Ok((recording, directory))
 }
 
 fn timezone(name: &str) -> Result<TimeZone, &'static str> {

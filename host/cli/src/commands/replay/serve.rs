@@ -6,7 +6,6 @@ use std::time::Duration;
 use isotherm_demo::{Player, ServedReplay};
 use isotherm_node::api::{Problem, ProblemKind};
 
-use super::progress::Progress;
 use super::{Args, registry};
 use crate::commands::gateway::note;
 use crate::commands::gateway::signals::Signals;
@@ -26,14 +25,18 @@ pub(super) fn serve(args: &Args) -> Outcome {
 }
 
 fn load(args: &Args) -> Outcome<ServedReplay> {
-    let replay = args.start(&mut Progress::new())?;
-    let name = args.readings.file_name().filter(|&name| name != "-");
-    let title = name.map_or("standard input".into(), |name| name.to_string_lossy());
+    let replay = args.start()?;
+    let name = args.readings[0].file_name().unwrap_or(args.readings[0].as_os_str());
+    let title = match args.readings.len() {
+        1 if name == "-" => "standard input".into(),
+        1 => name.to_string_lossy(),
+        count => format!("{count} files").into(),
+    };
     Ok(ServedReplay::new(title.into_owned(), replay, registry(&args.bundles)?.list()))
 }
 
 fn rewind(args: &Args) -> Result<ServedReplay, Problem> {
-    if args.readings.as_os_str() == "-" || !args.readings.is_file() {
+    if args.readings.iter().any(|path| path == "-" || !(path.is_file() || path.is_dir())) {
         let problem = Problem::new(ProblemKind::Conflict, "the readings cannot be read again");
         return Err(problem.with_help("drag the timeline to look back, or replay a plain file"));
     }

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
-use isotherm_core::Directory;
 use isotherm_core::overlay::Cover;
-use isotherm_csv::Recording;
 use isotherm_lab::network::{self, Chart, NetworkError, Report, Settings, Stations};
 
-use crate::commands::replay::reading::ReadingFlags;
+use crate::commands::replay::reading::{self, ReadingFlags};
 use crate::failure::{Failure, Outcome};
 use crate::format::Format;
 
@@ -72,11 +70,9 @@ impl Args {
     }
 
     fn stations(&self) -> Outcome<Stations> {
-        let (options, mut directory) = (self.reading.options(Vec::new()), Directory::default());
-        if let Some(sensors) = &self.sensors {
-            isotherm_csv::read_sensors(sensors, &options, &mut directory)?;
-        }
-        let mut recording = Recording::read(&self.readings, &options, &mut directory)?;
+        let (readings, options) =
+            (std::slice::from_ref(&self.readings), self.reading.options(Vec::new()));
+        let (mut recording, directory) = reading::read(readings, self.sensors.as_deref(), options)?;
         let stations = Stations::read(&mut recording, directory)?;
         for notice in recording.notices() {
             eprintln!("{notice}");
