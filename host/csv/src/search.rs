@@ -9,6 +9,7 @@ use crate::unit::unit_named;
 
 /// How far down the header may be, unless the user gives its line.
 const MAX_TITLE_ROWS: u64 = 1000;
+const USUAL_TITLE_ROWS: u64 = 30;
 const MAX_TITLE_CELLS: usize = 20_000;
 /// How many rows of data show what the columns hold.
 const SAMPLE: usize = 40;
@@ -56,8 +57,19 @@ impl Line {
 }
 
 impl Search<'_> {
-    /// The best separator is the one under which a header is followed by rows as wide as itself.
+    /// Most headers are near the top, so the rest is searched only if the top leaves a doubt.
     pub(crate) fn find(&self, file: &File) -> Result<Header, Problem> {
+        let is_sure = |header: &Header| {
+            let is_told = || header.sample.iter().all(|row| (self.telling)(row).is_some());
+            let is_named = (self.witness)(header).is_some_and(|it| header.holds(it, self.is_data));
+            header.sample.len() == SAMPLE && is_even(header) && (is_named || is_told())
+        };
+        let near = self.find_within(file, USUAL_TITLE_ROWS).ok().filter(is_sure);
+        near.map_or_else(|| self.find_within(file, MAX_TITLE_ROWS), Ok)
+    }
+
+    /// The best separator is the one under which a header is followed by rows as wide as itself.
+    fn find_within(&self, file: &File, titles: u64) -> Result<Header, Problem> {
         let mut best = None;
         for separator in separators(file)? {
             // Titles and names hold spaces, so these separate cells only if nothing else does.
@@ -65,7 +77,7 @@ impl Search<'_> {
             {
                 break;
             }
-            let lines = self.top(file, separator)?;
+            let lines = self.top(file, separator, titles)?;
             let Some((fit, header)) = self.among(&lines, separator) else { continue };
             let width = if separator == b' ' { 0 } else { header.names.len() };
             let rank = (fit, is_even(&header) && (fit > Fit::Widest || width > 1), width);
@@ -82,9 +94,9 @@ impl Search<'_> {
     }
 
     /// The rows that the header may be among, and a few more.
-    fn top(&self, file: &File, separator: u8) -> Result<Vec<Line>, Problem> {
+    fn top(&self, file: &File, separator: u8, titles: u64) -> Result<Vec<Line>, Problem> {
         let first = self.line.unwrap_or_default().saturating_sub(1);
-        let last = self.line.unwrap_or(MAX_TITLE_ROWS).saturating_add(SAMPLE as u64);
+        let last = self.line.unwrap_or(titles).saturating_add(SAMPLE as u64);
         let (mut table, mut lines) = (Table::new(file, separator)?, Vec::new());
         let (mut cells, mut extra) = (0, 0);
         // However wide a table is, its header needs some rows below it.

@@ -51,6 +51,16 @@ fn the_header_the_separator_and_the_time_are_found_whatever_they_are_called() {
 }
 
 #[test]
+fn a_header_is_found_below_many_titles_that_hold_dates_and_numbers() {
+    let rows = String::from_iter((0..50).map(|minute| format!("1,2025-03-14 10:{minute:02},1\n")));
+    for titles in [0, 20, 900] {
+        let settings = "Setting,5\n".repeat(titles);
+        let text = format!("Logger,A7\nStarted,2025-03-01\n{settings}No,When,temp\n{rows}");
+        assert_eq!(read_with(text, &keeping("temp")).unwrap().counts.used, 50, "{titles}");
+    }
+}
+
+#[test]
 fn a_header_of_several_rows_names_a_column_by_all_of_them() {
     for header in [",Out,,In,\nTime,Temp,Hum,Temp,Hum", "Time,Out,,In,\n,Temp,Hum,Temp,Hum"] {
         let text = format!("{header}\n0,1,2,3,4");
