@@ -36,7 +36,7 @@ declare namespace Api {
   type FeedbackView = {
     ranks: { [key in string]: number },
     shed: { [key in string]: number }, };
-  type Form = "subscription" | "pairs" | "phenomena";
+  type Form = "subscription" | "pairs" | "phenomena" | "summary" | "alarm";
   type FragmentView = {
     terms: Array<string>,
     towards: string | null,
@@ -110,6 +110,10 @@ declare namespace Api {
     results: number,
     epoch: number,
     steps: Array<Step>,
+    rows: RowsView | null,
+    row_meanings: Array<string>,
+    places: Array<string>,
+    warnings: Array<string>,
     losses: Losses,
     strategies: StrategiesView | null,
     shadow: StrategiesView | null,
@@ -118,6 +122,18 @@ declare namespace Api {
     feedback: FeedbackView | null,
     fragments: Array<FragmentView>,
     outputs: Array<OutputView>, };
+  type RowView = {
+    key: Array<string | null>,
+    raised: Time | null,
+    waiting_since: Time | null,
+    doubt: string | null, };
+  type RowsView = {
+    keys: Array<string>,
+    columns: Array<string>,
+    timezone: string,
+    judged: number,
+    in_doubt: number,
+    notable: Array<RowView>, };
   type Sample = { time: Time, quantity: string, value: number, };
   type SensorView = {
     id: string,
@@ -136,7 +152,7 @@ declare namespace Api {
     nodes: Array<NodeView>,
     links: Array<LinkView>, };
   type Span = string;
-  type Stage = "scan" | "filter" | "window" | "similarity" | "join" | "link" | "tracker";
+  type Stage = "scan" | "filter" | "window" | "similarity" | "join" | "link" | "tracker" | "summary" | "alarm";
   type State = "active" | "clear" | "unknown";
   type Status = {
     node: string,

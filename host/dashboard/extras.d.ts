@@ -60,5 +60,8 @@ declare namespace Api {
     centre: Point | null;
   }
 
+  /** A row of a summary or an event of an alarm, whose keys are the query's own. */
+  type Line = Stamped & Record<string, string | number | boolean | null | undefined>;
+
   type Result = Reading | Pair | Change;
 }

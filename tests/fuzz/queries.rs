@@ -58,7 +58,12 @@ fn check(text: &str, outcome: Result<Query, QueryError>) -> bool {
         Ok(query) => {
             let printed = query.to_string();
             let again = parse(&printed).unwrap_or_else(|error| panic!("{printed}: {error}"));
-            assert_eq!(without_places(again), without_places(query.clone()), "{printed}");
+            match query.has_ticks() {
+                true => assert_eq!(again.to_string(), printed),
+                false => {
+                    assert_eq!(without_places(again), without_places(query.clone()), "{printed}")
+                }
+            }
         }
         Err(error) => assert_shows(text, &error.place, &error.message),
     }
@@ -68,6 +73,7 @@ fn check(text: &str, outcome: Result<Query, QueryError>) -> bool {
 fn without_places(mut query: Query) -> Query {
     match &mut query {
         Query::Subscription(query) => query.terms.iter_mut().for_each(|term| term.place = 0..0),
+        Query::Summary(_) => {}
         Query::Join(query) => {
             query.term.place = 0..0;
             for call in [&mut query.similarity, &mut query.strategy] {

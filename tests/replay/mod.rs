@@ -3,6 +3,7 @@
 mod loggers;
 mod output;
 mod real_data;
+mod recipes;
 mod swaps;
 
 use std::process::Command;

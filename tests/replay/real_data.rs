@@ -22,7 +22,9 @@ fn the_shipped_example_tracks_heat_waves() {
 fn every_case_equals_its_brute_force_answer() {
     let Some(checker) = shared("check-replay") else { return };
     let mut command = Command::new(checker);
-    command.arg(env!("CARGO_BIN_EXE_isotherm")).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command
+        .args([env!("CARGO_BIN_EXE_isotherm"), "*"])
+        .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     let ran = command.run();
     assert_eq!(ran.code, Some(0), "{}{}", ran.stdout, ran.stderr);
 }

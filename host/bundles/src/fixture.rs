@@ -39,7 +39,7 @@ pub(crate) fn join_query(clauses: &str) -> (JoinQuery, String) {
     let text = format!("DETECT PHENOMENA IN temperature WINDOW 10 s {clauses}");
     match query::parse(&text).unwrap() {
         Query::Join(query) => (query, text),
-        Query::Subscription(_) => unreachable!(),
+        _ => unreachable!(),
     }
 }
 

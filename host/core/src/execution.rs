@@ -1,12 +1,14 @@
 //! A running query of any form, behind one set of calls.
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::join::Joiner;
 use crate::query::{JoinQuery, Query};
-use crate::row::Sink;
+use crate::row::{Row, Sink};
 use crate::service::{Fault, Strategies};
 use crate::subscription::Matcher;
+use crate::summary::{Limits, Summariser};
 use crate::{Arrival, Directory, Span, Step, Time};
 
 /// What a query could not take into account.
@@ -27,17 +29,28 @@ pub enum Execution {
     Subscription(Box<Matcher>),
     /// A pair or phenomenon query.
     Join(Box<Joiner>),
+    /// A summary or an alarm.
+    Summary(Box<Summariser>),
 }
 
 impl Execution {
     /// A query over readings timed from `start` on. A subscription's may come up to `history` late.
     /// A pair or phenomenon query judges nothing until strategies cut over.
-    pub fn new(query: &Query, start: Time, history: Span) -> Self {
+    /// A summary or an alarm judges the ticks from `start` on, in `zone` unless it has its own.
+    pub fn new(
+        query: &Query,
+        start: Time,
+        history: Span,
+        (zone, limits): (&TimeZone, Limits),
+    ) -> Self {
         match query {
             Query::Subscription(it) => {
                 Self::Subscription(Box::new(Matcher::new(it, start, history)))
             }
             Query::Join(it) => Self::Join(Box::new(Joiner::new(it, start))),
+            Query::Summary(it) => {
+                Self::Summary(Box::new(Summariser::new(it.clone(), zone, start, limits)))
+            }
         }
     }
 
@@ -56,6 +69,16 @@ impl Execution {
         if let Self::Join(joiner) = self { Some(joiner) } else { None }
     }
 
+    /// The part that judges ticks, if it is a summary or an alarm.
+    pub fn summariser(&self) -> Option<&Summariser> {
+        if let Self::Summary(summariser) = self { Some(summariser) } else { None }
+    }
+
+    /// The same, to change.
+    pub fn summariser_mut(&mut self) -> Option<&mut Summariser> {
+        if let Self::Summary(summariser) = self { Some(summariser) } else { None }
+    }
+
     /// Takes arrivals of any quantity, and leaves the last one's instant open.
     pub fn feed(
         &mut self,
@@ -66,6 +89,9 @@ impl Execution {
         match self {
             Self::Subscription(matcher) => matcher.feed(arrivals, directory, sink),
             Self::Join(joiner) => joiner.feed(arrivals, directory, sink)?,
+            Self::Summary(summariser) => {
+                arrivals.iter().for_each(|it| summariser.push(it.reading, directory))
+            }
         }
         Ok(())
     }
@@ -80,6 +106,7 @@ impl Execution {
         match self {
             Self::Subscription(matcher) => matcher.settle(now),
             Self::Join(joiner) => joiner.settle(now, directory, sink)?,
+            Self::Summary(it) => it.advance(now, directory, &mut |line| sink(Row::Summary(line))),
         }
         Ok(())
     }
@@ -89,11 +116,12 @@ impl Execution {
         self.joiner_mut().into_iter().for_each(|joiner| joiner.restate(directory, sink));
     }
 
-    /// How many matching readings, pairs or phenomena are live.
+    /// How many matching readings, pairs or phenomena are live, or rows raised.
     pub fn live(&self) -> usize {
         match self {
             Self::Subscription(matcher) => matcher.live(),
             Self::Join(joiner) => joiner.live(),
+            Self::Summary(summariser) => summariser.tally().raised,
         }
     }
 
@@ -102,6 +130,7 @@ impl Execution {
         match self {
             Self::Subscription(matcher) => matcher.deadline(),
             Self::Join(joiner) => joiner.deadline(),
+            Self::Summary(summariser) => summariser.deadline(),
         }
     }
 
@@ -110,6 +139,7 @@ impl Execution {
         match self {
             Self::Subscription(matcher) => matcher.steps(),
             Self::Join(joiner) => joiner.steps(),
+            Self::Summary(summariser) => summariser.steps(),
         }
     }
 
@@ -118,6 +148,7 @@ impl Execution {
         match self {
             Self::Subscription(matcher) => matcher.losses(),
             Self::Join(joiner) => joiner.losses(),
+            Self::Summary(summariser) => summariser.losses(),
         }
     }
 }

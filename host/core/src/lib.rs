@@ -19,6 +19,7 @@ mod series;
 pub mod service;
 mod step;
 pub mod subscription;
+pub mod summary;
 pub mod text;
 mod time;
 

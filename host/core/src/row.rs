@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::summary::Line;
 use crate::{Directory, Reading, SensorId, Time};
 
 /// One result of a query.
@@ -18,6 +19,8 @@ pub enum Row {
     Pair(Pair),
     /// A change in a phenomenon's members.
     Phenomenon(Change),
+    /// A row of a summary, or an event of an alarm.
+    Summary(Line),
 }
 
 /// Takes rows as they are made, so that a dense join never has to hold them.
@@ -136,6 +139,7 @@ impl Row {
                 max: change.figures.map(|figures| figures.max),
                 centre: change.centre,
             },
+            Self::Summary(line) => Named::Summary(line),
         }
     }
 }
@@ -172,4 +176,5 @@ enum Named<'a> {
         max: Option<f64>,
         centre: Option<Centre>,
     },
+    Summary(&'a Line),
 }

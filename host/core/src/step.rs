@@ -22,6 +22,10 @@ pub enum Stage {
     Edge,
     /// Groups connected sensors into phenomena.
     Tracker,
+    /// Works out the rows of a summary or an alarm.
+    Summary,
+    /// Raises and clears rows.
+    Alarm,
 }
 
 /// One step of a plan. The first with a count of 0 is why a query gives nothing.

@@ -111,9 +111,12 @@ impl Span {
     /// The clock's resolution.
     pub const TICK: Self = Self(1);
 
+    /// Twenty-four hours.
+    pub const DAY: Self = Self::from_secs(86_400);
+
     /// Each unit's spellings, the printed one first, from the longest unit down.
     pub const UNITS: [(&[&str], Self); 5] = [
-        (&["d", "day", "days"], Self::from_secs(86_400)),
+        (&["d", "day", "days"], Self::DAY),
         (&["h", "hr", "hrs", "hour", "hours"], Self::from_secs(3600)),
         (&["min", "mins", "minute", "minutes"], Self::from_secs(60)),
         (&["s", "sec", "secs", "second", "seconds"], Self::from_secs(1)),

@@ -85,7 +85,7 @@ fn content(path: &Path, text: &str) -> Content {
     let first = words.next().unwrap_or_default().to_ascii_uppercase();
     match extension(path).as_str() {
         "sql" => Content::Query,
-        _ if matches!(first.as_str(), "SELECT" | "DETECT") => Content::Query,
+        _ if matches!(first.as_str(), "SELECT" | "DETECT" | "ALARM" | "WITH") => Content::Query,
         _ if has(&["node"]) => Content::Node,
         _ if path.ends_with(Bundle::MANIFEST) || has(&["kind", "abi"]) => Content::BundleManifest,
         "yaml" | "yml" | "json" => Content::Node,

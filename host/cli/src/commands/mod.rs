@@ -70,6 +70,13 @@ pub(crate) enum SensorCommand {
     List(gateway::Asking),
     /// Find chips on this machine's buses, and print manifest entries for them
     Scan(scan::Args),
+    /// Take a retired sensor out of every query, until it reports again
+    Forget {
+        /// The sensor's id
+        id: String,
+        #[command(flatten)]
+        asking: gateway::Asking,
+    },
 }
 
 impl Command {
@@ -87,6 +94,9 @@ impl Command {
             Self::Bundle(BundleCommand::Gateway(command)) => command.run(),
             Self::Sensor(SensorCommand::List(asking)) => asking.ask(&Request::Sensors),
             Self::Sensor(SensorCommand::Scan(args)) => args.run(),
+            Self::Sensor(SensorCommand::Forget { id, asking }) => {
+                asking.ask(&Request::ForgetSensor { sensor: id })
+            }
             Self::Node(command) => command.run(),
             Self::Key(command) => command.run(),
             Self::Simulate(command) => command.run(),

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+
+use super::ticks::TickSettings;
 use crate::feedback::Periods;
 use crate::{Position, Span, overlay};
 
@@ -17,13 +20,21 @@ pub struct Config {
     pub entries: Vec<Entry>,
     /// What the user says of single sensors, by id. It overrules their entries and drivers.
     pub positions: Arc<BTreeMap<String, Placed>>,
+    /// What summaries and alarms go by.
+    pub ticks: TickSettings,
 }
 
 impl Config {
     /// For a gateway with no neighbours, whose readings all come on time.
     pub fn alone(entries: Vec<Entry>) -> Self {
         let overlay = overlay::Config { history: Span::ZERO, ..overlay::Config::new("here") };
-        Self { overlay, uplink: None, entries, positions: Arc::default() }
+        Self {
+            overlay,
+            uplink: None,
+            entries,
+            positions: Arc::default(),
+            ticks: TickSettings::recorded(TimeZone::UTC),
+        }
     }
 }
 

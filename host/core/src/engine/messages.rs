@@ -15,6 +15,8 @@ pub enum MessageKind {
     Ping = 4,
     /// Answers a ping.
     Echo = 5,
+    /// About summaries and alarms that draw on several gateways.
+    Ticks = 6,
 }
 
 /// A message from another gateway.
@@ -29,7 +31,8 @@ pub struct Message {
 }
 
 impl MessageKind {
-    const ALL: [Self; 5] = [Self::Lease, Self::Command, Self::Answer, Self::Ping, Self::Echo];
+    const ALL: [Self; 6] =
+        [Self::Lease, Self::Command, Self::Answer, Self::Ping, Self::Echo, Self::Ticks];
 
     pub(super) fn send(
         self,

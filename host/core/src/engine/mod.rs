@@ -17,6 +17,7 @@
 
 mod clock;
 mod config;
+mod explain;
 mod input;
 mod inputs;
 mod messages;
@@ -29,18 +30,22 @@ mod stored;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
 use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
 
 use self::clock::Clock;
 pub use self::clock::{Now, Stopwatch};
 pub use self::config::{Config, Entry, Placed, Timing};
+pub use self::explain::Explanation;
 pub use self::input::{Declared, Faulty, Input, Sample, Trouble};
 pub use self::inputs::InputLosses;
 use self::inputs::Inputs;
 pub use self::messages::{Message, MessageKind};
 pub use self::output::{Numbered, Output, Results, Role};
-use self::queries::Context;
+use self::queries::Site;
 pub use self::queries::{
     Adaptive, InUse, Numbering, Queries, QueryLosses, RunningQuery, Shadow, Successor,
 };
@@ -49,13 +54,15 @@ pub use self::state::{Report, Silence, State, UnknownReason};
 use self::steering::Steering;
 pub use self::stored::{Page, QueryRecord, RunRecord, Stored, Unsaved};
 use self::survey::Surveyor;
+use self::ticks::{Hosted, Note, Ticks};
+pub use self::ticks::{Spread, TickSettings, Ticker, WarmUp, Work};
 use crate::feedback::Reader;
 use crate::intake::Origin;
 use crate::join::Retired;
 use crate::overlay::{Overlay, SendError};
 use crate::query::Query;
 use crate::service::Fault;
-use crate::{Arrival, Directory, Span, Time};
+use crate::{Arrival, Directory, Reading, SensorId, Span, Time};
 
 const SECOND: Span = Span::from_secs(1);
 
@@ -84,6 +91,7 @@ pub struct Engine {
     inputs: Inputs,
     surveyor: Surveyor,
     steering: Steering,
+    ticks: Ticks,
     /// The uptime at which the chores of each second are next due.
     next_second: Span,
     /// For the next poll.
@@ -105,7 +113,7 @@ impl Engine {
         let latest = run.stopped_at.max(latest_arrival).unwrap_or(now.time);
         let has_stepped_back = latest > now.time + config.overlay.max_skew;
         let time = run.stopped_at.take().filter(|_| !has_stepped_back).unwrap_or_else(|| {
-            queries.start_afresh(now.time, &mut directory);
+            queries.begin_epoch(now.time, &directory);
             if has_stepped_back { now.time } else { latest.max(now.time) }
         });
         let mut engine = Self {
@@ -119,10 +127,19 @@ impl Engine {
             inputs: Inputs::default(),
             surveyor: Surveyor::default(),
             steering: Steering::default(),
+            ticks: Ticks::new(config.ticks.clone(), Hosted::new(latest..now.time)),
             next_second: now.uptime,
             output: Output::default(),
         };
         engine.configure(config);
+        for id in &engine.run.forgotten {
+            engine
+                .sensors
+                .directory
+                .add_sensor(id)
+                .into_iter()
+                .for_each(|it| engine.sensors.forget(it));
+        }
         engine
     }
 
@@ -131,10 +148,11 @@ impl Engine {
     pub fn for_recording(
         directory: Directory,
         entry: Option<Entry>,
-        start: Time,
+        (start, zone): (Time, TimeZone),
         stopwatch: Stopwatch,
     ) -> Self {
-        let config = Config::alone(Vec::from_iter(entry));
+        let config =
+            Config { ticks: TickSettings::recorded(zone), ..Config::alone(Vec::from_iter(entry)) };
         let mut engine = Self::open(&config, directory, Stored::default(), start.into(), stopwatch);
         for sensor in engine.sensors.directory.sensors().filter(|_| !config.entries.is_empty()) {
             engine.sensors.get_mut(sensor).entry = Some(0);
@@ -149,6 +167,7 @@ impl Engine {
         self.inputs.configure(config, &moves);
         self.overlay.configure(config.overlay.clone());
         self.overlay.set_uplink(config.uplink.as_deref());
+        self.ticks.settings = config.ticks.clone();
         self.queries.history = config.overlay.history;
         self.run.set_history(config.overlay.history, self.clock.time);
         self.inputs.remember_for(self.retention());
@@ -157,21 +176,14 @@ impl Engine {
     /// Makes these the queries, and gives the names of those that end. One whose
     /// [shape](Query::shape) stays goes on, and has its strategies until others are installed.
     pub fn set_queries(&mut self, wanted: BTreeMap<String, Query>) -> Vec<String> {
-        let removed = self.queries.retain(&wanted, &self.sensors.directory);
-        for name in &removed {
-            self.overlay.unsubscribe(name);
-            self.steering.demands.remove(&Reader::Query(name.clone()));
-        }
         let now =
             if self.phase == Phase::Starting { self.clock.told.time } else { self.clock.time };
-        for (name, query) in wanted {
-            if let Some(running) = self.queries.running.get_mut(&name) {
-                running.query = query;
-            } else {
-                let added = self.queries.add(&name, query, now, &mut self.sensors.directory);
-                self.overlay.subscribe(&name, &added.query, added.start);
-            }
-        }
+        let edited = self.queries.iter().filter(|(name, it)| {
+            wanted.get(*name).is_none_or(|new| new.shape() != it.query.shape())
+        });
+        edited.for_each(|(name, _)| self.steering.demands.remove(&Reader::Query(name.clone())));
+        let (queries, mut site, _) = self.parts();
+        let removed = queries.set(wanted, now, &mut site);
         self.sensors.changed = true;
         self.inputs.remember_for(self.retention());
         removed
@@ -184,6 +196,7 @@ impl Engine {
         self.inputs.losses.unnamed += unnamed;
         self.inputs.losses.future +=
             arrivals.extract_if(.., |it| it.reading.time > now).count() as u64;
+        arrivals.retain(|arrival| !self.sensors.is_forgotten(arrival.reading.sensor));
         arrivals.iter_mut().for_each(|arrival| arrival.at = arrival.at.min(now));
         if self.phase == Phase::Starting {
             entries.iter().for_each(|(&sensor, entry)| self.sensors.recall(sensor, entry));
@@ -197,7 +210,39 @@ impl Engine {
         arrivals
             .iter()
             .for_each(|it| self.inputs.remember(it, self.sensors.entry_of(it.reading.sensor)));
-        self.queries.recall(&arrivals, &self.sensors.directory);
+        let (queries, site, _) = self.parts();
+        queries.recall(&arrivals, &site);
+    }
+
+    /// The queries, the rest of the engine as they see it, and the next poll's output.
+    fn parts(&mut self) -> (&mut Queries, Site<'_>, &mut Output) {
+        let Self { queries, sensors, overlay, ticks, clock, output, .. } = self;
+        (queries, Site { sensors, overlay, ticks, clock }, output)
+    }
+
+    /// Gives the next archived readings for the [`WarmUp`] with this `id`, in order of time and
+    /// numbered in `archived`; none once there are no more. Says whether they are still wanted.
+    pub fn warm(&mut self, id: u64, readings: Option<&[Reading]>, archived: &Directory) -> bool {
+        let readings = readings.map(|readings| self.sensors.adopt(readings, archived));
+        self.queries.wake_all();
+        self.ticks.hosted.due = Time::MIN;
+        self.ticks.warm(id, readings.as_deref(), &mut self.queries.running, &self.sensors.directory)
+    }
+
+    /// Takes `sensor` out of every summary and alarm, and out of every reason for `unknown`, until it
+    /// reports again.
+    pub fn forget(&mut self, sensor: SensorId) {
+        self.sensors.forget(sensor);
+        let own = self
+            .queries
+            .running
+            .values_mut()
+            .filter_map(|it| Some((&mut **it.ticker.as_mut()?, &mut it.execution)));
+        let hosted =
+            self.ticks.hosted.shares.values_mut().map(|it| (&mut it.ticker, &mut it.execution));
+        for (ticker, execution) in own.chain(hosted) {
+            ticker.forget(sensor, execution, (&self.sensors.directory, &mut self.overlay));
+        }
     }
 
     /// Lets the clock run. Commit first, so that the store no longer says that the gateway is stopped.
@@ -220,10 +265,10 @@ impl Engine {
             return true;
         }
         self.output.restarts.extend(self.queries.roles());
-        self.queries.start_afresh(now.time, &mut self.sensors.directory);
-        self.queries
-            .iter()
-            .for_each(|(name, it)| self.overlay.subscribe(name, &it.query, it.start));
+        let (queries, mut site, _) = self.parts();
+        queries.start_afresh(now.time, &mut site);
+        // Their askers open them again.
+        self.ticks.hosted.retain(&mut self.overlay, |_, _, _| false);
         self.run.step_back(now.time);
         self.sensors.step_back(now.time);
         self.inputs.step_back();
@@ -271,16 +316,25 @@ impl Engine {
             self.inputs.play(arrivals, &mut self.sensors, &self.steering.demands);
             batch = &self.inputs.batch;
         }
-        let cx = Context { directory: &self.sensors.directory, clock: &self.clock };
-        self.queries.feed(batch, cx, results, &mut self.output);
+        let Self { queries, sensors, overlay, ticks, clock, output, .. } = self;
+        let site = &mut Site { sensors, overlay, ticks, clock };
+        queries.feed(batch, site, results, output);
+        queries.play_until((clock.time - Span::TICK, false), site, results)?;
         self.readings += batch.len() as u64;
         self.inputs.batch.clear();
         self.output.faults.pop().map_or(Ok(()), |(_, fault)| Err(fault))
     }
 
+    /// Ends a recording at the present instant. Summaries give what they have of their last periods.
+    pub fn finish(&mut self, results: Results<'_>) -> Result<(), Fault> {
+        let (queries, mut site, _) = self.parts();
+        queries.play_until((site.clock.time, true), &mut site, results)
+    }
+
     /// Moves a recording's clock on to exactly `time`.
     pub fn seek(&mut self, time: Time) {
         (self.clock.time, self.clock.told) = (time, time.into());
+        self.queries.wake_all();
     }
 
     /// Acts on all that has happened, and on the time.
@@ -292,6 +346,9 @@ impl Engine {
         if out.is_second {
             self.next_second = now.uptime + SECOND;
             self.inputs.remember_for(self.retention());
+            self.queries.wake_all();
+            self.ticks.hosted.due = Time::MIN;
+            self.ticks.open_shares(&mut self.queries.running, &mut self.overlay, now);
             self.steering.survey(&mut self.queries, &self.overlay, &self.sensors.directory, now);
             // A join is told once where a sensor is, so after a move it is started anew.
             out.restarts.extend(
@@ -299,16 +356,23 @@ impl Engine {
             );
         }
         let batch = std::mem::take(&mut self.inputs.batch);
-        let cx = Context { directory: &self.sensors.directory, clock: &self.clock };
-        self.queries.feed(&batch, cx, results, &mut out);
-        self.queries.settle(cx, results, &mut out);
+        let (queries, mut site, _) = self.parts();
+        queries.feed(&batch, &site, results, &mut out);
+        queries.settle(&mut site, results, &mut out);
+        self.ticks.hosted.feed(&batch, (&self.sensors, &self.overlay));
+        self.ticks.run(&self.sensors.directory, &mut self.overlay, now);
+        out.warm_ups = std::mem::take(&mut self.ticks.warm_ups);
         self.readings += batch.len() as u64;
         out.arrivals = batch;
         if self.phase == Phase::Running {
             let (sensors, queries, overlay) =
                 (&mut self.sensors, &mut self.queries, &mut self.overlay);
-            let is_surveyed =
-                self.surveyor.run((sensors, queries, overlay), &self.clock, out.is_second);
+            let is_surveyed = self.surveyor.run(
+                (sensors, queries, overlay),
+                &mut self.ticks,
+                &self.clock,
+                out.is_second,
+            );
             queries.report(is_surveyed, now.time, &mut out);
             self.steering.steer((sensors, queries, overlay), now, &mut out);
         }
@@ -320,21 +384,37 @@ impl Engine {
         let now = self.clock.now();
         self.overlay.publish(&self.inputs.own);
         self.inputs.own.clear();
-        self.overlay.repeat_nothing_before(
-            self.run.complete_since().max(self.queries.known_since(now.time)),
-        );
+        if self.overlay.has_neighbours() {
+            let known_since = self.queries.known_since(now.time);
+            self.overlay.repeat_nothing_before(self.run.complete_since().max(known_since));
+        }
         let news = self.overlay.poll(&mut self.sensors.directory, now.time);
         self.sensors.changed |= news.site_changed;
+        if news.site_changed {
+            self.ticks.peers.doubt_marks(now);
+        }
         out.frames = news.frames;
         for reading in news.readings {
             self.inputs.offer(reading, Origin::Neighbour, &mut self.sensors, &self.clock);
         }
         for message in news.messages.into_iter().filter_map(Message::read) {
-            if message.kind == MessageKind::Lease {
-                let site = (&mut self.queries, &self.overlay, &self.sensors.directory);
-                self.steering.accept_lease(&message, site, now);
-            } else {
-                out.messages.push(message);
+            match message.kind {
+                MessageKind::Lease => {
+                    let site = (&mut self.queries, &self.overlay, &self.sensors.directory);
+                    self.steering.accept_lease(&message, site, now);
+                }
+                MessageKind::Ticks => {
+                    let Some(note) = Note::read(&message.payload) else { continue };
+                    let site = (&mut self.sensors, &mut self.overlay);
+                    self.ticks.hear((&message.from, note), &mut self.queries.running, site, now);
+                    self.queries.wake_all();
+                }
+                MessageKind::Echo => {
+                    self.sensors.changed |= self.ticks.peers.hear(&message.from, None, now);
+                    self.queries.wake_all();
+                    out.messages.push(message);
+                }
+                _ => out.messages.push(message),
             }
         }
     }
@@ -342,12 +422,11 @@ impl Engine {
     /// The uptime at which to poll, if nothing happens before. It may have passed already.
     pub fn deadline(&self) -> Span {
         let Now { time, uptime } = self.clock.now();
-        let by_clock = (self.queries.iter().filter_map(|(_, query)| query.execution.deadline()))
-            .chain(self.inputs.deadline())
-            .chain(self.sensors.next_review)
-            .fold(self.overlay.deadline(), Time::min);
-        let by_uptime =
-            self.surveyor.deadline(&self.sensors).into_iter().chain(self.steering.deadline);
+        let by_clock = (self.inputs.deadline().into_iter().chain(self.sensors.next_review))
+            .fold(self.overlay.deadline().min(self.queries.deadline()), Time::min);
+        let by_uptime = (self.surveyor.deadline(&self.sensors).into_iter())
+            .chain(self.steering.deadline)
+            .chain([self.ticks.deadline(self.clock.now())]);
         by_uptime.fold(self.next_second.min(uptime + (by_clock - time)), Span::min)
     }
 
@@ -365,8 +444,8 @@ impl Engine {
         results: Results<'_>,
     ) -> Result<Option<Retired>, Fault> {
         let Role::Operator(id, index) = role else {
-            let cx = Context { directory: &self.sensors.directory, clock: &self.clock };
-            return self.queries.install((role, successor), cx, results, &mut self.output);
+            let (queries, mut site, output) = self.parts();
+            return queries.install((role, successor), &mut site, results, output);
         };
         let Some(entry) = self.sensors.entries.find(id) else { return Ok(None) };
         let operator =
@@ -395,7 +474,13 @@ impl Engine {
         }
         let queries = self.queries.save(&self.sensors.directory, is_last);
         self.run.epochs = self.queries.epochs;
+        self.run.forgotten = self.sensors.forgotten().map(str::to_owned).collect();
         Unsaved { run: self.run.clone(), queries }
+    }
+
+    /// The zone of a query that names none.
+    pub fn zone(&self) -> &TimeZone {
+        &self.ticks.settings.zone
     }
 
     /// The present instant.
@@ -405,8 +490,7 @@ impl Engine {
 
     /// For how long arrivals are needed: the history, and the longest window.
     pub fn retention(&self) -> Span {
-        let longest = self.queries.windows().max().unwrap_or_default();
-        self.overlay.retention().max(self.queries.history + longest)
+        self.overlay.retention().max(self.queries.history + self.queries.memory())
     }
 
     /// What never reached the queries.

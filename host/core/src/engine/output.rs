@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::messages::Message;
 use super::state::Report;
+use super::ticks::WarmUp;
 use crate::overlay::Transmit;
 use crate::row::Row;
 use crate::service::Fault;
@@ -28,6 +29,8 @@ pub struct Output {
     pub restarts: Vec<Role>,
     /// How often each of these polled entries is now to be read.
     pub periods: Vec<(usize, Span)>,
+    /// What queries need of the archive.
+    pub warm_ups: Vec<WarmUp>,
     /// Set once a second, for the caller's own chores.
     pub is_second: bool,
 }

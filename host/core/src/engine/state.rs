@@ -43,7 +43,7 @@ pub struct Report {
     pub state: State,
     /// When the query entered it.
     pub since: Time,
-    /// How many matches, pairs or phenomena are live.
+    /// How many matches, pairs or phenomena are live, or rows raised.
     pub count: u64,
 }
 
@@ -72,6 +72,15 @@ pub enum UnknownReason {
     /// This sensor's latest reading is live and would pass, but is older than the query.
     #[error("sensor `{0}` has not reported since the query began")]
     NotSinceStart(String),
+    /// Its summaries have yet to take in the archive, or to give their first values.
+    #[error("it is still waiting for its first values")]
+    Warming,
+    /// It is an alarm to which no sensor belongs.
+    #[error("it has no row yet")]
+    NoRow,
+    /// It is an alarm, and so many of its rows are in doubt.
+    #[error("{0} of its rows {verb} in doubt", verb = if *.0 == 1 { "is" } else { "are" })]
+    Rows(usize),
 }
 
 /// Why one quantity of a sensor does not reach a query.
@@ -96,6 +105,8 @@ pub(super) struct Reported {
     pub(super) report: Option<Report>,
     /// Its state before a restart, and since when. That goes on, if the first one now is the same.
     pub(super) before: Option<(State, Time)>,
+    /// It has been handed on from a query that this one replaces.
+    pub(super) is_edited: bool,
     /// As of the last survey.
     pub(super) reasons: Vec<UnknownReason>,
 }

@@ -57,6 +57,10 @@ impl Steering {
             query.adaptive.iter_mut().for_each(|it| it.ranking.cover(sensors.iter().copied()));
             readers.push((Reader::Query(name.clone()), sensors));
         }
+        for name in overlay.subscribers().filter(|&name| queries.get(name).is_none()) {
+            // It is the share of another gateway's query.
+            readers.push((Reader::Query(name.to_owned()), overlay.sources(name, directory)));
+        }
         for link in overlay.links() {
             let sensors = overlay.asked_by(&link.neighbour, directory);
             let reader = Reader::Link(link.neighbour);

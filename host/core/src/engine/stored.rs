@@ -2,12 +2,13 @@
 //!
 //! Windows are not among it. They are rebuilt from the arrivals, which are each stored once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::state::State;
+use super::ticks::TickRecord;
 use crate::{Arrival, SensorId, Span, Time};
 
 /// All that earlier runs have committed, but for the arrivals.
@@ -56,6 +57,9 @@ pub struct RunRecord {
     /// The history's length, and from when on it is complete if that was ever made longer.
     #[serde(default)]
     history: Option<(Span, Option<Time>)>,
+    /// The ids of the sensors that have been forgotten, and have not reported since.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) forgotten: BTreeSet<String>,
 }
 
 impl RunRecord {
@@ -125,6 +129,9 @@ pub struct QueryRecord {
     /// Its state, and since when.
     #[serde(default)]
     pub(super) state: Option<(State, Time)>,
+    /// None unless it has ticks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) ticks: Option<TickRecord>,
 }
 
 /// The next `seq`, and the next phenomenon id.

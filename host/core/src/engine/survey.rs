@@ -4,6 +4,7 @@ use super::clock::{Clock, Now};
 use super::queries::{Queries, RunningQuery};
 use super::sensors::{Sensors, Series};
 use super::state::{Silence, UnknownReason};
+use super::ticks::Ticks;
 use crate::overlay::{Flow, Outage, Overlay};
 use crate::query::Term;
 use crate::{Sensor, SensorId, Span};
@@ -33,6 +34,7 @@ impl Surveyor {
     pub(super) fn run(
         &mut self,
         (sensors, queries, overlay): (&mut Sensors, &mut Queries, &mut Overlay),
+        ticks: &mut Ticks,
         clock: &Clock,
         is_second: bool,
     ) -> bool {
@@ -45,7 +47,12 @@ impl Surveyor {
         }
         if sensors.changed && may_survey {
             let mut took = Span::ZERO;
-            self.is_passing = clock.timed(&mut took, || survey(sensors, queries, overlay, now));
+            self.is_passing = clock.timed(&mut took, || {
+                advertise(sensors, overlay, now);
+                ticks.survey(&mut queries.running, (sensors, overlay), now);
+                queries.wake_all();
+                survey(sensors, queries, overlay, now)
+            });
             self.next = Some(now.uptime + SURVEY_EVERY.max(took.scaled(10.0)));
             sensors.changed = false;
         }
@@ -54,18 +61,19 @@ impl Surveyor {
 }
 
 /// Says whether some reason may pass unannounced.
-fn survey(sensors: &Sensors, queries: &mut Queries, overlay: &mut Overlay, now: Now) -> bool {
-    advertise(sensors, overlay, now);
+fn survey(sensors: &Sensors, queries: &mut Queries, overlay: &Overlay, now: Now) -> bool {
     let (site, mut is_passing) = (Site { sensors, overlay, now }, false);
     for (name, query) in queries.running.iter_mut().filter(|(_, it)| it.has_state()) {
         let overlooked = site.overlooked(query);
         is_passing |= overlooked.is_some();
-        let far = overlay.outages(name, &sensors.directory).into_iter().map(|it| match it {
-            Outage::Node(node) => UnknownReason::Gateway(node),
-            Outage::Sensor(sensor) => UnknownReason::Sensor(sensor, Silence::Quiet),
+        let far = overlay.outages(name, &sensors.directory).into_iter().filter_map(|it| match it {
+            Outage::Node(node) => Some(UnknownReason::Gateway(node)),
+            Outage::Sensor(id) => {
+                (!site.is_forgotten(&id)).then_some(UnknownReason::Sensor(id, Silence::Quiet))
+            }
         });
-        let terms = query.query.terms().iter();
-        let near = terms.flat_map(|term| site.reasons(term, query.query.window()));
+        let terms = query.query.sources();
+        let near = terms.iter().flat_map(|term| site.reasons(term, query.query.window()));
         let mut reasons = Vec::from_iter(far.chain(near).chain(overlooked));
         reasons.dedup();
         reasons.truncate(MAX_REASONS);
@@ -102,6 +110,13 @@ impl Site<'_> {
         self.sensors.directory.name(sensor).to_owned()
     }
 
+    fn is_forgotten(&self, id: &str) -> bool {
+        self.sensors
+            .directory
+            .find_sensor(id)
+            .is_some_and(|sensor| self.sensors.is_forgotten(sensor))
+    }
+
     /// What has been heard of each sensor, near or far, that `term` reads.
     fn series_of(&self, term: &Term) -> impl Iterator<Item = (SensorId, Option<usize>, &Series)> {
         let directory = &self.sensors.directory;
@@ -130,7 +145,7 @@ impl Site<'_> {
         heard.sort_unstable();
         // Only of a sensor that is known can it be said that the other conditions leave it out.
         let is_needed = |known: Option<Sensor<'_>>| known.is_none_or(|sensor| term.covers(sensor));
-        let unheard = term.named_sensors().filter(|name| {
+        let unheard = term.named_sensors().filter(|name| !self.is_forgotten(name)).filter(|name| {
             let sensor = directory.find_sensor(name);
             is_needed(sensor.map(|sensor| directory.sensor(sensor)))
                 && sensor.is_none_or(|sensor| heard.binary_search(&sensor).is_err())
@@ -146,7 +161,9 @@ impl Site<'_> {
         &self,
         RunningQuery { query, start, .. }: &RunningQuery,
     ) -> Option<UnknownReason> {
-        let window = query.window().filter(|&window| self.now.time < *start + window)?;
+        let window = query
+            .window()
+            .filter(|&window| !query.has_ticks() && self.now.time < *start + window)?;
         let sensor = query.terms().iter().find_map(|term| {
             let (values, times) = (term.values(), term.times());
             self.series_of(term).find_map(|(sensor, _, series)| {

@@ -131,7 +131,7 @@ fn a_key_that_is_not_a_number_is_a_fault() {
 fn a_snapshot_that_faults_is_reported_and_a_candidate_knows_its_joiner() {
     let joiner = || match run(1.0, |_| Vec::new(), []).0 {
         Execution::Join(joiner) => joiner,
-        Execution::Subscription(_) => unreachable!(),
+        _ => unreachable!(),
     };
     let (mut ours, theirs, directory) = (joiner(), joiner(), Directory::default());
     let puppet =

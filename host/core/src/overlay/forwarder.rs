@@ -1,6 +1,7 @@
 //! The way back: runs the installed fragments over readings, and sends each once to a port.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -11,7 +12,7 @@ use super::index::Index;
 use super::message::Pass;
 use super::retained::{Retained, Source};
 use crate::subscription::{MultiwayJoin, TermSet};
-use crate::{Reading, Span, Time};
+use crate::{QuantityId, Reading, Span, Time};
 
 /// Names a local subscription or a neighbour's fragment within this gateway.
 pub(super) type DemandId = u64;
@@ -121,6 +122,15 @@ impl Forwarder {
         self.retained.len()
     }
 
+    pub(super) fn retained_of(
+        &self,
+        quantities: &BTreeSet<QuantityId>,
+        times: RangeInclusive<Time>,
+    ) -> Vec<Reading> {
+        let sources = self.retained.sources().filter(|(_, quantity)| quantities.contains(quantity));
+        sources.flat_map(|source| self.retained.readings(source, times.clone())).collect()
+    }
+
     pub(super) fn outbox(&mut self, port: Port) -> &mut Outbox {
         self.outboxes.entry(port).or_default()
     }
@@ -138,7 +148,8 @@ impl Forwarder {
         let joins = joins(&fragment, port);
         for (index, term) in fragment.terms.iter().enumerate() {
             let (first, last) = term.times.clone().into_inner();
-            let hit = Hit { operator: id, term: 1 << index, port, joins, first, last };
+            let term_bit = if joins { 1 << index } else { 0 };
+            let hit = Hit { operator: id, term: term_bit, port, joins, first, last };
             for &sensor in &term.sensors {
                 self.terms.entry((sensor, term.quantity)).or_default().insert(&term.values, hit);
             }

@@ -1,6 +1,7 @@
 //! One gateway's end of the overlay: sensors and subscriptions in, frames and readings out.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
 
 use super::fragment::Port;
 use super::link::{Link, Session};
@@ -162,10 +163,36 @@ impl Overlay {
     }
 
     /// Pulls what `query` needs of other gateways' readings timed from `start` on, in place of any
-    /// query that had this `name`. A pair or phenomenon query pulls its one term.
+    /// query that had this `name`. A pair or phenomenon query pulls its one term, and a query with
+    /// ticks each of its sources by itself.
     pub fn subscribe(&mut self, name: &str, query: &Query, start: Time) {
-        let subscription = Subscription { terms: query.terms().to_vec(), window: query.window() };
+        let window = query.window().filter(|_| !query.has_ticks());
+        let subscription = Subscription { with: Vec::new(), terms: query.sources(), window };
         self.router.subscribe(name, subscription, start);
+    }
+
+    /// Has the query called `name` pull only from these gateways; with none given, from all.
+    pub fn pull_only(&mut self, name: &str, nodes: Option<BTreeSet<String>>) {
+        self.router.pull_only(name, nodes);
+    }
+
+    /// The retained readings, local and far, of these quantities and times, in no order.
+    pub fn retained(
+        &self,
+        quantities: &BTreeSet<QuantityId>,
+        times: RangeInclusive<Time>,
+    ) -> Vec<Reading> {
+        self.router.forwarder.retained_of(quantities, times)
+    }
+
+    /// Whether it is part of a site.
+    pub fn has_neighbours(&self) -> bool {
+        !self.neighbours.is_empty()
+    }
+
+    /// The names that are subscribed.
+    pub fn subscribers(&self) -> impl Iterator<Item = &str> {
+        self.router.subscribers()
     }
 
     /// Stops pulling for the query called `name`.

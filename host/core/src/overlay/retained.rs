@@ -22,6 +22,10 @@ impl<V: Value> Retained<V> {
         self.count
     }
 
+    pub(super) fn sources(&self) -> impl Iterator<Item = Source> {
+        self.series.keys().copied()
+    }
+
     /// Keeps `value` for `reading`, and says whether that is new.
     #[inline]
     pub(super) fn insert(&mut self, reading: &Reading, value: V) -> bool {

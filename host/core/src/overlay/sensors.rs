@@ -6,7 +6,7 @@ use super::advert::{Advert, Flow};
 use super::fragment::Port;
 use super::{Outage, Overlay};
 use crate::query::Term;
-use crate::{Directory, QuantityId, SensorId, Span};
+use crate::{Directory, QuantityId, SensorId, Span, Time};
 
 /// A sensor of another gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +29,24 @@ impl Overlay {
     /// The gateway, perhaps this one, that has the sensor with this id.
     pub fn owner(&self, sensor: &str) -> Option<&str> {
         self.router.site.owner(sensor).map(|(node, ..)| &**node)
+    }
+
+    /// The gateway that has the sensor with this id, unless that is this one.
+    pub fn far_owner(&self, sensor: &str) -> Option<&str> {
+        self.owner(sensor).filter(|&node| node != &*self.name)
+    }
+
+    /// The other gateways that have sensors that the query with this name reads.
+    pub fn far_nodes(&self, query: &str, directory: &Directory) -> BTreeSet<String> {
+        let sensors = self.sources(query, directory).into_iter();
+        let nodes =
+            BTreeSet::from_iter(sensors.filter_map(|it| self.far_owner(directory.name(it))));
+        nodes.into_iter().map(str::to_owned).collect()
+    }
+
+    /// When the gateway called `node` started, if it can be reached.
+    pub fn life_of(&self, node: &str) -> Option<Time> {
+        self.router.site.node(node).filter(|(_, node)| node.reachable).map(|(_, node)| node.started)
     }
 
     /// The advertised sensors, local ones too, that the query with this name reads.

@@ -129,7 +129,7 @@ impl Overlay {
             return Err(SendError::Busy(to()));
         }
         let envelope = Envelope { hops_left: envelope.hops_left - 1, ..envelope };
-        link.send(encode(&Message::Direct(envelope), Vec::new()));
+        link.hold(encode(&Message::Direct(envelope), Vec::new()));
         Ok(())
     }
 
@@ -149,6 +149,7 @@ impl Overlay {
     }
 
     /// Readings go before an update, so that a gateway is not called reachable ahead of its backlog.
+    /// Direct messages go last, so that one can vouch for all that came before it.
     fn queue(&mut self, neighbour: &mut Neighbour, directory: &Directory) {
         let link = &neighbour.link;
         let may_tell = link.is_up() && link.backlog() < MAX_BACKLOG;
@@ -166,6 +167,7 @@ impl Overlay {
             neighbour.link.sent.fragments += update.fragments_added();
             neighbour.link.send(encode(&Message::Update(update), Vec::new()));
         }
+        neighbour.link.release();
     }
 
     /// Moves the readings for a neighbour into its spool.

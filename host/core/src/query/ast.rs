@@ -1,11 +1,13 @@
 //! A query, once parsed.
 
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
-use super::{Condition, QueryError, suggest};
+use super::summary::{Part, Summary};
+use super::{Condition, QueryError, reads};
 use crate::{Directory, Sensor, Span, Time};
 
-/// One of the three forms of query.
+/// A query of any form.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "queries are few, and a box would hinder matching")]
 pub enum Query {
@@ -13,6 +15,8 @@ pub enum Query {
     Subscription(Subscription),
     /// `SELECT i, j ...` or `DETECT PHENOMENA ...`
     Join(JoinQuery),
+    /// `SELECT columns FROM sensors ...` or `ALARM WHEN ...`
+    Summary(Arc<Summary>),
 }
 
 impl Query {
@@ -27,11 +31,12 @@ impl Query {
     /// The most arguments of one bundle.
     pub(crate) const MAX_ARGUMENTS: usize = 64;
 
-    /// What the query reads. A join has one term.
+    /// What follows `FROM` or `IN`. A join has one term, and a summary none.
     pub fn terms(&self) -> &[Term] {
         match self {
             Self::Subscription(subscription) => &subscription.terms,
             Self::Join(join) => std::slice::from_ref(&join.term),
+            Self::Summary(_) => &[],
         }
     }
 
@@ -40,6 +45,7 @@ impl Query {
         match self {
             Self::Subscription(subscription) => subscription.window,
             Self::Join(join) => Some(join.window),
+            Self::Summary(summary) => summary.cover.window(),
         }
     }
 
@@ -55,7 +61,7 @@ impl Query {
 
     /// Why it waits, if it reads a quantity that no sensor is known to give.
     pub fn waits(&self, directory: &Directory) -> Option<String> {
-        self.terms().iter().find(|term| directory.find_quantity(&term.quantity).is_none())?;
+        self.sources().iter().find(|term| directory.find_quantity(&term.quantity).is_none())?;
         let mut known = Vec::from_iter(directory.quantities());
         known.sort_unstable();
         let error = self.check_quantities(&known).err()?;
@@ -63,30 +69,76 @@ impl Query {
         Some(format!("{error} yet, so the query waits; {help}"))
     }
 
-    /// Refuses the first term whose quantity is not among `known`.
+    /// Whether it is ever active, clear or unknown: an alarm is, and any other form with a window
+    /// but a summary.
+    pub fn has_state(&self) -> bool {
+        self.summary().map_or(self.window().is_some(), |summary| summary.alarm.is_some())
+    }
+
+    /// Whether it is judged at ticks, or its `WITH` is.
+    pub fn has_ticks(&self) -> bool {
+        self.summary().is_some() || !self.with().is_empty()
+    }
+
+    /// The summaries in its `WITH`.
+    pub fn with(&self) -> &[Part] {
+        match self {
+            Self::Subscription(subscription) => &subscription.with,
+            Self::Join(join) => &join.with,
+            Self::Summary(summary) => &summary.with,
+        }
+    }
+
+    /// Its plan, if it is a summary or an alarm.
+    pub fn summary(&self) -> Option<&Arc<Summary>> {
+        if let Self::Summary(summary) = self { Some(summary) } else { None }
+    }
+
+    /// Terms that together take in every real reading that it may use.
+    pub fn sources(&self) -> Vec<Term> {
+        self.windowed_sources().into_iter().map(|(term, _)| term).collect()
+    }
+
+    /// The same, each with the window that its readings meet first.
+    pub(crate) fn windowed_sources(&self) -> Vec<(Term, Option<Span>)> {
+        reads::sources(self)
+    }
+
+    /// Refuses a query that can only run on the past.
+    pub fn check_live(&self) -> Result<(), QueryError> {
+        self.summary().map_or(Ok(()), |summary| summary.check_live())
+    }
+
+    /// Whether it asks where sensors are.
+    pub fn needs_positions(&self) -> bool {
+        let mut summaries = self.with().iter().map(|part| &part.summary).chain(self.summary());
+        let mut conditions = self.terms().iter().flat_map(|term| &term.conditions);
+        self.join().is_some_and(|join| join.radius.is_some())
+            || conditions.any(|condition| matches!(condition, Condition::Position(..)))
+            || summaries.any(|summary| summary.slots.needs_positions)
+    }
+
+    /// The tags that it uses.
+    pub fn tags(&self) -> Vec<String> {
+        reads::tags(self)
+    }
+
+    /// Refuses the first real quantity that is not among `known`.
     pub fn check_quantities(&self, known: &[&str]) -> Result<(), QueryError> {
-        const LISTED: usize = 12;
-        let Some(term) = self.terms().iter().find(|term| !known.contains(&&*term.quantity)) else {
-            return Ok(());
-        };
-        let name = |quantity: &&str| format!("`{}`", super::lexer::Name(quantity));
-        let help = match suggest(&term.quantity, known) {
-            Some(nearest) => format!("did you mean {}?", name(&nearest)),
-            None if known.is_empty() => "there are no readings of any quantity".to_owned(),
-            None => {
-                let listed: Vec<_> = known.iter().take(LISTED).map(name).collect();
-                let more = if known.len() > LISTED { ", ..." } else { "" };
-                format!("the quantities are {}{more}", listed.join(", "))
-            }
-        };
-        let message = format!("there is no quantity `{}`", term.quantity);
-        Err(QueryError::new(message, term.place.clone()).with_help(help))
+        reads::check_quantities(self, known)
+    }
+
+    /// A warning for each sensor id, tag and tag value in it that none of `sensors` has.
+    pub fn unknown_names(&self, sensors: &[Sensor<'_>]) -> Vec<String> {
+        reads::unknown_names(self, sensors)
     }
 }
 
 /// Asks for every reading that takes part in a match of all its terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subscription {
+    /// The summaries whose columns it may read.
+    pub with: Vec<Part>,
     /// One to sixteen.
     pub terms: Vec<Term>,
     /// Only a single term may go without.
@@ -146,6 +198,8 @@ impl Term {
 /// Asks for similar readings: as pairs, or grouped into phenomena.
 #[derive(Clone, Debug, PartialEq)]
 pub struct JoinQuery {
+    /// The summaries whose columns it may read.
+    pub with: Vec<Part>,
     /// The readings that take part.
     pub term: Term,
     /// How long a reading is live.

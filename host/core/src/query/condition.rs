@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use crate::{Position, Sensor, Span, Time};
+use super::Axis;
+use super::summary::Clause;
+use crate::{Sensor, Span, Time};
 
 /// One test of a reading or of its sensor.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +19,8 @@ pub enum Condition {
     Sensor(Choice),
     /// `tag.zone <> 'outside'`
     Tag(String, Choice),
+    /// The whole `WHERE` of a summary or an alarm.
+    Where(Clause),
 }
 
 /// How a number or a time is compared.
@@ -36,17 +40,6 @@ pub enum Comparison<T> {
     Between(T, T),
 }
 
-/// One coordinate of a position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "the coordinates are named as users write them")]
-pub enum Axis {
-    X,
-    Y,
-    Z,
-    Lat,
-    Lon,
-}
-
 /// Texts that are wanted, or that are not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
@@ -64,6 +57,7 @@ impl Condition {
             Self::Position(axis, comparison) => {
                 axis.of(sensor).is_some_and(|coordinate| comparison.range().contains(&coordinate))
             }
+            Self::Where(clause) => clause.selects(sensor),
             Self::Sensor(choice) => choice.admits(Some(sensor.name)),
             Self::Tag(name, choice) => choice.admits(sensor.tags.get(name).map(String::as_str)),
         }
@@ -115,31 +109,6 @@ impl Comparison<Time> {
             Self::AtLeast(bound) => bound..=Time::MAX,
             Self::Above(bound) => bound + Span::TICK..=Time::MAX,
             Self::Between(low, high) => low..=high,
-        }
-    }
-}
-
-impl Axis {
-    pub(super) const ALL: [Self; 5] = [Self::X, Self::Y, Self::Z, Self::Lat, Self::Lon];
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::X => "x",
-            Self::Y => "y",
-            Self::Z => "z",
-            Self::Lat => "lat",
-            Self::Lon => "lon",
-        }
-    }
-
-    fn of(self, sensor: Sensor<'_>) -> Option<f64> {
-        match (self, sensor.position?) {
-            (Self::X, Position::Plane { x, .. }) => Some(x),
-            (Self::Y, Position::Plane { y, .. }) => Some(y),
-            (Self::Z, Position::Plane { z, .. } | Position::Globe { z, .. }) => Some(z),
-            (Self::Lat, Position::Globe { lat, .. }) => Some(lat),
-            (Self::Lon, Position::Globe { lon, .. }) => Some(lon),
-            _ => None,
         }
     }
 }

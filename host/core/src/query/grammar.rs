@@ -1,4 +1,4 @@
-//! The three forms of query, and the clauses that follow `WHERE`.
+//! Subscriptions, similarity joins and phenomena, and the clauses that follow their `WHERE`.
 
 use std::ops::Range;
 
@@ -8,6 +8,7 @@ use super::lexer::{Kind, is_reserved};
 use super::parser::{Parsed, Parser};
 use super::{
     Argument, Call, Detect, JoinQuery, Literal, Query, QueryError, Subscription, Term, suggest,
+    summary,
 };
 use crate::Span;
 
@@ -27,6 +28,10 @@ struct Clauses {
 /// Reads a query of any form.
 pub fn parse(source: &str) -> Result<Query, QueryError> {
     let mut parser = Parser::new(source)?;
+    let with = summary::with(&mut parser)?;
+    if summary::begins(&parser) {
+        return Ok(Query::Summary(summary::last(&mut parser, with)?.into()));
+    }
     let form = parser.head()?;
     let mut terms = parser.terms(form)?;
     let mut filter = Filter::new(form, &mut terms);
@@ -42,9 +47,10 @@ pub fn parse(source: &str) -> Result<Query, QueryError> {
         if terms.len() > 1 && clauses.window.is_none() {
             return Err(no_window("a subscription with several terms", end..end));
         }
-        return Ok(Query::Subscription(Subscription { terms, window: clauses.window }));
+        return Ok(Query::Subscription(Subscription { with, terms, window: clauses.window }));
     }
     Ok(Query::Join(JoinQuery {
+        with,
         term: terms.remove(0),
         window: clauses.window.ok_or_else(|| no_window(form.name(), end..end))?,
         radius: clauses.radius,
@@ -96,7 +102,10 @@ impl Parser<'_> {
             return Ok(Form::Phenomena);
         }
         if !self.accept("SELECT") {
-            return Err(self.misspelt("`SELECT` or `DETECT`", &["SELECT", "DETECT"]));
+            return Err(self.misspelt(
+                "`SELECT`, `ALARM`, `DETECT` or `WITH`",
+                &["SELECT", "ALARM", "DETECT", "WITH"],
+            ));
         }
         let form = if self.accept("*") { Form::Subscription } else { Form::Pairs };
         if form == Form::Pairs {
@@ -151,7 +160,8 @@ impl Parser<'_> {
 
     /// In `FROM temperature WHER value < 2`, the third word is a slip and not an alias.
     fn at_alias(&self) -> bool {
-        let keywords = Form::Phenomena.clauses().iter().chain(&["WHERE"]);
+        let keywords =
+            Form::Phenomena.clauses().iter().chain(&["WHERE", "EVERY", "SINCE", "ALARM"]);
         let slip = !self.ends_term(1) && suggest(self.peek().text, keywords).is_some();
         self.peek().name().is_some() && !self.ends_term(0) && !slip
     }
@@ -169,14 +179,7 @@ impl Parser<'_> {
             self.take();
             self.clause(keyword, &mut clauses)?;
         }
-        let closed = self.accept(";");
-        match self.peek().kind {
-            Kind::End => Ok(clauses),
-            _ if closed => {
-                Err(self.expected("nothing after `;`").with_help("give one query at a time"))
-            }
-            _ => Err(self.not_a_clause(form)),
-        }
+        if self.at_end()? { Ok(clauses) } else { Err(self.not_a_clause(form)) }
     }
 
     fn clause(&mut self, keyword: &str, clauses: &mut Clauses) -> Parsed<()> {
@@ -211,6 +214,13 @@ impl Parser<'_> {
             });
         }
         if form != Form::Swap {
+            if ["EVERY", "GROUP", "HAVING", "SINCE", "ALARM", "WHEN"].iter().any(|it| token.is(it))
+            {
+                return self.error(format!("this has no place in {}", form.name())).with_help(
+                    "it belongs to a summary or an alarm, as in `SELECT avg(temperature) FROM sensors EVERY 1 h` \
+                     or `ALARM WHEN temperature < 2 WINDOW 10 min`",
+                );
+            }
             if token.is("WHERE") || token.is("AND") {
                 return self.error("conditions cannot stand here").with_help(
                     "put them all in one WHERE, joined by AND, straight after the quantities",
@@ -220,16 +230,6 @@ impl Parser<'_> {
         }
         let error = self.misspelt("a clause", &keywords);
         if error.help.is_some() { error } else { error.with_help(takes) }
-    }
-
-    fn window(&mut self) -> Parsed<Span> {
-        let start = self.here();
-        match self.duration()? {
-            Span::ZERO => {
-                Err(QueryError::new("a window must be longer than 0 s", self.since(start)))
-            }
-            window => Ok(window),
-        }
     }
 
     fn call(&mut self) -> Parsed<Call> {

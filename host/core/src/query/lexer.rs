@@ -35,6 +35,15 @@ const RESERVED: [&str; 22] = [
 const SYMBOLS: [&str; 17] =
     ["<=", ">=", "<>", "!=", "==", "<", ">", "=", "~", "*", ",", ".", ";", "(", ")", "[", "]"];
 
+/// What a `-` between two words is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hyphen {
+    /// Part of a name, as in `my-join`. Before a number it is that number's sign.
+    InName,
+    /// An operator, wherever it stands.
+    Minus,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Kind {
     /// A keyword or a plain name.
@@ -98,17 +107,21 @@ impl Display for Name<'_> {
     }
 }
 
-/// The tokens of `source`, the last of which is [`Kind::End`].
-pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, QueryError> {
+/// The tokens of `source` after its first `skipped` bytes, the last of which is [`Kind::End`].
+pub(super) fn tokenize(
+    source: &str,
+    skipped: usize,
+    hyphen: Hyphen,
+) -> Result<Vec<Token<'_>>, QueryError> {
     let mut tokens: Vec<Token<'_>> = Vec::new();
-    let mut rest = skip_blanks(source);
+    let mut rest = skip_blanks(&source[skipped..]);
     while !rest.is_empty() {
         let start = source.len() - rest.len();
-        let (kind, length) = token(rest, start)?;
+        let (kind, length) = token(rest, start, hyphen)?;
         tokens.push(Token { kind, text: &rest[..length], place: start..start + length });
         rest = skip_blanks(&rest[length..]);
     }
-    let end = tokens.last().map_or(0, |token| token.place.end);
+    let end = tokens.last().map_or(skipped, |token| token.place.end);
     tokens.push(Token { kind: Kind::End, text: "", place: end..end });
     Ok(tokens)
 }
@@ -124,9 +137,14 @@ fn skip_blanks(mut text: &str) -> &str {
 }
 
 /// The kind and length of the token that `text` begins with, which is at `start` in the source.
-fn token(text: &str, start: usize) -> Result<(Kind, usize), QueryError> {
+fn token(text: &str, start: usize, hyphen: Hyphen) -> Result<(Kind, usize), QueryError> {
     if text.starts_with(starts_word) {
-        return Ok((Kind::Word, word_length(text)));
+        let length =
+            if hyphen == Hyphen::Minus { run(text, is_in_word) } else { word_length(text) };
+        return Ok((Kind::Word, length));
+    }
+    if hyphen == Hyphen::Minus && text.starts_with(['+', '-', '/']) {
+        return Ok((Kind::Symbol, 1));
     }
     if text.starts_with('\'') {
         return quoted(text, '\'', start).map(|(text, length)| (Kind::Text(text), length));
@@ -160,9 +178,13 @@ fn starts_word(c: char) -> bool {
     c.is_alphabetic() || c == '_'
 }
 
+pub(super) fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 /// Names such as `my-join` have hyphens, but the one in `BETWEEN-5` is a sign.
 fn word_length(text: &str) -> usize {
-    let part = |text| run(text, |c| c.is_alphanumeric() || c == '_');
+    let part = |text| run(text, is_in_word);
     let mut length = part(text);
     while let Some(more @ 1..) = text[length..].strip_prefix('-').map(part) {
         let signs_number = text[length + 1..].starts_with(|c: char| c.is_ascii_digit());

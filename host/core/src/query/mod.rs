@@ -1,6 +1,7 @@
 //! The query language: text in, a checked [`Query`] out.
 
 mod ast;
+mod axis;
 mod condition;
 mod error;
 mod filter;
@@ -9,12 +10,16 @@ mod grammar;
 mod lexer;
 mod parser;
 mod print;
+mod reads;
 mod scan;
+pub mod summary;
 #[cfg(test)]
 mod tests;
 
 pub use ast::{Argument, Call, Detect, JoinQuery, Literal, Query, Subscription, Term};
-pub use condition::{Axis, Choice, Comparison, Condition};
+pub use axis::Axis;
+pub use condition::{Choice, Comparison, Condition};
 pub use error::{QueryError, suggest};
 pub use grammar::parse;
 pub use scan::Scan;
+pub use summary::Summary;

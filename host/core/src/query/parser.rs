@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Kind, Token, tokenize};
+use super::lexer::{Hyphen, Kind, Token, is_in_word, tokenize};
 use super::{Query, QueryError, suggest};
 use crate::{Directory, Span, Time};
 
@@ -28,7 +28,42 @@ impl<'a> Parser<'a> {
             return Err(QueryError::new(message, 0..0)
                 .with_help("give the sensors a tag, and test that in place of a long list"));
         }
-        Ok(Self { source, tokens: tokenize(source)?, next: 0 })
+        Ok(Self { source, tokens: tokenize(source, 0, Hyphen::InName)?, next: 0 })
+    }
+
+    /// Cuts the rest of the text into tokens anew.
+    pub(super) fn read_hyphens_as(&mut self, hyphen: Hyphen) -> Parsed<()> {
+        let rest = tokenize(self.source, self.since(0).end, hyphen)?;
+        self.tokens.splice(self.next.., rest);
+        Ok(())
+    }
+
+    /// The `a-b` that the word at `place` is a part of, if it is.
+    pub(super) fn hyphenated(&self, place: Range<usize>) -> Option<&'a str> {
+        let in_name = |c| is_in_word(c) || c == '-';
+        let start = self.source[..place.start].trim_end_matches(in_name).len();
+        let end = self.source.len() - self.source[place.end..].trim_start_matches(in_name).len();
+        let word = self.source[start..end].trim_start_matches('-').split("--").next()?;
+        Some(word.trim_end_matches('-')).filter(|word| word.contains('-'))
+    }
+
+    /// The text at `place`, without comments and with single spaces.
+    pub(super) fn one_line(&self, place: Range<usize>) -> String {
+        let (mut line, mut end) = (String::new(), place.start);
+        for token in self.tokens.iter().filter(|token| place.contains(&token.place.start)) {
+            line.extend([if token.place.start > end { " " } else { "" }, token.text]);
+            end = token.place.end;
+        }
+        line
+    }
+
+    /// Takes a final `;`, and says whether the text ends here.
+    pub(super) fn at_end(&mut self) -> Parsed<bool> {
+        let closed = self.accept(";");
+        if closed && self.peek().kind != Kind::End {
+            return Err(self.expected("nothing after `;`").with_help("give one query at a time"));
+        }
+        Ok(self.peek().kind == Kind::End)
     }
 
     pub(super) fn peek(&self) -> &Token<'a> {
@@ -192,6 +227,16 @@ impl<'a> Parser<'a> {
             return Err(QueryError::new(message, self.since(start)));
         }
         Ok(span)
+    }
+
+    pub(super) fn window(&mut self) -> Parsed<Span> {
+        let start = self.here();
+        match self.duration()? {
+            Span::ZERO => {
+                Err(QueryError::new("a window must be longer than 0 s", self.since(start)))
+            }
+            window => Ok(window),
+        }
     }
 
     /// In metres.

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::lexer::Name;
+use super::summary::Prefix;
 use super::{
     Argument, Call, Choice, Comparison, Condition, JoinQuery, Literal, Query, Subscription, Term,
 };
@@ -24,13 +25,14 @@ impl Display for Query {
         match self {
             Self::Subscription(subscription) => subscription.fmt(f),
             Self::Join(join) => join.fmt(f),
+            Self::Summary(summary) => summary.fmt(f),
         }
     }
 }
 
 impl Display for Subscription {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "SELECT * FROM {}", joined(&self.terms, ", "))?;
+        write!(f, "{}SELECT * FROM {}", Prefix(&self.with), joined(&self.terms, ", "))?;
         let qualify = |term: &Term| self.terms.len() > 1 || term.alias.is_some();
         let conditions: Vec<_> =
             self.terms.iter().flat_map(|term| term.clauses(qualify(term))).collect();
@@ -41,6 +43,7 @@ impl Display for Subscription {
 
 impl Display for JoinQuery {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Prefix(&self.with).fmt(f)?;
         let mut conditions = Vec::new();
         if self.detect.is_some() {
             write!(f, "DETECT PHENOMENA IN {}", self.term)?;
@@ -100,6 +103,7 @@ impl Display for Condition {
             Self::Position(axis, comparison) => {
                 write!(f, "{} {}", axis.name(), comparison.printed(number))
             }
+            Self::Where(clause) => f.write_str(&clause.text),
             Self::Sensor(choice) => write!(f, "sensor {choice}"),
             Self::Tag(name, choice) => write!(f, "tag.{} {choice}", Name(name)),
         }

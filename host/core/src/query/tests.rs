@@ -30,7 +30,7 @@ fn underlined(source: &str, error: &QueryError) -> String {
     format!("{source}\n{indent}{line} {error}\n{help}\n")
 }
 
-fn messages<T: std::fmt::Debug>(
+pub(super) fn messages<T: std::fmt::Debug>(
     sources: &[&str],
     read: impl Fn(&str) -> Result<T, QueryError>,
 ) -> String {
@@ -277,11 +277,11 @@ fn a_scan_follows_the_directory_as_it_changes() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn a_damaged_query_is_refused_in_place_or_prints_back(
-        source in proptest::sample::select(QUERIES),
+        source in proptest::sample::select([QUERIES, summary::tests::QUERIES].concat()),
         at: proptest::sample::Index,
         removed in 0..6_usize,
         inserted in "[ a-c0-9'\"é@.,()\\[\\]<=;\n-]{0,3}",

@@ -29,7 +29,7 @@ impl Matcher {
     /// Matches readings timed from `start` on. One that arrives up to `history` after its own time
     /// finds all its partners; one that expired longer ago than that is dropped.
     pub fn new(subscription: &Subscription, start: Time, history: Span) -> Self {
-        let Subscription { terms, window } = subscription;
+        let Subscription { terms, window, .. } = subscription;
         Self {
             scans: terms.iter().map(|term| Scan::new(term, start)).collect(),
             window: *window,

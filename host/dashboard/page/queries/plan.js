@@ -28,7 +28,9 @@ export function renderPlan(query, meter) {
 
 /** @param {Api.Step[]} steps */
 function isBranched(steps) {
-  return steps.filter(({ stage }) => stage === "scan").length > 1;
+  const count = (/** @type {string} */ wanted) =>
+    steps.filter(({ stage }) => stage === wanted).length;
+  return count("scan") > 1 && count("summary") === 0;
 }
 
 /**

@@ -11,6 +11,8 @@ const HEADINGS = {
   subscription: ["Time", "Sensor", "Quantity", "#Value"],
   pairs: ["Time", "Pair", "Sensors", "#Values"],
   phenomena: ["Time", "Phenomenon", "#Sensors", "#Mean"],
+  summary: ["Time"],
+  alarm: ["Time", "Event"],
 };
 
 export class ResultsPanel {
@@ -36,9 +38,15 @@ export class ResultsPanel {
 
   /** @param {Api.QueryView} query */
   render(query) {
+    const { keys = [], columns = [] } = query.rows ?? {};
+    const names = [...(query.form === "alarm" ? ["event"] : []), ...keys, ...columns];
+    const headings = [...HEADINGS[query.form], ...keys, ...columns.map((name) => `#${name}`)];
     const rows = (this.#held ?? this.#latest)
       .toReversed()
-      .map((result) => [moment(result.time), ...cells(result, query)]);
+      .map((result) => [
+        moment(result.time),
+        ...(query.rows ? ownCells(/** @type {Api.Line} */ (result), names) : cells(result, query)),
+      ]);
     const hold = h(
       "button.small",
       { onclick: () => (this.#held = this.#held ? null : this.#latest) },
@@ -48,11 +56,23 @@ export class ResultsPanel {
     return card(
       "Results",
       rows.length > 0 && [note(`${amount(query.results)} so far`), hold],
-      rows.length > 0
-        ? h("div.results", table(HEADINGS[query.form], rows))
-        : note(whyNothing(query)),
+      rows.length > 0 ? h("div.results", table(headings, rows)) : note(whyNothing(query)),
     );
   }
+}
+
+/**
+ * @param {Api.Line} line
+ * @param {string[]} names
+ */
+function ownCells(line, names) {
+  const flags = ["late", "partial"].filter((flag) => line[flag]).map((flag) => pill(flag, "warn"));
+  return names.map((name, index) => {
+    const value = line[name] ?? null;
+    const isFigure = typeof value === "number" || value === null;
+    const text = isFigure && !Number.isInteger(value) ? measure(value) : String(value);
+    return index === 0 ? [text, " ", ...flags] : text;
+  });
 }
 
 /**
@@ -83,5 +103,5 @@ function whyNothing({ steps }) {
   const { stage, clause, unit } = steps[index];
   if (stage === "scan" || index === 0) return `None yet: “${clause}” has had no readings.`;
   if (stage !== "filter") return `None yet: “${clause}” has given no ${unit}.`;
-  return `None yet: “${clause}” has let none of ${counted(steps[index - 1].count, "reading")} through.`;
+  return `None yet: “${clause}” has let none of ${counted(steps[index - 1].count, steps[index - 1].unit.replace(/s$/, ""))} through.`;
 }

@@ -126,8 +126,12 @@ impl Comparison {
             Scorer::new(query.window),
             slowest.map(|slowest| Entry::new(QUERY, Timing::Pushed { slowest })),
         );
-        let mut engine =
-            Engine::for_recording(directory.clone(), entry, self.start, Arc::new(|| Span::ZERO));
+        let mut engine = Engine::for_recording(
+            directory.clone(),
+            entry,
+            (self.start, jiff::tz::TimeZone::UTC),
+            Arc::new(|| Span::ZERO),
+        );
         engine.set_queries([(QUERY.to_owned(), Query::Join(query))].into());
         engine
             .install(&Role::Query(QUERY.to_owned()), bound.start(&self.sandbox)?, &mut |_| {})

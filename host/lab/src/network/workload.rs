@@ -123,7 +123,8 @@ impl Draw<'_> {
         quantities.sort_unstable();
         let (terms, filters) =
             quantities.into_iter().map(|quantity| self.term(quantity, &square)).unzip();
-        let query = Query::Subscription(Subscription { terms, window: Some(WINDOW) });
+        let query =
+            Query::Subscription(Subscription { with: Vec::new(), terms, window: Some(WINDOW) });
         Request { subscriber: self.rng.usize(..subscribers), query, filters }
     }
 

@@ -10,9 +10,10 @@ use std::time::Instant;
 
 use isotherm_bundles::{Sandbox, StartError};
 use isotherm_core::engine::{Engine, Entry, Numbered, Results, Role, RunningQuery, Timing};
-use isotherm_core::query::{Condition, Query};
+use isotherm_core::query::Query;
 use isotherm_core::row::{Row, Sign};
 use isotherm_core::service::Fault;
+use isotherm_core::summary::AlarmEvent;
 use isotherm_core::{Arrival, Directory, Span, Time};
 
 pub(crate) use self::setup::Bound;
@@ -71,6 +72,7 @@ impl Tally {
             Row::Pair(pair) => self.found += u64::from(pair.sign == Sign::Plus),
             // Ids count up from 1.
             Row::Phenomenon(change) => self.found = self.found.max(change.id),
+            Row::Summary(line) => self.found += u64::from(line.event != Some(AlarmEvent::Clear)),
         }
     }
 }
@@ -94,14 +96,18 @@ impl Replay {
         for swap in &setup.swaps {
             swap.to.start(&sandbox)?;
         }
-        for tag in tags(&setup.query) {
-            respell(tag, &mut directory);
+        for tag in setup.query.tags() {
+            respell(&tag, &mut directory);
         }
         let (reported, began) = (vec![false; directory.sensors().len()], Instant::now());
         let file = Entry::new("file", Timing::Pushed { slowest: Span::ZERO });
         let file = (health == SensorsHealth::Followed).then_some(file);
-        let mut engine =
-            Engine::for_recording(directory, file, start, Arc::new(move || began.elapsed().into()));
+        let mut engine = Engine::for_recording(
+            directory,
+            file,
+            (start, setup.zone),
+            Arc::new(move || began.elapsed().into()),
+        );
         engine.set_queries([(Self::QUERY.to_owned(), setup.query)].into());
         // What was recorded cannot be sampled anew.
         engine.queries.stop_adapting();
@@ -120,6 +126,7 @@ impl Replay {
             return Ok(false);
         };
         let shows_order = shows_order(self.query());
+        let is_last = self.period().is_some_and(|period| until == *period.end());
         let Self { engine, tally, .. } = self;
         let results = &mut |result: Numbered<'_>| {
             tally.count(&result.row);
@@ -144,6 +151,9 @@ impl Replay {
             )?;
         } else {
             engine.seek(until.max(engine.now()));
+            if is_last {
+                engine.finish(results)?;
+            }
             return engine.poll(results).faults.pop().map_or(Ok(false), |(_, it)| Err(it.into()));
         }
         Ok(true)
@@ -187,7 +197,7 @@ impl Replay {
 
 /// Whether rows come out in the order that the readings of one instant go in.
 fn shows_order(query: &Query) -> bool {
-    !matches!(query, Query::Join(join) if join.detect.is_some())
+    query.summary().is_none() && query.join().is_none_or(|join| join.detect.is_none())
 }
 
 /// Makes the output the same however the file's rows and columns are ordered.
@@ -197,14 +207,6 @@ fn sort_by_name(arrivals: &mut [Arrival], directory: &Directory) {
             (directory.name(reading.sensor), directory.quantity(reading.quantity))
         });
     }
-}
-
-/// The tags that `query` tests.
-fn tags(query: &Query) -> impl Iterator<Item = &str> {
-    query.terms().iter().flat_map(|term| &term.conditions).filter_map(|condition| match condition {
-        Condition::Tag(name, _) => Some(name.as_str()),
-        _ => None,
-    })
 }
 
 fn has_tag(tag: &str, directory: &Directory) -> bool {

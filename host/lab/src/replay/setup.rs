@@ -6,6 +6,7 @@ use isotherm_core::engine::Successor;
 use isotherm_core::query::{JoinQuery, Query, QueryError};
 
 use isotherm_csv::Options;
+use jiff::tz::TimeZone;
 
 /// What a replay will run.
 pub struct Setup {
@@ -14,6 +15,8 @@ pub struct Setup {
     pub(super) bound: Option<Bound>,
     /// In order of time, one to an instant.
     pub(super) swaps: Vec<Swap>,
+    /// Of a summary or an alarm that names none.
+    pub(super) zone: TimeZone,
 }
 
 /// A join query with its bundles.
@@ -53,21 +56,19 @@ impl Bound {
 impl Setup {
     /// Finds the bundles that `query` names.
     pub fn new(query: Query, registry: &Registry) -> Result<Self, QueryError> {
-        let bound = match &query {
-            Query::Join(join) => Some(Bound::new(JoinQuery::clone(join), registry)?),
-            Query::Subscription(_) => None,
-        };
-        Ok(Self { query, bound, swaps: Vec::new() })
+        let bound = query.join().map(|join| Bound::new(join.clone(), registry)).transpose()?;
+        Ok(Self { query, bound, swaps: Vec::new(), zone: TimeZone::UTC })
     }
 
     /// Sets the swaps, each written `TIME CLAUSES`, in any order. Each changes what the one before
-    /// it in time left. Times are read as `options` has them read in a file.
+    /// it in time left. Times are read as `options` has them read in a file, and its zone is the query's too.
     pub fn with_swaps(
         mut self,
         texts: &[String],
         options: &Options,
         registry: &Registry,
     ) -> Result<Self, SwapError> {
+        self.zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
         let mut timed = Vec::new();
         for text in texts {
             let split = clauses_start(text);
@@ -96,7 +97,11 @@ impl Setup {
         let before = self.swaps.last().map(|swap| &swap.to).or(self.bound.as_ref());
         let before = before.ok_or_else(|| {
             QueryError::new(
-                "a subscription has no similarity or strategy to swap",
+                if self.query.summary().is_some() {
+                    "a summary or an alarm has no similarity or strategy to swap"
+                } else {
+                    "a subscription has no similarity or strategy to swap"
+                },
                 0..clauses.len(),
             )
             .with_help("leave out --swap")
@@ -114,7 +119,7 @@ impl Setup {
 
     /// The quantities that the query reads, for [`Options::keep`].
     pub fn quantities(&self) -> Vec<String> {
-        self.query.terms().iter().map(|term| term.quantity.clone()).collect()
+        self.query.sources().into_iter().map(|term| term.quantity).collect()
     }
 }
 

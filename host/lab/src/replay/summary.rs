@@ -3,10 +3,10 @@
 use std::fmt::{self, Display};
 
 use isotherm_core::engine::RunningQuery;
-use isotherm_core::query::{Condition, Query};
+use isotherm_core::query::Query;
 use isotherm_core::{Stage, Step};
 
-use super::{Replay, has_tag, tags};
+use super::{Replay, has_tag};
 use isotherm_core::text::listed;
 use isotherm_csv::Counts;
 
@@ -37,9 +37,17 @@ impl Summary<'_> {
     }
 
     fn results(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (RunningQuery { query, execution, .. }, results) = (self.0.running(), &self.0.tally);
-        let (found, live) = (results.found, grouped(execution.live() as u64));
-        match query {
+        let (running, results) = (self.0.running(), &self.0.tally);
+        let (found, live) = (results.found, grouped(running.count() as u64));
+        match &running.query {
+            Query::Summary(plan) if plan.alarm.is_none() => {
+                writeln!(f, "{} written, {} at a tick", counted(found, "row", "rows"), plan.rows)
+            }
+            Query::Summary(plan) => {
+                let doubts = grouped(running.tally().unwrap_or_default().in_doubt as u64);
+                let (found, rows) = (counted(found, "raise", "raises"), &plan.rows);
+                writeln!(f, "{found}, with {rows}; {live} raised and {doubts} in doubt at the end")
+            }
             Query::Subscription(_) => {
                 writeln!(f, "{} matched", counted(found, "reading", "readings"))
             }
@@ -51,32 +59,34 @@ impl Summary<'_> {
                     counted(found, "phenomenon", "phenomena"),
                     counted(results.rows, "event", "events"),
                 );
-                let join = execution.steps().into_iter().find(|step| step.stage == Stage::Join);
+                let join = running.steps().into_iter().find(|step| step.stage == Stage::Join);
                 let pairs =
                     counted(join.map_or(0, |it| it.count), "matching pair", "matching pairs");
                 writeln!(f, "{found} found, in {events}, from {pairs}; {live} live at the end")
             }
         }?;
-        match why_nothing(&execution.steps()) {
+        match why_nothing(&running.steps()) {
             Some(reason) if results.rows == 0 => writeln!(f, "{reason}"),
             _ => Ok(()),
         }
     }
 
     fn notes(&self) -> Vec<String> {
-        let (RunningQuery { query, execution, .. }, directory) =
+        let (running @ RunningQuery { query, .. }, directory) =
             (self.0.running(), self.0.directory());
         let mut notes: Vec<_> = self.unplaced().into_iter().collect();
-        for tag in tags(query).filter(|tag| !has_tag(tag, directory)) {
-            notes.push(format!(
-                "no sensor has the tag {}; tags are columns of the --sensors file",
-                listed(&[tag])
-            ));
+        let sensors = Vec::from_iter(directory.sensors().map(|sensor| directory.sensor(sensor)));
+        notes.extend(query.unknown_names(&sensors));
+        if query.tags().iter().any(|tag| !has_tag(tag, directory)) {
+            notes.push("tags are columns of the --sensors file".to_owned());
         }
-        let overflow = execution.losses().overflow;
+        let overflow = running.losses().overflow;
         if overflow > 0 {
             let dropped = counted(overflow, "reading", "readings");
-            notes.push(format!("a full window dropped {dropped}; shorten WINDOW, or narrow WHERE"));
+            let more = if query.has_ticks() { "lengthen EVERY, " } else { "" };
+            notes.push(format!(
+                "a full window dropped {dropped}; {more}shorten WINDOW, or narrow WHERE"
+            ));
         }
         let late = |swap: &super::Swap| {
             format!("the swap at {} comes after the last reading, and was not made", swap.at)
@@ -86,24 +96,20 @@ impl Summary<'_> {
     }
 
     fn unplaced(&self) -> Option<String> {
-        let (RunningQuery { query, execution, .. }, directory) =
-            (self.0.running(), self.0.directory());
+        let (running, directory) = (self.0.running(), self.0.directory());
         let (placed, unplaced): (Vec<_>, Vec<_>) = (directory.sensors())
-            .filter(|sensor| self.0.reported[sensor.index()])
+            .filter(|sensor| self.0.reported.get(sensor.index()) == Some(&true))
             .partition(|&sensor| directory.positions().of(sensor).is_some());
-        let mut conditions = query.terms().iter().flat_map(|term| &term.conditions);
-        let needs_positions = matches!(query, Query::Join(join) if join.radius.is_some())
-            || conditions.any(|condition| matches!(condition, Condition::Position(..)));
         if unplaced.is_empty() {
             let note =
                 "the query and the sensors file differ: one has x and y, the other lat and lon";
-            return (execution.losses().unplaced > 0).then(|| note.to_owned());
+            return (running.losses().unplaced > 0).then(|| note.to_owned());
         }
         let count = counted(unplaced.len() as u64, "sensor", "sensors");
         let mut names: Vec<_> = unplaced.iter().map(|&sensor| directory.name(sensor)).collect();
         names.sort_unstable();
         let names = listed(&names);
-        match (needs_positions, placed.is_empty()) {
+        match (running.query.needs_positions(), placed.is_empty()) {
             (true, _) => Some(format!(
                 "{count} without a position, and so outside every RADIUS and condition on \
                  position: {names}; give positions with --sensors"
@@ -122,6 +128,7 @@ fn why_nothing(steps: &[Step]) -> Option<String> {
     let Step { stage, clause, unit, .. } = &steps[index];
     let before = steps[..index].last().map(|step| format!("{} {}", grouped(step.count), step.unit));
     Some(match (stage, before) {
+        (Stage::Alarm, _) => format!("no results: `{clause}` raised no row"),
         (Stage::Scan, _) | (_, None) => format!("no results: `{clause}` has no valid readings"),
         (Stage::Filter, Some(before)) => {
             format!("no results: `{clause}` let none of {before} through")

@@ -32,8 +32,10 @@ pub enum Request {
     Explain { name: String },
     /// Gives a query's latest results with a `seq` above `after`, oldest first.
     Results { name: String, after: Option<u64> },
-    /// Registers a query. This and the next four give a [`Done`](super::Done).
+    /// Registers a query. This and the next five give a [`Done`](super::Done).
     AddQuery { name: String, sql: String },
+    /// Replaces a query's text.
+    EditQuery { name: String, sql: String },
     /// Removes a query.
     RemoveQuery { name: String },
     /// Applies `SIMILARITY` and `STRATEGY` clauses, or with `shadow` only runs them alongside.
@@ -63,6 +65,8 @@ pub enum Request {
     Apply { manifest: String },
     /// Forgets a child that has left the site for good, and all that lay behind it.
     Forget { node: String },
+    /// Takes a retired sensor out of every query, until it reports again.
+    ForgetSensor { sensor: String },
 }
 
 impl Request {

@@ -2,6 +2,7 @@
 
 use isotherm_bundles::{Bundle, Capability, Selector, State};
 use isotherm_core::Time;
+use isotherm_core::engine::Explanation;
 use isotherm_core::query::Query;
 
 use super::setup::{Setup, Statement};
@@ -50,13 +51,7 @@ fn conflict(message: String, help: &str) -> Problem {
     Problem::new(ProblemKind::Conflict, message).with_help(help)
 }
 
-/// `waits` says why a query would have to wait for sensors.
-pub(super) fn add_query(
-    setup: &mut Setup,
-    name: &str,
-    sql: String,
-    waits: impl FnOnce(Query) -> Option<String>,
-) -> Outcome {
+pub(super) fn add_query(setup: &mut Setup, name: &str, sql: String) -> Outcome {
     check_name(name).map_err(invalid)?;
     let statement = Statement::try_from(sql)?;
     if let Ok(old) = setup.query(name) {
@@ -64,16 +59,49 @@ pub(super) fn add_query(
             return Ok(Edited::new(format!("query `{name}` is already running")));
         }
         let message = format!("there is already a query `{name}`");
-        return Err(conflict(message, "remove it, or choose another name"));
+        return Err(conflict(
+            message,
+            "replace its text with `query edit`, or choose another name",
+        ));
     }
     if setup.decisions.queries.len() >= Setup::MAX_QUERIES {
         let message = format!("there are already {} queries", Setup::MAX_QUERIES);
         return Err(conflict(message, "remove one"));
     }
-    // Its sensors may yet appear, so an unknown quantity is no error here.
-    let warning = waits(statement.query.clone());
     setup.decisions.queries.insert(name.to_owned(), statement);
-    Ok(Edited::new(format!("added query `{name}`")).warning(warning))
+    Ok(Edited::new(format!("added query `{name}`")))
+}
+
+pub(super) fn edit_query(setup: &mut Setup, name: &str, sql: String) -> Outcome {
+    let old = setup.query(name)?.query.clone();
+    let statement = Statement::try_from(sql)?;
+    let declared = setup.manifest.queries.iter().find(|entry| entry.name == name);
+    if declared.is_some_and(|entry| !entry.outputs.is_empty()) && !statement.query.has_state() {
+        let message =
+            format!("query `{name}` has outputs, which follow a state, and the new text has none");
+        return Err(conflict(message, "make it an alarm, or give it a window"));
+    }
+    let warning = declared
+        .map(|_| "the manifest keeps its own text, which takes over if it is edited there".into());
+    let edited = Edited::timed(format!("edited query `{name}`")).warning(warning);
+    let is_swap =
+        old.shape() == statement.query.shape() && old.to_string() != statement.query.to_string();
+    if is_swap {
+        setup.decisions.swap(name, statement);
+        return Ok(edited.on_probation(setup));
+    }
+    if old.shape() != statement.query.shape() {
+        setup.decisions.remove_query(name);
+    }
+    setup.decisions.queries.insert(name.to_owned(), statement);
+    Ok(edited)
+}
+
+/// Adds to the answer about a new text what it will do. Its sensors may yet appear, so a name that
+/// none has is only a warning.
+pub(super) fn explain(done: &mut Done, Explanation { rows, places, warnings }: Explanation) {
+    rows.iter().chain(&places).for_each(|line| done.message.extend(["\n", line]));
+    done.warnings.extend(warnings);
 }
 
 pub(super) fn remove_query(setup: &mut Setup, name: &str) -> Outcome {
@@ -86,8 +114,10 @@ pub(super) fn remove_query(setup: &mut Setup, name: &str) -> Outcome {
 }
 
 pub(super) fn swap(setup: &mut Setup, name: &str, clauses: &str, shadow: bool) -> Outcome {
-    let join = setup.query(name)?.query.join().ok_or_else(|| {
-        invalid(format!("query `{name}` is a subscription, which has no strategies"))
+    let query = &setup.query(name)?.query;
+    let join = query.join().ok_or_else(|| {
+        let form = query.summary().map_or("a subscription", |_| "a summary or an alarm");
+        invalid(format!("query `{name}` is {form}, which has no strategies"))
             .with_help("only pair and phenomenon queries can be swapped")
     })?;
     let swapped = join.swapped(clauses).map_err(|error| Problem::in_query(clauses, error))?;

@@ -19,8 +19,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use isotherm_bundles::Bundle;
-use isotherm_core::engine::Role;
-use isotherm_core::query::Query;
+use isotherm_core::engine::{Explanation, Role};
 use tokio::sync::oneshot;
 
 pub(crate) use self::enact::InForce;
@@ -78,13 +77,13 @@ impl Control {
         };
         let mut new = Setup::clone(old);
         let setup = &mut new;
+        let explained = match &request {
+            Request::AddQuery { name, .. } | Request::EditQuery { name, .. } => Some(name.clone()),
+            _ => None,
+        };
         let edited = match request {
-            Request::AddQuery { name, sql } => {
-                let waits = |query: Query| {
-                    runtime.call(move |it| query.waits(&it.engine.sensors.directory)).ok()?
-                };
-                edits::add_query(setup, &name, sql, waits)
-            }
+            Request::AddQuery { name, sql } => edits::add_query(setup, &name, sql),
+            Request::EditQuery { name, sql } => edits::edit_query(setup, &name, sql),
             Request::RemoveQuery { name } => edits::remove_query(setup, &name),
             Request::Swap { name, clauses, shadow } => edits::swap(setup, &name, &clauses, shadow),
             Request::Promote { name } => edits::promote(setup, &name),
@@ -106,9 +105,19 @@ impl Control {
                 runtime.call(move |it| links::forget(&node, &mut it.engine))??;
                 return self.in_force.commit().map(|()| Done::new(message));
             }
+            Request::ForgetSensor { sensor } => {
+                let message = format!("forgot the sensor {sensor:?}, until it reports again");
+                runtime.call(move |it| it.forget_sensor(&sensor))??;
+                return self.in_force.commit().map(|()| Done::new(message));
+            }
             _ => Err(Problem::new(ProblemKind::Failed, "this request changes nothing")),
         }?;
-        self.in_force.enact(new).map(|time| edited.done_at(time))
+        let mut done = edited.done_at(self.in_force.enact(new)?);
+        let explain = |name: String| {
+            self.in_force.runtime.call(move |it| Explanation::of(&name, &it.engine)).ok()?
+        };
+        edits::explain(&mut done, explained.and_then(explain).unwrap_or_default());
+        Ok(done)
     }
 
     fn reload(&mut self, parsed: Manifest) -> Outcome {

@@ -158,6 +158,10 @@ impl Call {
             Request::AddQuery { name, sql } => {
                 post("/queries".to_owned()).json(&json!({"name": name, "sql": sql}))
             }
+            Request::EditQuery { name, sql } => {
+                Self::bare(Method::PUT, within("queries", name, "")).json(&json!({"sql": sql}))
+            }
+            Request::ForgetSensor { sensor } => delete(within("sensors", sensor, "")),
             Request::RemoveQuery { name } => delete(within("queries", name, "")),
             Request::Swap { name, clauses, shadow } => post(within("queries", name, "/swap"))
                 .json(&json!({"clauses": clauses, "shadow": shadow})),

@@ -49,10 +49,16 @@ fn query_states(page: &mut Page, queries: &[QueryView]) {
     for query in queries {
         let name = ("query", &*query.name);
         page.of("query_results_total", "Results given.").add(&[name], query.results);
-        page.of("query_live", "Live readings, pairs or phenomena.").add(&[name], query.count);
+        page.of("query_live", "Live readings, pairs or phenomena, or raised rows.")
+            .add(&[name], query.count);
         for (cause, count) in [("late", query.losses.late), ("overflow", query.losses.overflow)] {
             page.of("query_lost_total", "Readings that it could not take into account.")
                 .add(&[name, ("cause", cause)], count);
+        }
+        if let Some(rows) = query.rows.as_ref().filter(|_| query.state.is_some()) {
+            page.of("query_rows", "Rows that an alarm judges.").add(&[name], rows.judged);
+            page.of("query_rows_in_doubt", "Those of them that are in doubt.")
+                .add(&[name], rows.in_doubt);
         }
         let Some(now) = query.state.map(word) else { continue };
         for state in ["active", "clear", "unknown"] {

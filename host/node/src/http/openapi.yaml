@@ -96,8 +96,11 @@ paths:
           content:
             application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Sensor"}}}
         default: *problem
+  /api/v1/sensors/{sensor}:
+    parameters: &sensor [{name: sensor, in: path, required: true, schema: {type: string}}]
+    delete: {operationId: forget_sensor, summary: Take a retired sensor out of every query until it reports again, responses: *done}
   /api/v1/sensors/{sensor}/readings:
-    parameters: [{name: sensor, in: path, required: true, schema: {type: string}}]
+    parameters: *sensor
     get:
       operationId: recent
       summary: A sensor's latest readings
@@ -146,12 +149,26 @@ paths:
     parameters: &query [{name: name, in: path, required: true, schema: {type: string}}]
     get:
       operationId: explain
-      summary: One query, with its shadow's agreement
+      summary: One query, with its warnings, its notable rows and its shadow's agreement
       responses:
         "200":
           description: The query.
           content: {application/json: {schema: {$ref: "#/components/schemas/Query"}}}
         default: *problem
+    put:
+      operationId: edit_query
+      summary: Replace a query's text, and keep its past results and its outputs
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [sql]
+              additionalProperties: false
+              properties:
+                sql: {type: string, examples: [ALARM WHEN temperature < 1 WINDOW 10 min]}
+      responses: *done
     delete: {operationId: remove_query, summary: Remove a query, responses: *done}
   /api/v1/queries/{name}/results:
     parameters: *query
@@ -347,13 +364,13 @@ components:
       properties:
         name: *text
         sql: {type: string, description: "As it runs now, swaps included."}
-        form: {type: string, enum: [subscription, pairs, phenomena]}
+        form: {type: string, enum: [subscription, pairs, phenomena, summary, alarm]}
         quantities: *texts
         in_manifest: *flag
         state: {oneOf: [{type: string, enum: [active, clear, unknown]}, *none]}
         since: {oneOf: [*time, *none]}
         doubts: *texts
-        count: {type: integer, description: "Its live readings, pairs or phenomena."}
+        count: {type: integer, description: "Its live readings, pairs or phenomena, or its raised rows."}
         results: *count
         epoch: *count
         steps:
@@ -361,10 +378,32 @@ components:
           items:
             type: object
             properties:
-              stage: {type: string, enum: [scan, filter, window, similarity, join, link, tracker]}
+              stage: {type: string, enum: [scan, filter, window, similarity, join, link, tracker, summary, alarm]}
               clause: *text
               count: *count
               unit: *text
+        rows:
+          description: Null unless it is a summary or an alarm.
+          type: [object, "null"]
+          properties:
+            keys: *texts
+            columns: *texts
+            timezone: *text
+            judged: {type: integer, description: How many rows an alarm has.}
+            in_doubt: *count
+            notable:
+              description: An alarm's rows that are raised, waiting on `FOR` or in doubt. Only for one query by name.
+              type: array
+              items:
+                type: object
+                properties:
+                  key: {type: array, items: *maybe_text}
+                  raised: {oneOf: [*time, *none]}
+                  waiting_since: {oneOf: [*time, *none]}
+                  doubt: *maybe_text
+        row_meanings: *texts
+        places: *texts
+        warnings: *texts
         losses: {type: object, properties: {late: *count, overflow: *count, unplaced: *count}}
         strategies: &strategies {oneOf: [{$ref: "#/components/schemas/Strategies"}, *none]}
         shadow: *strategies
@@ -448,10 +487,17 @@ components:
       type: object
       required: [time]
       properties: {time: *time, seq: *count, epoch: *count}
-      oneOf:
+      anyOf:
         - title: Reading
           required: [sensor, quantity, value]
           properties: {sensor: *text, quantity: *text, value: *number, late: *flag}
+        - title: Row of a summary
+          description: It also has the query's keys and columns.
+          properties: {end: *time, late: *flag, partial: *flag, unfinished: *flag}
+        - title: Event of an alarm
+          description: It also has the query's keys and columns.
+          required: [event]
+          properties: {event: {type: string, enum: [raise, clear]}, late: *flag}
         - title: Pair
           required: [sign, i, j, value, ts, j_value, j_ts]
           properties:

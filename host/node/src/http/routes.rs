@@ -65,12 +65,14 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
         ("/probations", get(plain(Request::Probations))),
         ("/manifest", put(apply)),
         ("/sensors", get(plain(Request::Sensors))),
+        ("/sensors/{sensor}", delete(named(|sensor| Request::ForgetSensor { sensor }))),
         ("/sensors/{sensor}/readings", get(named(|sensor| Request::Recent { sensor }))),
         ("/readings/stream", get(|api| follow(api, Stream::Readings))),
         ("/queries", get(plain(Request::Queries)).post(add_query)),
         (
             "/queries/{name}",
             get(named(|name| Request::Explain { name }))
+                .put(edit_query)
                 .delete(named(|name| Request::RemoveQuery { name })),
         ),
         ("/queries/{name}/results", get(results)),
@@ -134,6 +136,17 @@ struct NewQuery {
 async fn add_query(api: Api, body: Body) -> Result<impl IntoResponse, Refusal> {
     let NewQuery { name, sql } = body::json(body, api.limits.stall).await?;
     Ok((StatusCode::CREATED, ask(api, Request::AddQuery { name, sql }).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `sql`")]
+struct NewText {
+    sql: String,
+}
+
+async fn edit_query(api: Api, Path(name): Path<String>, body: Body) -> Answer {
+    let NewText { sql } = body::json(body, api.limits.stall).await?;
+    ask(api, Request::EditQuery { name, sql }).await
 }
 
 #[derive(Deserialize)]

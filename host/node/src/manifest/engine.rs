@@ -1,6 +1,6 @@
 //! The part of a manifest that the engine goes by.
 
-use isotherm_core::engine::{Config, Entry, Placed, Timing};
+use isotherm_core::engine::{Config, Entry, Placed, TickSettings, Timing};
 use isotherm_core::feedback::Periods;
 use isotherm_core::overlay;
 
@@ -26,6 +26,7 @@ impl From<&Manifest> for Config {
             uplink: manifest.uplink.as_ref().map(|uplink| uplink.node.clone()),
             entries: manifest.sensors.iter().map(entry).collect(),
             positions: manifest.positions.clone(),
+            ticks: TickSettings::live(jiff::tz::TimeZone::UTC),
         }
     }
 }

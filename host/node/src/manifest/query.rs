@@ -20,7 +20,7 @@ pub struct QueryEntry {
     pub sql: String,
     /// Parsed, but not yet bound to bundles.
     pub query: Query,
-    /// Empty unless the query has a window, and so a state.
+    /// Empty unless the query has a state.
     pub outputs: Vec<Output>,
 }
 
@@ -47,8 +47,16 @@ fn check(name: String, written: WrittenQuery, base: &Path) -> Result<QueryEntry,
     check_name(&name).map_err(|error| KeyPath::from("queries").name(&name).mistake(error))?;
     let path = KeyPath::from("queries").key(&name);
     let query = parse(&written.sql).map_err(|error| blame(&name, error))?;
-    if query.window().is_none() {
-        let why = "follow a state, which only a query with a window has; add `WINDOW 1 min` or so";
+    query.check_live().map_err(|error| blame(&name, error))?;
+    if !query.has_state() {
+        let why = match query.summary() {
+            Some(_) => {
+                "follow a state, which a summary does not have; make it an alarm with `ALARM WHEN`"
+            }
+            None => {
+                "follow a state, which only a query with a window has; add `WINDOW 1 min` or so"
+            }
+        };
         path.refuse_keys(&[("outputs", !written.outputs.is_empty())], why)?;
     }
     let output = |(output, n)| WrittenOutput::check(output, base, &path.key("outputs").item(n));

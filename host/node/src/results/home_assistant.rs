@@ -5,12 +5,14 @@ use isotherm_core::engine::{Engine, Health, Sensors};
 use isotherm_core::{QuantityId, SensorId, Time};
 
 use super::outputs::HomeAssistant;
+use super::summary_entities::SummaryEntities;
 use crate::manifest::Manifest;
 use crate::mqtt::Message;
 
 /// Remembers what Home Assistant has been told.
 pub(super) struct Announcer {
     pub(super) messages: HomeAssistant,
+    pub(super) summaries: SummaryEntities,
     /// Each series that is announced, with the time of the value last sent.
     told: HashMap<(SensorId, QuantityId), Option<Time>>,
 }
@@ -18,14 +20,16 @@ pub(super) struct Announcer {
 impl Announcer {
     /// None unless the manifest opts in.
     pub(super) fn new(manifest: &Manifest) -> Option<Self> {
-        Some(Self { messages: HomeAssistant::new(manifest)?, told: HashMap::default() })
+        let (summaries, told) = Default::default();
+        Some(Self { messages: HomeAssistant::new(manifest)?, summaries, told })
     }
 
     /// Announces the queries, and has the sensors announced anew.
     pub(super) fn greet(&mut self, engine: &Engine) -> Vec<Message> {
         self.told.clear();
         let stateful = engine.queries.iter().filter(|(_, it)| it.has_state());
-        stateful.map(|(name, _)| self.messages.announce_query(name)).collect()
+        let stateful = stateful.map(|(name, _)| self.messages.announce_query(name));
+        stateful.chain(self.summaries.announcements()).collect()
     }
 
     /// Announces each new series, and gives each other's latest value if that is new. So a value

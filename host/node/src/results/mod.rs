@@ -4,6 +4,7 @@ pub(crate) mod broker;
 mod home_assistant;
 mod log;
 pub(crate) mod outputs;
+mod summary_entities;
 mod watchers;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 use isotherm_core::engine::{Engine, Numbered, Output, Report};
 use isotherm_core::row::Row;
+use isotherm_core::summary::Line;
 use isotherm_hardware::Buses;
 
 use self::broker::OwnBroker;
@@ -55,7 +57,12 @@ impl Results {
 
     pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &Engine, now: Instant) {
         self.broker.notify(self.outputs.configure(manifest, now));
-        self.home_assistant = Announcer::new(manifest);
+        let before = std::mem::replace(&mut self.home_assistant, Announcer::new(manifest));
+        if let Some((now, before)) =
+            self.home_assistant.as_mut().zip(before).filter(|it| it.0.messages == it.1.messages)
+        {
+            now.summaries = before.summaries;
+        }
         self.greet_home_assistant(engine);
     }
 
@@ -89,6 +96,8 @@ impl Results {
     fn withdraw(&mut self, query: &str) {
         let announcement = self.home_assistant.as_ref().map(|it| it.messages.announce_query(query));
         self.broker.notify(announcement.map(|it| Message::retained(it.topic, "")));
+        self.broker
+            .notify(self.home_assistant.iter_mut().flat_map(|it| it.summaries.withdraw(query)));
         self.broker.notify([state_message(&self.node, query, None)]);
     }
 
@@ -128,6 +137,11 @@ impl Results {
         if let Some(log) = self.logs.get_mut(result.query) {
             let topic = ["isotherm/", &self.node, "/results/", result.query].concat();
             self.broker.spool.push(Message::new(topic, log.add(result)));
+        }
+        if let (Some(home), Row::Summary(line @ Line { event: None, .. })) =
+            (&mut self.home_assistant, &result.row)
+        {
+            self.broker.notify(home.summaries.follow(result.query, line, &home.messages));
         }
     }
 

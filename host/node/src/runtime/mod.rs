@@ -18,14 +18,15 @@ use isotherm_bundles::PublicKey;
 use isotherm_core::engine::{Config, Engine, Now, Role, Successor};
 use isotherm_core::feedback::Load;
 use isotherm_core::join::Retired;
-use isotherm_core::query::Query;
+use isotherm_core::query::{Query, suggest};
 use isotherm_core::service::Fault;
+use isotherm_core::text::quoted;
 use isotherm_core::{Build, Directory, Time};
 use isotherm_hardware::{Buses, Sampler};
 
 pub(crate) use self::handle::RuntimeHandle;
 use self::problems::Problems;
-use crate::api::{Incident, Problem};
+use crate::api::{Incident, Problem, ProblemKind};
 use crate::inputs::Inputs;
 use crate::links::{Links, Side};
 use crate::manifest::Manifest;
@@ -284,6 +285,24 @@ impl Runtime {
         tracing::error!("{role}: bundle `{}` {}", incident.bundle, incident.reason);
         self.problems.add_incident(incident.clone());
         (self.ask_control)(Need::Recover(role, incident));
+    }
+
+    /// Takes a retired sensor out of every query.
+    pub(crate) fn forget_sensor(&mut self, id: &str) -> Result<(), Problem> {
+        let directory = &self.engine.sensors.directory;
+        let Some(sensor) = directory.find_sensor(id) else {
+            let nearest = suggest(id, directory.sensors().map(|sensor| directory.name(sensor)));
+            let help = nearest.map_or("`sensor list` shows them".to_owned(), |it| {
+                format!("did you mean {}?", quoted(it))
+            });
+            return Err(Problem::new(
+                ProblemKind::NotFound,
+                format!("there is no sensor {}", quoted(id)),
+            )
+            .with_help(help));
+        };
+        self.engine.forget(sensor);
+        Ok(())
     }
 
     /// Commits now, without waiting.

@@ -89,7 +89,12 @@ fn the_history_reads_back_and_rewinds_with_the_clock() {
     let mut writer = StoreThread::start(store).unwrap();
     let engine_at = |second| {
         let now = Time::from_secs(second);
-        Engine::for_recording(Directory::default(), None, now, Arc::new(Span::default))
+        Engine::for_recording(
+            Directory::default(),
+            None,
+            (now, jiff::tz::TimeZone::UTC),
+            Arc::new(Span::default),
+        )
     };
     let sensors = &mut engine_at(40).sensors;
     let (sensor, quantity) =

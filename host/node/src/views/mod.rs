@@ -62,6 +62,7 @@ pub(crate) fn look(
             answer(queries::explained(
                 queries::of_gateway((&name, running), runtime, setup),
                 running,
+                engine,
             ))
         }
         Request::Results { name, after } => {

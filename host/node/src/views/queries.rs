@@ -3,25 +3,34 @@
 use std::collections::BTreeMap;
 
 use isotherm_core::Span;
-use isotherm_core::engine::{Adaptive, Engine, InUse, RunningQuery};
+use isotherm_core::engine::{Adaptive, Engine, Explanation, InUse, RunningQuery};
 use isotherm_core::feedback::{Rank, Shed};
 use isotherm_core::join::Counts;
 use isotherm_core::overlay::Asker;
+use isotherm_core::query::{Query, Summary};
+use jiff::fmt::temporal::DateTimePrinter;
 use serde_json::value::RawValue;
 
-use crate::api::{FeedbackView, Form, FragmentView, OutputView, QueryView, StrategiesView};
+use crate::api::{
+    FeedbackView, Form, FragmentView, OutputView, QueryView, RowView, RowsView, StrategiesView,
+};
 use crate::control::setup::{Setup, Undo};
 use crate::results::ResultLog;
 use crate::runtime::Runtime;
 
+/// The most rows of an alarm that are listed.
+const MAX_NOTABLE: usize = 1000;
+
 /// As much of a query as the engine knows.
 pub fn query((name, running): (&String, &RunningQuery), engine: &Engine) -> QueryView {
     let RunningQuery { query, execution, numbering, in_use, shadow, adaptive, .. } = running;
-    let form = match query.join() {
-        None => Form::Subscription,
-        Some(join) => join.detect.map_or(Form::Pairs, |_| Form::Phenomena),
+    let form = match query {
+        Query::Subscription(_) => Form::Subscription,
+        Query::Join(join) => join.detect.map_or(Form::Pairs, |_| Form::Phenomena),
+        Query::Summary(plan) => plan.alarm.as_ref().map_or(Form::Summary, |_| Form::Alarm),
     };
-    let mut quantities = Vec::from_iter(query.terms().iter().map(|it| it.quantity.clone()));
+    let terms = if query.summary().is_some() { query.sources() } else { query.terms().to_vec() };
+    let mut quantities = Vec::from_iter(terms.into_iter().map(|it| it.quantity));
     quantities.dedup();
     let baseline = shadow.as_ref().map(|shadow| shadow.baseline).unwrap_or_default();
     let in_charge = in_use.as_ref().zip(execution.joiner());
@@ -34,11 +43,15 @@ pub fn query((name, running): (&String, &RunningQuery), engine: &Engine) -> Quer
         state: running.report().map(|report| report.state),
         since: running.report().map(|report| report.since),
         unknown_reasons: running.unknown_reasons().iter().map(ToString::to_string).collect(),
-        count: execution.live(),
+        count: running.count(),
         results: numbering.results,
         epoch: numbering.epoch,
-        steps: execution.steps(),
-        losses: execution.losses(),
+        steps: running.steps(),
+        rows: query.summary().map(|plan| rows(plan, running, engine)),
+        row_meanings: Vec::new(),
+        places: Vec::new(),
+        warnings: Vec::new(),
+        losses: running.losses(),
         strategies: in_charge.map(|(it, joiner)| strategies(it, joiner.counts(), baseline)),
         shadow: shadow
             .as_ref()
@@ -80,8 +93,36 @@ pub(super) fn of_gateway(
     }
 }
 
-/// Adds a shadow's agreement, which takes a comparison of two whole ledgers.
-pub(super) fn explained(mut view: QueryView, running: &RunningQuery) -> QueryView {
+fn rows(plan: &Summary, running: &RunningQuery, engine: &Engine) -> RowsView {
+    let (zone, tally) =
+        (plan.zone.as_ref().unwrap_or(engine.zone()), running.tally().unwrap_or_default());
+    RowsView {
+        keys: plan.rows.keys(),
+        columns: plan.columns.iter().map(|column| column.name.clone()).collect(),
+        timezone: DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default(),
+        judged: tally.rows,
+        in_doubt: tally.in_doubt,
+        notable: Vec::new(),
+    }
+}
+
+/// Adds what takes a look at every sensor, row or pair.
+pub(super) fn explained(mut view: QueryView, running: &RunningQuery, engine: &Engine) -> QueryView {
+    let Explanation { rows, places, warnings } =
+        Explanation::of(&view.name, engine).unwrap_or_default();
+    (view.row_meanings, view.places, view.warnings) = (rows, places, warnings);
+    if let Some((view, saved)) = view.rows.as_mut().zip(running.rows(&engine.sensors.directory)) {
+        let (raised, others): (Vec<_>, Vec<_>) =
+            saved.rows().iter().partition(|it| it.raised.is_some());
+        view.notable.extend(raised.into_iter().chain(others).take(MAX_NOTABLE).map(|row| {
+            RowView {
+                key: row.key.iter().map(|it| it.as_deref().map(str::to_owned)).collect(),
+                raised: row.raised,
+                waiting_since: row.waiting_since,
+                doubt: row.doubt.clone(),
+            }
+        }));
+    }
     if let (Some(view), Some(shadow), Some(joiner)) =
         (&mut view.shadow, &running.shadow, running.execution.joiner())
     {

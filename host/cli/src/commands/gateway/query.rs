@@ -4,6 +4,9 @@ use std::io;
 use std::path::PathBuf;
 
 use isotherm_node::api::{Request, Stream};
+use isotherm_node::http::Client;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
 
 use super::Asking;
 use super::follow::Follower;
@@ -17,6 +20,8 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     /// Register a query
     Add(Add),
+    /// Replace a query's text, and keep its past results and its outputs
+    Edit(Add),
     /// List the queries, with their states
     List(Asking),
     /// Remove a query
@@ -43,7 +48,7 @@ pub(crate) struct Named {
 
 #[derive(clap::Args)]
 pub(crate) struct Add {
-    /// A name for it, which goes into its topics
+    /// The query's name, which goes into its topics
     name: String,
     /// The query
     #[arg(required_unless_present = "query_file", allow_hyphen_values = true)]
@@ -88,7 +93,8 @@ pub(crate) struct Watch {
 impl Command {
     pub(crate) fn run(self) -> Outcome {
         match self {
-            Self::Add(add) => add.run(),
+            Self::Add(add) => add.run(|name, sql| Request::AddQuery { name, sql }),
+            Self::Edit(edit) => edit.run(|name, sql| Request::EditQuery { name, sql }),
             Self::List(asking) => asking.ask(&Request::Queries),
             Self::Remove(Named { name, asking }) => asking.ask(&Request::RemoveQuery { name }),
             Self::Watch(watch) => watch.run(),
@@ -103,13 +109,21 @@ impl Command {
 }
 
 impl Add {
-    fn run(self) -> Outcome {
+    fn run(self, request: fn(String, String) -> Request) -> Outcome {
         let (source, sql) = match &self.query_file {
             Some(path) => (path.display().to_string(), read_text(path)?),
             None => ("query".to_owned(), self.sql.unwrap_or_default()),
         };
-        self.asking.ask_about(&source, &Request::AddQuery { name: self.name, sql })
+        self.asking.ask_about(&source, &request(self.name, sql))
     }
+}
+
+/// The zone of a summary or an alarm, as far as it can be learned.
+pub(super) fn zone_of(client: &Client, name: &str) -> TimeZone {
+    let view = client.call(&Request::Explain { name: name.to_owned() }).unwrap_or_default();
+    let zone =
+        view["rows"]["timezone"].as_str().map(|it| DateTimeParser::new().parse_time_zone(it));
+    zone.and_then(Result::ok).unwrap_or(TimeZone::UTC)
 }
 
 impl Watch {
@@ -119,9 +133,13 @@ impl Watch {
             return remote::watch(&self.reach, client, &self.name, self.restate, self.format);
         }
         let stream = Stream::Results { name: self.name.clone(), restate: self.restate };
-        let mut follower = Follower::open(&self.target.client()?, &stream, None)?;
-        super::note(&format!("Watching `{}`; Ctrl-C ends it", self.name));
+        let client = self.target.client()?;
+        let mut follower = Follower::open(&client, &stream, None)?;
         let mut printer = Printer::new(self.format, io::stdout().lock());
+        if self.format == Format::Table {
+            printer.set_zone(zone_of(&client, &self.name));
+        }
+        super::note(&format!("Watching `{}`; Ctrl-C ends it", self.name));
         while let Some(line) = follower.next(|| Ok(()))? {
             printer.json(&line)?;
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use isotherm_core::query::Query;
 use isotherm_core::row::{self, Event, Row, Sign};
-use isotherm_core::{Directory, Time};
+use isotherm_core::{Directory, Time, summary};
 use serde::Deserialize;
 
 /// Which kind of row a query gives.
@@ -18,9 +18,9 @@ pub(super) enum Shape {
 impl Shape {
     pub(super) fn of(query: &Query) -> Self {
         match query {
-            Query::Subscription(_) => Self::Reading,
             Query::Join(join) if join.detect.is_none() => Self::Pair,
             Query::Join(_) => Self::Phenomenon,
+            _ => Self::Reading,
         }
     }
 }
@@ -81,9 +81,11 @@ pub(super) enum Centre {
 }
 
 impl<'a> Line<'a> {
-    pub(super) fn of(row: &'a Row, directory: &'a Directory) -> Self {
+    /// Gives back a summary's or an alarm's line, whose columns are not fixed.
+    pub(super) fn of(row: &'a Row, directory: &'a Directory) -> Result<Self, &'a summary::Line> {
         let name = |sensor| Cow::from(directory.name(sensor));
-        match row {
+        Ok(match row {
+            Row::Summary(line) => return Err(line),
             Row::Reading { reading, .. } => Self::Reading {
                 time: reading.time,
                 sensor: name(reading.sensor),
@@ -114,7 +116,7 @@ impl<'a> Line<'a> {
                     row::Centre::Globe { lat, lon } => Centre::Globe { lat, lon },
                 }),
             }),
-        }
+        })
     }
 
     pub(super) fn shape(&self) -> Shape {

@@ -1,5 +1,6 @@
 //! `isotherm replay`: runs a query over recorded readings.
 
+mod columns;
 mod csv;
 mod line;
 pub(crate) mod print;
@@ -66,6 +67,7 @@ impl Args {
         let out = BufWriter::with_capacity(64 << 10, progress.stdout());
         let mut printer = Printer::new(self.format, out);
         let mut replay = self.start()?;
+        printer.set_zone(replay.engine.zone().clone());
         printer.prepare(replay.query(), replay.directory())?;
         play(&mut replay, &mut printer, &mut progress)?;
         drop((printer, progress));

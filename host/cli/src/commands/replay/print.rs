@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use isotherm_core::Directory;
 use isotherm_core::query::Query;
 use isotherm_core::row::Row;
+use jiff::tz::TimeZone;
 
+use super::columns::Columns;
 use super::line::{Line, Received, Shape};
 use super::table::Table;
 
@@ -27,6 +29,7 @@ pub(crate) struct Printer<W> {
     out: W,
     buffer: Vec<u8>,
     table: Table,
+    columns: Columns,
     /// What the latest header was for.
     headed: Option<Shape>,
     epoch: String,
@@ -35,13 +38,28 @@ pub(crate) struct Printer<W> {
 impl<W: Write> Printer<W> {
     pub(crate) fn new(format: Format, out: W) -> Self {
         let (buffer, table, headed, epoch) = Default::default();
-        Self { format, out, buffer, table, headed, epoch }
+        Self {
+            format,
+            out,
+            buffer,
+            table,
+            columns: Columns::new(format == Format::Csv),
+            headed,
+            epoch,
+        }
+    }
+
+    /// Has a table show the times of a summary or an alarm in `zone`, unless that has its own.
+    pub(crate) fn set_zone(&mut self, zone: TimeZone) {
+        self.columns.zone = zone;
     }
 
     /// Fits the table to what is coming, and gives a CSV its header even if no row follows.
     pub(crate) fn prepare(&mut self, query: &Query, directory: &Directory) -> io::Result<()> {
         self.table.fit(query, directory);
-        if self.format == Format::Csv {
+        if let Some(plan) = query.summary() {
+            self.columns.prepare(plan, directory, &mut self.buffer)?;
+        } else if self.format == Format::Csv {
             self.head(Shape::of(query), "")?;
         }
         self.send()
@@ -53,7 +71,12 @@ impl<W: Write> Printer<W> {
             serde_json::to_writer(&mut self.buffer, &row.named(directory))?;
             return self.end_line();
         }
-        let line = Line::of(row, directory);
+        let line = match Line::of(row, directory) {
+            Ok(line) => line,
+            Err(line) => {
+                return self.columns.line(line, &mut self.buffer).and_then(|()| self.end_line());
+            }
+        };
         self.table.make_room(&line);
         self.head(line.shape(), "")?;
         self.cells(&line)?;
@@ -64,8 +87,10 @@ impl<W: Write> Printer<W> {
     pub(crate) fn json(&mut self, json: &str) -> io::Result<()> {
         if self.format == Format::Jsonl {
             self.buffer.extend(json.trim_end().as_bytes());
+        } else if let Ok(received) = serde_json::from_str(json) {
+            self.received(&received)?;
         } else {
-            self.received(&serde_json::from_str(json)?)?;
+            self.columns.received(serde_json::from_str(json)?, &mut self.buffer)?;
         }
         self.end_line()?;
         self.flush()
@@ -145,6 +170,29 @@ mod tests {
         );
         let table = printed(Format::Table, &lines);
         assert!(!table.contains('\u{1b}') && table.ends_with("3  late\n"), "{table}");
+    }
+
+    #[test]
+    fn a_summary_from_a_node_has_its_own_columns_and_a_new_header_after_an_edit() {
+        let lines = [
+            r#"{"time":"2025-01-01T00:00:00Z","rack":"=r1","n":3,"mean":1.23456,"seq":1,"epoch":5}"#,
+            r#"{"time":"2025-01-01T00:01:00Z","rack":null,"n":0,"mean":null,"late":true,"seq":2,"epoch":5}"#,
+            r#"{"time":"2025-01-01T00:02:00Z","event":"raise","low":-2.0,"seq":3,"epoch":6}"#,
+        ];
+        assert_eq!(
+            printed(Format::Csv, &lines),
+            "time,rack,n,mean,seq,epoch,late,partial\n\
+             2025-01-01T00:00:00Z,\"'=r1\",3,1.23456,1,5,false,false\n\
+             2025-01-01T00:01:00Z,,0,,2,5,true,false\n\
+             time,event,low,seq,epoch,late,partial\n\
+             2025-01-01T00:02:00Z,raise,-2,3,6,false,false\n"
+        );
+        assert_eq!(
+            printed(Format::Table, &lines[..2]),
+            "time                  rack                 n      mean\n\
+             2025-01-01T00:00:00Z  =r1                  3      1.23\n\
+             2025-01-01T00:01:00Z  -                    0         -  late\n"
+        );
     }
 
     #[test]

@@ -36,13 +36,7 @@ impl Table {
         self.sensor_width = sensors().map(|sensor| width(sensor.name)).fold(6, usize::max);
         self.quantity_width =
             query.terms().iter().map(|term| width(&term.quantity)).fold(8, usize::max);
-        for sensor in sensors() {
-            if let Some((_, name)) =
-                sensor.tags.iter().find(|(tag, _)| tag.eq_ignore_ascii_case("name"))
-            {
-                self.names.insert(sensor.name.to_owned(), name.clone());
-            }
-        }
+        self.names = station_names(directory);
     }
 
     /// Live times have microseconds, which the header must allow for.
@@ -151,8 +145,17 @@ impl Table {
     }
 }
 
+/// The `name` tags of sensors, by id.
+pub(super) fn station_names(directory: &Directory) -> HashMap<String, String> {
+    let named = directory.sensors().map(|sensor| directory.sensor(sensor)).filter_map(|sensor| {
+        let (_, name) = sensor.tags.iter().find(|(tag, _)| tag.eq_ignore_ascii_case("name"))?;
+        Some((sensor.name.to_owned(), name.clone()))
+    });
+    named.collect()
+}
+
 /// About four digits.
-fn figure(value: f64) -> String {
+pub(super) fn figure(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),
         ..0.001 | 1e9.. => format!("{value:.1e}"),

@@ -1,6 +1,7 @@
 //! The engine's queries, and the records that keep their numbers from ever repeating.
 
 mod adaptive;
+mod agenda;
 mod numbering;
 mod running;
 mod strategies;
@@ -8,11 +9,13 @@ mod strategies;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::adaptive::Adaptive;
+use self::agenda::Agenda;
 pub use self::numbering::Numbering;
-pub(super) use self::running::Context;
 pub use self::running::RunningQuery;
+pub(super) use self::running::Site;
 pub use self::strategies::{InUse, Shadow, Successor};
 use super::output::{Output, Results, Role};
+use super::state::Reported;
 use super::stored::{Epochs, QueryRecord};
 use crate::feedback::Load;
 use crate::join::Retired;
@@ -33,7 +36,7 @@ pub struct QueryLosses {
 
 impl QueryLosses {
     fn and(self, query: &RunningQuery) -> Self {
-        let losses = query.execution.losses();
+        let losses = query.losses();
         Self {
             late: self.late + losses.late,
             overflow: self.overflow + losses.overflow,
@@ -52,12 +55,13 @@ pub struct Queries {
     /// How late a subscription's readings may come.
     pub(super) history: Span,
     lost_by_removed: QueryLosses,
+    agenda: Agenda,
 }
 
 impl Queries {
     pub(super) fn new(records: BTreeMap<String, QueryRecord>, epochs: Epochs) -> Self {
-        let (running, unsaved, history, lost_by_removed) = Default::default();
-        Self { running, records, unsaved, epochs, history, lost_by_removed }
+        let (running, unsaved, history, lost_by_removed, agenda) = Default::default();
+        Self { running, records, unsaved, epochs, history, lost_by_removed, agenda }
     }
 
     /// The query called `name`.
@@ -83,11 +87,27 @@ impl Queries {
     /// Whether results have been given numbers that a crash could make them give again. Commit
     /// before those are published.
     pub fn is_overdrawn(&self) -> bool {
-        self.running.values().any(|query| query.numbering.is_overdrawn())
+        self.agenda.any(&self.running, |query| query.numbering.is_overdrawn())
     }
 
+    /// The windows of those that have a state.
     pub(super) fn windows(&self) -> impl Iterator<Item = Span> {
-        self.running.values().filter_map(|running| running.query.window())
+        self.running.values().filter(|it| it.has_state()).filter_map(|it| it.query.window())
+    }
+
+    /// For how long arrivals have to be stored, beyond the history.
+    pub(super) fn memory(&self) -> Span {
+        self.running.values().filter_map(RunningQuery::memory).max().unwrap_or_default()
+    }
+
+    /// Has every query looked at in the next turn.
+    pub(super) fn wake_all(&mut self) {
+        self.agenda.all_due = Time::MIN;
+    }
+
+    /// When some query has to be looked at, if nothing arrives before.
+    pub(super) fn deadline(&self) -> Time {
+        self.agenda.deadline(&self.running)
     }
 
     /// The roles that their strategies have.
@@ -105,9 +125,8 @@ impl Queries {
     /// From when on every arrival is still remembered. A new query's longer window does not bring
     /// back what was forgotten before it began.
     pub(super) fn known_since(&self, now: Time) -> Time {
-        let needs = |it: &RunningQuery| {
-            it.start.max(now - self.history - it.query.window().unwrap_or_default())
-        };
+        let needs =
+            |it: &RunningQuery| it.start.max(now - self.history - it.memory().unwrap_or_default());
         self.running.values().map(needs).fold(now - self.history, Time::min)
     }
 
@@ -118,54 +137,75 @@ impl Queries {
         }
     }
 
-    /// Removes the queries that `wanted` lacks or has in another shape, and gives their names.
-    pub(super) fn retain(
+    /// Makes `wanted` the queries, of which the new ones start at `now`, and gives the names of those
+    /// that end. One that is edited does not end, unless it gains or loses a state.
+    pub(super) fn set(
         &mut self,
-        wanted: &BTreeMap<String, Query>,
-        directory: &Directory,
+        wanted: BTreeMap<String, Query>,
+        now: Time,
+        site: &mut Site<'_>,
     ) -> Vec<String> {
         let stays =
             |name: &str, shape: &str| wanted.get(name).is_some_and(|it| it.shape() == shape);
-        let gone = Vec::from_iter(self.running.extract_if(.., |name, it| !stays(name, &it.shape)));
-        let mut names = Vec::new();
-        for (name, mut query) in gone {
-            self.lost_by_removed = self.lost_by_removed.and(&query);
-            self.keep(&name, query.record(directory, true));
-            names.push(name);
+        let mut gone =
+            BTreeMap::from_iter(self.running.extract_if(.., |name, it| !stays(name, &it.shape)));
+        for (name, query) in &mut gone {
+            self.lost_by_removed = self.lost_by_removed.and(query);
+            self.keep(name, query.record(&site.sensors.directory, true));
+            site.overlay.unsubscribe(name);
         }
         for (name, record) in &mut self.records {
             if record.shape.take_if(|shape| !stays(name, shape)).is_some() {
                 (record.phenomena, record.was_active, record.state) = Default::default();
+                record
+                    .ticks
+                    .take_if(|ticks| wanted.get(name).is_none_or(|query| !ticks.suits(query)));
                 self.unsaved.insert(name.clone());
             }
         }
-        names
+        for (name, query) in wanted {
+            if let Some(running) = self.running.get_mut(&name) {
+                running.query = query;
+                continue;
+            }
+            let added = self.add(&name, query, now, site);
+            if let Some(old) = gone.remove(&name) {
+                if old.has_state() == added.has_state() {
+                    added.numbering.results = old.numbering.results;
+                    added.reported = Reported { is_edited: true, ..old.reported };
+                } else {
+                    gone.insert(name, old);
+                }
+            }
+        }
+        self.agenda = Agenda::new(&self.running);
+        gone.into_keys().collect()
     }
 
     /// Starts a query with an empty window: from its record, or else anew from `now` on.
-    pub(super) fn add(
+    fn add(
         &mut self,
         name: &str,
         query: Query,
         now: Time,
-        directory: &mut Directory,
+        site: &mut Site<'_>,
     ) -> &mut RunningQuery {
         let record = self.records.get(name);
-        let resumed = record.filter(|record| record.shape.is_some());
-        let (epoch, start) = match (resumed, record) {
-            (Some(record), _) => (record.epoch, record.start),
+        let (epoch, start) = match record {
+            Some(record) if record.shape.is_some() => (record.epoch, record.start),
+            // An edited alarm keeps its raised rows.
+            Some(record) if record.ticks.is_some() => (record.epoch, now),
             // What consumers folded of an earlier query of this name no longer holds.
-            (None, Some(_)) => (self.epochs.next(now), now),
-            (None, None) => (self.epochs.epoch, now),
+            Some(_) => (self.epochs.next(now), now),
+            None => (self.epochs.epoch, now),
         };
         let numbering = Numbering::new(name, epoch, record.map(|record| record.next));
-        let mut running = RunningQuery::new(query, start, self.history, numbering);
-        resumed.inspect(|record| running.resume(record, directory));
+        let running = RunningQuery::new((name, query), (start, record), numbering, site);
         self.running.entry(name.to_owned()).insert_entry(running).into_mut()
     }
 
-    /// Gives every query a new epoch and an empty window, to be filled from the stored arrivals.
-    pub(super) fn start_afresh(&mut self, now: Time, directory: &mut Directory) {
+    /// Gives every query a new epoch, after a crash or a step back of the clock.
+    pub(super) fn begin_epoch(&mut self, now: Time, directory: &Directory) {
         self.take_records(directory, false);
         self.epochs.epoch = self.epochs.next(now);
         for (name, record) in self.records.iter_mut().filter(|(_, it)| it.shape.is_some()) {
@@ -173,10 +213,16 @@ impl Queries {
             record.start = record.start.min(now);
             self.unsaved.insert(name.clone());
         }
+    }
+
+    /// Gives every query a new epoch and an empty window, to be filled from the stored arrivals.
+    pub(super) fn start_afresh(&mut self, now: Time, site: &mut Site<'_>) {
+        self.begin_epoch(now, &site.sensors.directory);
         for (name, RunningQuery { query, mut numbering, .. }) in std::mem::take(&mut self.running) {
             numbering.epoch = self.epochs.epoch;
-            self.add(&name, query, now, directory).numbering = numbering;
+            self.add(&name, query, now, site).numbering = numbering;
         }
+        self.wake_all();
     }
 
     fn take_records(&mut self, directory: &Directory, is_last: bool) {
@@ -197,44 +243,75 @@ impl Queries {
     }
 
     /// Takes arrivals whose results were published long ago.
-    pub(super) fn recall(&mut self, arrivals: &[Arrival], directory: &Directory) {
-        for query in self.running.values_mut() {
-            // No bundle runs yet, so none can fault.
-            query.execution.feed(arrivals, directory, &mut drop).ok();
-        }
-    }
-
-    /// Takes a batch, and leaves its last instant open.
-    pub(super) fn feed(
-        &mut self,
-        batch: &[Arrival],
-        cx: Context<'_>,
-        results: Results<'_>,
-        out: &mut Output,
-    ) {
-        for (name, query) in self.running.iter_mut().filter(|_| !batch.is_empty()) {
-            let fault = query.feed(batch, cx, results).err();
-            out.faults.extend(fault.map(|fault| (Role::Query(name.clone()), fault)));
-        }
-    }
-
-    /// Closes every instant up to the present.
-    pub(super) fn settle(&mut self, cx: Context<'_>, results: Results<'_>, out: &mut Output) {
-        for (name, query) in &mut self.running {
-            let faults = [query.settle(cx, results).err(), query.run_shadow(cx).err()];
-            for (role, fault) in [Role::Query, Role::Shadow].into_iter().zip(faults) {
-                out.faults.extend(fault.map(|fault| (role(name.clone()), fault)));
+    pub(super) fn recall(&mut self, arrivals: &[Arrival], site: &Site<'_>) {
+        for RunningQuery { ticker, execution, .. } in self.running.values_mut() {
+            match ticker {
+                Some(ticker) => _ = ticker.feed(arrivals, execution, (site.sensors, site.overlay)),
+                // No bundle runs yet, so none can fault.
+                None => _ = execution.feed(arrivals, &site.sensors.directory, &mut drop),
             }
         }
     }
 
+    /// Begins a turn with a batch, and leaves its last instant open.
+    pub(super) fn feed(
+        &mut self,
+        batch: &[Arrival],
+        site: &Site<'_>,
+        results: Results<'_>,
+        out: &mut Output,
+    ) {
+        let readers = self.agenda.readers(batch, &site.sensors.directory);
+        for name in &readers {
+            let fault =
+                self.running.get_mut(&**name).and_then(|it| it.feed(batch, site, results).err());
+            out.faults.extend(fault.map(|fault| (Role::Query(name.to_string()), fault)));
+        }
+        self.agenda.begin(readers, site.clock.time);
+    }
+
+    /// Closes every instant up to the present.
+    pub(super) fn settle(&mut self, site: &mut Site<'_>, results: Results<'_>, out: &mut Output) {
+        let mut all_due = self.agenda.all_due;
+        self.agenda.visit(&mut self.running, |name, query| {
+            let faults =
+                [query.settle(site, results).err(), query.run_shadow(site.context()).err()];
+            for (role, fault) in [Role::Query, Role::Shadow].into_iter().zip(faults) {
+                out.faults.extend(fault.map(|fault| (role(name.to_owned()), fault)));
+            }
+            // One that is overdue waits for a gateway or the archive, and is woken by them.
+            let due = query.ticker.as_ref().and_then(|ticker| ticker.due(&query.execution));
+            let due =
+                due.map(|due| due + site.ticks.settings.grace).filter(|&due| due > site.clock.time);
+            all_due = due.map_or(all_due, |due| due.min(all_due));
+        });
+        self.agenda.all_due = all_due;
+    }
+
+    /// Has the queries with ticks judge a recording up to `until` or, with `is_last`, to its end.
+    pub(super) fn play_until(
+        &mut self,
+        (until, is_last): (Time, bool),
+        site: &mut Site<'_>,
+        results: Results<'_>,
+    ) -> Result<(), Fault> {
+        self.running.values_mut().try_for_each(|query| match &mut query.ticker {
+            Some(_) if is_last => query.finish(until, site, results),
+            Some(ticker) => {
+                ticker.play_until(until);
+                query.tick(site, results)
+            }
+            None => Ok(()),
+        })
+    }
+
     /// Hands out each state that has changed and, once a second, each count.
     pub(super) fn report(&mut self, is_surveyed: bool, now: Time, out: &mut Output) {
-        for (name, query) in self.running.iter_mut().filter(|(_, it)| it.has_state()) {
-            let state = query.state(is_surveyed);
+        self.agenda.visit(&mut self.running, |name, query| {
+            let state = query.has_state().then(|| query.state(is_surveyed, now)).flatten();
             let report = state.and_then(|state| query.reported.update(state, out.is_second, now));
-            out.states.extend(report.map(|report| (name.clone(), report)));
-        }
+            out.states.extend(report.map(|report| (name.to_owned(), report)));
+        });
     }
 
     pub(super) fn brief(
@@ -253,10 +330,21 @@ impl Queries {
     pub(super) fn install(
         &mut self,
         (role, successor): (&Role, Successor),
-        cx: Context<'_>,
+        site: &mut Site<'_>,
         results: Results<'_>,
         out: &mut Output,
     ) -> Result<Option<Retired>, Fault> {
+        if let Role::Query(name) = role
+            && let Some(query) = self.running.get_mut(name)
+        {
+            // Its `WITH` first gives all that comes before the newcomer takes over.
+            if let Some(ticker) = query.ticker.as_mut().filter(|_| site.ticks.settings.is_recording)
+            {
+                ticker.play_until(site.clock.time - Span::TICK);
+            }
+            query.tick(site, results)?;
+        }
+        let cx = site.context();
         let successor = self.brief(role, successor, cx.directory).0;
         let (Role::Query(name) | Role::Shadow(name)) = role else { return Ok(None) };
         let Some(query) = self.running.get_mut(name) else { return Ok(None) };
@@ -299,10 +387,10 @@ impl Queries {
     pub fn govern(&mut self, load: Load) {
         // What came in as the turn began has waited for all of it.
         let load = Load { behind: load.behind.max(load.busy), ..load };
-        for query in self.running.values_mut() {
+        self.agenda.visit(&mut self.running, |_, query| {
             let busy = query.busy();
             query.adaptive.iter_mut().for_each(|adaptive| adaptive.govern(load, busy));
-        }
+        });
     }
 
     /// Has every query take its readings as they come, whatever its `SAMPLING` says.

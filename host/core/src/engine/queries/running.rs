@@ -7,13 +7,21 @@ use super::numbering::Numbering;
 use super::strategies::{InUse, Shadow, Successor, pairs_digest};
 use crate::engine::clock::Clock;
 use crate::engine::output::Results;
+use crate::engine::sensors::Sensors;
 use crate::engine::state::{Report, Reported, State, UnknownReason};
 use crate::engine::stored::{Epochs, QueryRecord};
+use crate::engine::ticks::{Beginning, Stride, Ticker, Ticks};
 use crate::join::{Candidate, Joiner, Retired};
+use crate::overlay::Overlay;
 use crate::query::Query;
 use crate::row::{Row, Sink};
 use crate::service::{Configured, Fault};
-use crate::{Arrival, Directory, Execution, Span, Time};
+use crate::summary::{Saved, Tally};
+use crate::{Arrival, Directory, Execution, Losses, Span, Step, Time};
+
+/// For this long after an edit an alarm keeps its state rather than be unknown, while its first
+/// tick is on its way.
+const EDIT_TAKES: Span = Span::from_secs(3);
 
 /// What consumers must be told once a rebuilt query has strategies again. Until then its rows
 /// were published long ago.
@@ -32,6 +40,20 @@ pub(in crate::engine) struct Context<'a> {
     pub(in crate::engine) clock: &'a Clock,
 }
 
+/// The rest of the engine, which a query with ticks may change.
+pub(in crate::engine) struct Site<'a> {
+    pub(in crate::engine) sensors: &'a mut Sensors,
+    pub(in crate::engine) overlay: &'a mut Overlay,
+    pub(in crate::engine) ticks: &'a mut Ticks,
+    pub(in crate::engine) clock: &'a Clock,
+}
+
+impl Site<'_> {
+    pub(super) fn context(&self) -> Context<'_> {
+        Context { directory: &self.sensors.directory, clock: self.clock }
+    }
+}
+
 /// A query, with its window, its numbers and its state.
 pub struct RunningQuery {
     /// As it was last set.
@@ -40,6 +62,8 @@ pub struct RunningQuery {
     pub start: Time,
     /// Its stages.
     pub execution: Execution,
+    /// What stands before those, if it has ticks.
+    pub ticker: Option<Box<Ticker>>,
     /// The numbers of its results.
     pub numbering: Numbering,
     /// The bundles last put in charge.
@@ -54,15 +78,42 @@ pub struct RunningQuery {
 }
 
 impl RunningQuery {
-    /// A query with an empty window and no strategies yet.
-    pub(super) fn new(query: Query, start: Time, history: Span, numbering: Numbering) -> Self {
-        let mut execution = Execution::new(&query, start, history);
+    /// A query with no strategies yet, whose window is to be filled. `record` is its own if it goes
+    /// on from `start`, and else that of a query that it replaces.
+    pub(super) fn new(
+        (name, query): (&str, Query),
+        (start, record): (Time, Option<&QueryRecord>),
+        numbering: Numbering,
+        Site { sensors, overlay, ticks, clock }: &mut Site<'_>,
+    ) -> Self {
+        let resumed = record.filter(|record| record.shape.is_some());
+        let (mut execution, ticker) = if query.has_ticks() {
+            let beginning = match record.and_then(|record| record.ticks.as_ref()) {
+                Some(ticks) if resumed.is_some() => Beginning::Resumed(start, ticks),
+                replaced => Beginning::New(replaced),
+            };
+            let now = if resumed.is_some() { clock.time.max(clock.told.time) } else { start };
+            let (mut ticker, execution) =
+                Ticker::new(&query, beginning, &ticks.settings, (sensors, overlay), now);
+            let is_resumed_join = resumed.is_some() && query.join().is_some();
+            let warm_up = ticks.next_warm_up().and_then(|id| ticker.warm_up(id, is_resumed_join));
+            ticks.warm_ups.extend(warm_up);
+            ticks.peers.doubt_marks(clock.now());
+            overlay.subscribe(name, &query, ticker.first_needed());
+            overlay.pull_only(name, ticker.spread.pulled());
+            (execution, Some(Box::new(ticker)))
+        } else {
+            overlay.subscribe(name, &query, start);
+            let settings = (&ticks.settings.zone, ticks.settings.limits);
+            (Execution::new(&query, start, overlay.config().history, settings), None)
+        };
         if let Some(joiner) = execution.joiner_mut() {
             joiner.resume(BTreeMap::new(), numbering.next.id);
         }
-        Self {
+        let mut running = Self {
             start,
             execution,
+            ticker,
             numbering,
             in_use: None,
             shadow: None,
@@ -71,11 +122,13 @@ impl RunningQuery {
             shape: query.shape(),
             resumption: None,
             query,
-        }
+        };
+        resumed.inspect(|record| running.resume(record, &mut sensors.directory));
+        running
     }
 
     /// Takes up where `record` left off. The stored arrivals are to be recalled next.
-    pub(super) fn resume(&mut self, record: &QueryRecord, directory: &mut Directory) {
+    fn resume(&mut self, record: &QueryRecord, directory: &mut Directory) {
         self.reported.before = record.state;
         let Some(joiner) = self.execution.joiner_mut() else { return };
         let mut members = |names: &[String]| {
@@ -106,6 +159,10 @@ impl RunningQuery {
             pairs_digest,
             was_active: matches!(state, Some((State::Active, _))),
             state,
+            ticks: self
+                .ticker
+                .as_ref()
+                .map(|it| it.record((&self.query, &self.execution), directory, is_last)),
         }
     }
 
@@ -116,8 +173,11 @@ impl RunningQuery {
         results: Results<'_>,
         work: impl FnOnce(&mut Execution, Sink<'_>) -> T,
     ) -> T {
-        let Self { execution, numbering, adaptive, resumption, in_use, .. } = self;
-        let sink = &mut |row: Row| {
+        let Self { execution, ticker, numbering, adaptive, resumption, in_use, .. } = self;
+        let sink = &mut |mut row: Row| {
+            if let (Row::Summary(line), Some(ticker)) = (&mut row, &ticker) {
+                ticker.flag(line, clock.time);
+            }
             adaptive.iter_mut().for_each(|adaptive| adaptive.ranking.hear(&row));
             numbering.emit(row, directory, resumption.is_none().then_some(&mut *results));
         };
@@ -131,6 +191,19 @@ impl RunningQuery {
     pub(super) fn feed(
         &mut self,
         batch: &[Arrival],
+        site: &Site<'_>,
+        results: Results<'_>,
+    ) -> Result<(), Fault> {
+        let Some(ticker) = &mut self.ticker else {
+            return self.execute(batch, site.context(), results);
+        };
+        ticker.feed(batch, &mut self.execution, (site.sensors, site.overlay));
+        Ok(())
+    }
+
+    fn execute(
+        &mut self,
+        batch: &[Arrival],
         cx: Context<'_>,
         results: Results<'_>,
     ) -> Result<(), Fault> {
@@ -140,9 +213,76 @@ impl RunningQuery {
         self.run(cx, results, |execution, sink| execution.feed(batch, cx.directory, sink))
     }
 
-    /// Closes every instant up to the present.
-    pub(super) fn settle(&mut self, cx: Context<'_>, results: Results<'_>) -> Result<(), Fault> {
-        self.run(cx, results, |execution, sink| execution.settle(cx.clock.time, cx.directory, sink))
+    /// Closes every instant up to the present or, if it has ticks, as far as readings are complete.
+    pub(super) fn settle(
+        &mut self,
+        site: &mut Site<'_>,
+        results: Results<'_>,
+    ) -> Result<(), Fault> {
+        let now = site.clock.now();
+        let Some(ticker) = &mut self.ticker else {
+            return self.close(now.time, site.context(), results);
+        };
+        let own = site.ticks.own(now.time);
+        ticker.pace(own, &self.execution, (&mut site.ticks.peers, site.overlay.config()), now);
+        let outcome = self.tick(site, results);
+        // What is due now may have come to light only on the way.
+        if let Some(ticker) = &mut self.ticker {
+            ticker.pace(own, &self.execution, (&mut site.ticks.peers, site.overlay.config()), now);
+        }
+        outcome
+    }
+
+    fn close(&mut self, until: Time, cx: Context<'_>, results: Results<'_>) -> Result<(), Fault> {
+        self.run(cx, results, |execution, sink| execution.settle(until, cx.directory, sink))
+    }
+
+    /// Judges the ticks up to its ticker's horizon.
+    pub(super) fn tick(&mut self, site: &mut Site<'_>, results: Results<'_>) -> Result<(), Fault> {
+        let events = self.ticker.as_mut().map(|ticker| ticker.events()).unwrap_or_default();
+        self.run(site.context(), results, |_, sink| {
+            events.into_iter().map(Row::Summary).for_each(sink)
+        });
+        let mut outcome = Ok(());
+        while let Some(ticker) = &mut self.ticker
+            && let Some(Stride { arrivals, until, is_repeat }) = ticker.stride(
+                (&self.query, &self.execution),
+                &mut site.sensors.directory,
+                site.clock.time,
+            )
+        {
+            let cx = site.context();
+            if is_repeat && !self.execution.joiner().is_some_and(Joiner::is_running) {
+                // No bundle runs, so none can fault.
+                self.execution.feed(&arrivals, cx.directory, &mut drop).ok();
+                until.map(|until| self.execution.settle(until, cx.directory, &mut drop));
+                continue;
+            }
+            outcome = outcome.and(self.execute(&arrivals, cx, results));
+            outcome = outcome.and(until.map_or(Ok(()), |until| self.close(until, cx, results)));
+        }
+        outcome
+    }
+
+    /// Ends a recording whose `last` reading has been played.
+    pub(super) fn finish(
+        &mut self,
+        last: Time,
+        site: &mut Site<'_>,
+        results: Results<'_>,
+    ) -> Result<(), Fault> {
+        let Some(end) = self.ticker.as_mut().and_then(|it| it.end(last, &self.execution)) else {
+            return Ok(());
+        };
+        self.tick(site, results)?;
+        self.run(site.context(), results, |execution, sink| {
+            let sink = &mut |line| sink(Row::Summary(line));
+            execution
+                .summariser_mut()
+                .into_iter()
+                .for_each(|it| it.finish(end, &site.sensors.directory, sink));
+        });
+        Ok(())
     }
 
     /// Keeps the shadow level with the query. After a fault it is gone.
@@ -189,9 +329,10 @@ impl RunningQuery {
         cx: Context<'_>,
         results: Results<'_>,
     ) -> Result<Option<Retired>, Fault> {
+        let at = self.ticker.as_mut().map_or(cx.clock.time, |ticker| ticker.cut_over());
         let retired = self.run(cx, results, |execution, sink| {
             let joiner = execution.joiner_mut();
-            joiner.map(|it| it.cut_over(cx.clock.time, candidate, cx.directory, sink)).transpose()
+            joiner.map(|it| it.cut_over(at, candidate, cx.directory, sink)).transpose()
         })?;
         self.in_use = Some(InUse { bundles, busy: self.busy() });
         let (Some(resumption), Some(joiner)) = (self.resumption, self.execution.joiner_mut())
@@ -204,7 +345,7 @@ impl RunningQuery {
                 self.numbering.epoch = epochs.next(cx.clock.told.time);
                 self.resumption = Some(Resumption::Restate);
             }
-            self.settle(cx, results)?;
+            self.close(at, cx, results)?;
         }
         // The ranking has to hear of what is live in any case.
         self.resumption.take_if(|_| !is_same);
@@ -225,9 +366,9 @@ impl RunningQuery {
         self.in_use.as_ref().map_or(Span::ZERO, |it| it.busy)
     }
 
-    /// Only a query with a window is ever active, clear or unknown.
+    /// Whether it is ever active, clear or unknown.
     pub fn has_state(&self) -> bool {
-        self.query.window().is_some()
+        self.query.has_state()
     }
 
     /// Whether it needs strategies and has none, so that what it last reported may be stale.
@@ -241,17 +382,73 @@ impl RunningQuery {
     }
 
     /// Why it would be `unknown` if it were not `active`.
-    pub fn unknown_reasons(&self) -> &[UnknownReason] {
-        &self.reported.reasons
+    pub fn unknown_reasons(&self) -> Vec<UnknownReason> {
+        self.reported.reasons.iter().cloned().chain(self.own_reason()).collect()
     }
 
-    /// Its state and count; none while only a survey could call it clear.
-    pub(super) fn state(&self, is_surveyed: bool) -> Option<(State, u64)> {
-        match self.execution.live() as u64 {
-            _ if self.is_down() => Some((State::Unknown, 0)),
-            0 if self.reported.reasons.is_empty() => is_surveyed.then_some((State::Clear, 0)),
-            0 => Some((State::Unknown, 0)),
-            count => Some((State::Active, count)),
+    /// The one that needs no survey.
+    fn own_reason(&self) -> Option<UnknownReason> {
+        let ticker = self.ticker.as_ref().filter(|_| self.has_state())?;
+        match self.tally() {
+            _ if !ticker.is_ready() => Some(UnknownReason::Warming),
+            Some(Tally { rows: 0, .. }) => Some(UnknownReason::NoRow),
+            Some(Tally { in_doubt: rows @ 1.., .. }) => Some(UnknownReason::Rows(rows)),
+            _ => None,
+        }
+    }
+
+    /// How many of a summary's or an alarm's rows stand where, on all gateways.
+    pub fn tally(&self) -> Option<Tally> {
+        Some(self.ticker.as_ref()?.tally(self.execution.summariser()?))
+    }
+
+    /// Where an alarm's rows stand, on all gateways.
+    pub fn rows(&self, directory: &Directory) -> Option<Saved> {
+        Some(self.ticker.as_ref()?.rows(self.execution.summariser()?, directory))
+    }
+
+    /// How many matching readings, pairs or phenomena are live, or rows raised.
+    pub fn count(&self) -> usize {
+        self.tally().map_or_else(|| self.execution.live(), |tally| tally.raised)
+    }
+
+    /// Its plan, `WITH` first, with what has passed each step.
+    pub fn steps(&self) -> Vec<Step> {
+        let parts = self.ticker.iter().flat_map(|ticker| ticker.parts());
+        parts.flat_map(|part| part.steps()).chain(self.execution.steps()).collect()
+    }
+
+    /// What it could not take into account.
+    pub fn losses(&self) -> Losses {
+        let mut all = self.execution.losses();
+        if let Some(ticker) = &self.ticker {
+            all.overflow += ticker.overflow();
+            for Losses { late, overflow, unplaced } in ticker.parts().map(|part| part.losses()) {
+                (all.late, all.overflow) = (all.late + late, all.overflow + overflow);
+                all.unplaced = all.unplaced.max(unplaced);
+            }
+        }
+        all
+    }
+
+    /// For how long it needs arrivals to be stored, beyond the history.
+    pub(super) fn memory(&self) -> Option<Span> {
+        self.ticker.as_ref().map_or(self.query.window(), |ticker| ticker.memory(&self.execution))
+    }
+
+    /// Its state and count; none while only a survey, or an edited alarm's first tick, can tell.
+    pub(super) fn state(&self, is_surveyed: bool, now: Time) -> Option<(State, u64)> {
+        let (count, tally) = (self.count() as u64, self.tally());
+        let is_settling =
+            tally.is_some() && self.reported.is_edited && now < self.start + EDIT_TAKES;
+        if self.is_down() {
+            Some((State::Unknown, 0))
+        } else if tally.map_or(count > 0, |tally| tally.active > 0) {
+            Some((State::Active, count))
+        } else if self.reported.reasons.is_empty() && self.own_reason().is_none() {
+            is_surveyed.then_some((State::Clear, 0))
+        } else {
+            (!is_settling).then_some((State::Unknown, count))
         }
     }
 }

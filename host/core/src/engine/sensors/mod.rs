@@ -6,6 +6,8 @@ mod series;
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 pub use self::entries::{Entries, EntryState};
 use self::health::{CLOCK_HINT, health_of};
 pub use self::health::{Diagnosis, Health, SensorHealth};
@@ -15,7 +17,9 @@ use super::config::Config;
 use super::input::{Declared, Faulty, Trouble};
 use super::state::Silence;
 use crate::directory::slot;
-use crate::{Arrival, Directory, Position, Positions, QuantityId, Reading, SensorId, Span, Time};
+use crate::{
+    Arrival, Directory, Position, Positions, QuantityId, Reading, Sensor, SensorId, Span, Time,
+};
 
 /// Every sensor, of this gateway or another.
 #[derive(Default)]
@@ -34,6 +38,8 @@ pub struct Sensors {
     pub(super) next_review: Option<Time>,
     /// The positions as of the last look for moves, and of how many sensors.
     placed: (Positions, usize),
+    /// Those that the user has retired, and that have not reported since.
+    forgotten: HashSet<SensorId>,
 }
 
 impl Sensors {
@@ -127,6 +133,39 @@ impl Sensors {
         self.changed = true;
     }
 
+    /// Numbers anew some readings that are numbered in `archived`. A sensor that is not known
+    /// here gets the position and tags that it has there.
+    pub(super) fn adopt(&mut self, readings: &[Reading], archived: &Directory) -> Vec<Reading> {
+        let adopted = |reading: &Reading| {
+            let Sensor { name, position, tags } = archived.sensor(reading.sensor);
+            let quantity = self.directory.add_quantity(archived.quantity(reading.quantity)).ok()?;
+            let sensor =
+                self.directory.add_sensor(name).ok().filter(|it| !self.forgotten.contains(it))?;
+            let known = self.directory.sensor(sensor);
+            let is_own = self.health.get(sensor.index()).is_some_and(|it| it.entry.is_some());
+            if !is_own && known.position.is_none() && known.tags.is_empty() {
+                self.directory.describe(sensor, position, tags.clone());
+            }
+            Some(Reading { sensor, quantity, ..*reading })
+        };
+        readings.iter().filter_map(adopted).collect()
+    }
+
+    /// Expects nothing more of `sensor`, until it reports again.
+    pub(super) fn forget(&mut self, sensor: SensorId) {
+        self.dismiss(sensor);
+        self.forgotten.insert(sensor);
+    }
+
+    /// Whether `sensor` has been forgotten, and has not reported since.
+    pub fn is_forgotten(&self, sensor: SensorId) -> bool {
+        self.forgotten.contains(&sensor)
+    }
+
+    pub(super) fn forgotten(&self) -> impl Iterator<Item = &str> {
+        self.forgotten.iter().map(|&sensor| self.directory.name(sensor))
+    }
+
     /// The sensor called `name`, which becomes `entry`'s if it is nobody's.
     pub(super) fn claim(&mut self, entry: usize, name: &str) -> Option<SensorId> {
         let sensor = self.directory.add_sensor(name).ok()?;
@@ -161,7 +200,9 @@ impl Sensors {
         uptime: Span,
     ) -> Option<&mut Series> {
         let quantity = self.directory.add_quantity(quantity).ok()?;
-        let sensor = self.claim(entry, name?)?;
+        let is_forgotten =
+            self.directory.find_sensor(name?).is_some_and(|it| self.is_forgotten(it));
+        let sensor = self.claim(entry, name.filter(|_| !is_forgotten)?)?;
         Some(self.series(sensor, quantity, uptime))
     }
 
@@ -196,6 +237,7 @@ impl Sensors {
     }
 
     fn recover(&mut self, sensor: SensorId) {
+        self.changed |= !self.forgotten.is_empty() && self.forgotten.remove(&sensor);
         let health = &mut self.health[sensor.index()];
         health.trouble = None;
         health.entry.inspect(|&entry| self.entries[entry].health.trouble = None);

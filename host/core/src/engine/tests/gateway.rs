@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
 use super::strategies::Cost;
 use crate::engine::*;
 use crate::overlay::Transmit;
@@ -25,6 +28,12 @@ impl Fact {
             (directory.name(sensor).into(), directory.quantity(quantity).into());
         Self { time, sensor, quantity, value: value as i32 }
     }
+
+    pub(super) fn numbered(&self, directory: &mut Directory) -> Reading {
+        let sensor = directory.add_sensor(&self.sensor).unwrap();
+        let quantity = directory.add_quantity(&self.quantity).unwrap();
+        Reading { sensor, quantity, time: self.time, value: self.value.into() }
+    }
 }
 
 /// A result, as a consumer has it.
@@ -35,6 +44,8 @@ pub(super) struct Published {
     pub(super) seq: u64,
     /// None but for a subscription.
     pub(super) fact: Option<Fact>,
+    /// As JSON, without its numbers.
+    pub(super) line: Value,
 }
 
 /// An arrival's time and reading, and whether that is of the gateway's own sensors.
@@ -64,6 +75,7 @@ impl Gateway {
         let config = Config {
             overlay: overlay::Config { max_skew: Span::from_secs(5), ..overlay::Config::new(name) },
             uplink: uplink.map(str::to_owned),
+            ticks: TickSettings { has_archive: true, ..TickSettings::live(TimeZone::UTC) },
             ..Config::alone(vec![Entry { silent_after: Some(Span::from_secs(60)), ..entry }])
         };
         let (
@@ -147,12 +159,9 @@ impl Gateway {
     fn recall(&mut self) {
         let (engine, mut page) = (self.engine.as_mut().unwrap(), Page::default());
         for (at, fact, is_own) in self.history.iter().chain(&self.uncommitted) {
-            let directory = &mut engine.sensors.directory;
-            let sensor = directory.add_sensor(&fact.sensor).unwrap();
-            let quantity = directory.add_quantity(&fact.quantity).unwrap();
-            let reading = Reading { sensor, quantity, time: fact.time, value: fact.value.into() };
+            let reading = fact.numbered(&mut engine.sensors.directory);
             page.arrivals.push(Arrival { at: *at, reading });
-            page.entries.extend(is_own.then(|| (sensor, "entry".to_owned())));
+            page.entries.extend(is_own.then(|| (reading.sensor, "entry".to_owned())));
         }
         engine.recall(page);
     }
@@ -173,6 +182,21 @@ impl Gateway {
             (at, Fact::new(reading, &sensors.directory), sensors.entry_of(reading.sensor).is_some())
         }));
         self.states.extend(output.states);
+        for WarmUp { id, times, .. } in output.warm_ups {
+            let uncommitted = self.uncommitted.iter().filter(|it| it.2).map(|it| &it.1);
+            let mut facts = Vec::from_iter(
+                self.committed.iter().chain(uncommitted).filter(|it| times.contains(&it.time)),
+            );
+            facts.sort();
+            let mut archived = Directory::default();
+            let readings =
+                Vec::from_iter(facts.into_iter().map(|fact| fact.numbered(&mut archived)));
+            readings
+                .chunks(7)
+                .map(Some)
+                .chain([None])
+                .for_each(|page| _ = engine.warm(id, page, &archived));
+        }
         if engine.queries.is_overdrawn() {
             self.commit(false);
         }
@@ -215,6 +239,18 @@ impl Gateway {
         results.filter_map(|it| Some(it.fact.as_ref()?.value)).collect()
     }
 
+    /// The lines that a query has given, each as the values of its fields but `time` and `end`.
+    pub(super) fn lines(&self, query: &str) -> Vec<String> {
+        let told = |line: &Value| {
+            let fields =
+                line.as_object().unwrap().iter().filter(|it| it.0 != "time" && it.0 != "end");
+            let words = fields
+                .map(|(key, value)| if *value == true { key.clone() } else { value.to_string() });
+            Vec::from_iter(words).join(" ").replace('"', "")
+        };
+        self.published.iter().filter(|it| it.query == query).map(|it| told(&it.line)).collect()
+    }
+
     /// The states that a query has gone through.
     pub(super) fn story(&self, query: &str) -> Vec<State> {
         let reports = self.states.iter().filter(|(name, _)| name == query);
@@ -241,6 +277,7 @@ fn publisher(published: &mut Vec<Published>) -> impl FnMut(Numbered<'_>) {
         } else {
             None
         };
-        published.push(Published { query: query.to_owned(), epoch, seq: seq.unwrap(), fact });
+        let line = json!(row.named(directory));
+        published.push(Published { query: query.to_owned(), epoch, seq: seq.unwrap(), fact, line });
     }
 }

@@ -1,9 +1,12 @@
 //! Whole engines in virtual time, alone and as a site.
 
+mod alarms;
 mod gateway;
 mod health;
 mod queries;
 mod restarts;
 mod schedules;
+mod shared_ticks;
 mod site;
 mod strategies;
+mod summaries;

@@ -81,6 +81,20 @@ impl Site {
         );
     }
 
+    /// Gives each of these readings once a second, for so many seconds. Each is written
+    /// `gateway sensor.quantity value`.
+    pub(super) fn report(&mut self, seconds: i64, readings: &[&str]) {
+        for _ in 0..seconds {
+            for reading in readings {
+                let [name, series, value] = Vec::from_iter(reading.split(' '))[..] else {
+                    panic!("{reading}")
+                };
+                self.sense(name, series, value.parse().unwrap());
+            }
+            self.run(1);
+        }
+    }
+
     /// A fault in place of `sensor.quantity`.
     pub(super) fn fail(&mut self, name: &str, series: &str) {
         let (sensor, quantity) = series.split_once('.').unwrap();

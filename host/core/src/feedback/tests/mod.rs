@@ -16,7 +16,7 @@ const HOT: &str = "DETECT PHENOMENA IN t WHERE value > 30 WINDOW 10 s SAMPLING A
 fn query(sql: &str) -> JoinQuery {
     match query::parse(sql).unwrap() {
         Query::Join(join) => join,
-        Query::Subscription(_) => panic!("not a join: {sql}"),
+        _ => panic!("not a join: {sql}"),
     }
 }
 

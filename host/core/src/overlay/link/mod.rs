@@ -71,6 +71,8 @@ pub(super) struct Link {
     sender: Sender,
     receiver: Receiver,
     pub(super) uncommitted: Uncommitted,
+    /// Direct messages that are to go behind the readings and the update of this turn.
+    held: Vec<Vec<u8>>,
     pub(super) progress: Progress,
     pub(super) heartbeat: Span,
     /// The pause between frames while the link is down, which grows to a heartbeat.
@@ -95,6 +97,7 @@ impl Link {
             sender: Sender::new(),
             receiver: Receiver::default(),
             uncommitted: Uncommitted::new(session),
+            held: Vec::new(),
             progress: Progress::default(),
             heartbeat: config.heartbeat,
             probe: FIRST_TIMEOUT,
@@ -122,12 +125,12 @@ impl Link {
 
     /// Whether a frame is about to leave, so that readings should wait for company no longer.
     pub(super) fn is_ready(&self, now: Time) -> bool {
-        (self.is_up() && self.sender.is_clear()) || self.next_frame <= now
+        (self.is_up() && self.sender.is_clear()) || self.next_frame <= now || !self.held.is_empty()
     }
 
     /// The bytes of updates and direct messages that wait to be sent.
     pub(super) fn backlog(&self) -> usize {
-        self.sender.unspooled_bytes()
+        self.sender.unspooled_bytes() + self.held.iter().map(Vec::len).sum::<usize>()
     }
 
     /// When the neighbour will have been silent for too long.
@@ -144,6 +147,16 @@ impl Link {
     pub(super) fn send(&mut self, message: Vec<u8>) {
         self.sender.push(message.into(), None);
         self.next_frame = Time::MIN;
+    }
+
+    /// The same, once it is [released](Self::release).
+    pub(super) fn hold(&mut self, message: Vec<u8>) {
+        self.held.push(message);
+        self.next_frame = Time::MIN;
+    }
+
+    pub(super) fn release(&mut self) {
+        std::mem::take(&mut self.held).into_iter().for_each(|message| self.send(message));
     }
 
     /// Spools and sends a batch, and returns how many older readings made room for it.

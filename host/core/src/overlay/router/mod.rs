@@ -19,8 +19,17 @@ use crate::{Directory, QuantityId, SensorId, Span, Time};
 /// What someone wants of this gateway.
 #[derive(Debug)]
 pub(super) enum Want {
-    Query { name: String, subscription: Subscription, start: Time },
-    Fragment { port: Port, fragment: Arc<Fragment> },
+    /// Without a window its terms are not joined. It may be held to `only` some gateways.
+    Query {
+        name: String,
+        subscription: Subscription,
+        start: Time,
+        only: Option<BTreeSet<String>>,
+    },
+    Fragment {
+        port: Port,
+        fragment: Arc<Fragment>,
+    },
 }
 
 #[derive(Debug)]
@@ -123,8 +132,16 @@ impl Router {
 
     pub(super) fn subscribe(&mut self, name: &str, subscription: Subscription, start: Time) {
         self.unsubscribe(name);
-        let id = self.add(Want::Query { name: name.to_owned(), subscription, start });
+        let id = self.add(Want::Query { name: name.to_owned(), subscription, start, only: None });
         self.queries.insert(name.to_owned(), id);
+    }
+
+    pub(super) fn pull_only(&mut self, name: &str, nodes: Option<BTreeSet<String>>) {
+        let Some(&id) = self.queries.get(name) else { return };
+        if let Some(Demand { want: Want::Query { only, .. }, .. }) = self.demands.get_mut(&id) {
+            *only = nodes;
+            self.stale.insert(id);
+        }
     }
 
     pub(super) fn unsubscribe(&mut self, name: &str) {
@@ -187,6 +204,16 @@ impl Router {
     fn place(&mut self, id: DemandId, directory: &Directory) {
         let (port, whole, to_run) = match &self.demands[&id].want {
             Want::Fragment { port, fragment } => (*port, fragment.clone(), fragment.clone()),
+            Want::Query {
+                subscription: Subscription { terms, window: None, .. },
+                start,
+                only,
+                ..
+            } => {
+                let (to_run, parts) = self.split_apart(terms, *start, only.as_ref(), directory);
+                self.forwarder.install(id, Port::LOCAL, Arc::new(to_run));
+                return self.set_parts(id, parts);
+            }
             Want::Query { subscription, start, .. } => {
                 let Some(whole) = self.reduce(subscription, *start, directory) else {
                     self.forwarder.remove(id);
@@ -214,20 +241,48 @@ impl Router {
         start: Time,
         directory: &Directory,
     ) -> Option<Fragment> {
-        let reduced = |term: &Term| {
-            let quantity = directory.find_quantity(&term.quantity)?;
-            let (values, times) = (term.values(), term.times());
-            let times = start.max(*times.start())..=*times.end();
-            let possible = !values.is_empty() && !times.is_empty();
-            possible.then(|| FragmentTerm {
-                quantity,
-                values,
-                times,
-                sensors: self.sources_of(term, directory),
-            })
-        };
-        let terms = subscription.terms.iter().map(reduced).collect::<Option<_>>()?;
-        Some(Fragment { terms, window: subscription.window.unwrap_or(Span::ZERO) })
+        let terms = subscription.terms.iter().map(|term| self.reduce_term(term, start, directory));
+        Some(Fragment {
+            terms: terms.collect::<Option<_>>()?,
+            window: subscription.window.unwrap_or(Span::ZERO),
+        })
+    }
+
+    fn reduce_term(&self, term: &Term, start: Time, directory: &Directory) -> Option<FragmentTerm> {
+        let quantity = directory.find_quantity(&term.quantity)?;
+        let (values, times) = (term.values(), term.times());
+        let times = start.max(*times.start())..=*times.end();
+        let possible = !values.is_empty() && !times.is_empty();
+        possible.then(|| FragmentTerm {
+            quantity,
+            values,
+            times,
+            sensors: self.sources_of(term, directory),
+        })
+    }
+
+    /// What to run here and what to ask of the neighbours, for terms that each stand alone.
+    fn split_apart(
+        &self,
+        terms: &[Term],
+        start: Time,
+        only: Option<&BTreeSet<String>>,
+        directory: &Directory,
+    ) -> (Fragment, Vec<Part>) {
+        let (mut all, mut parts) = (Fragment { terms: Vec::new(), window: Span::ZERO }, Vec::new());
+        for (index, term) in terms.iter().enumerate() {
+            let Some(mut term) = self.reduce_term(term, start, directory) else { continue };
+            if let Some(only) = only {
+                let owner = |sensor| self.site.owner(directory.name(sensor));
+                term.sensors
+                    .retain(|&it| owner(it).is_some_and(|(node, ..)| only.contains(&**node)));
+            }
+            let alone = Fragment { terms: vec![term], window: Span::ZERO };
+            let own = split(&alone, Port::LOCAL, &self.site.sources).into_iter();
+            parts.extend(own.map(|part| Part { terms: vec![index], ..part }));
+            all.terms.extend(alone.terms);
+        }
+        (self.remote_only(&all), parts)
     }
 
     /// Local queries get local readings directly, so those need not be tested here.
@@ -258,6 +313,10 @@ impl Router {
             self.askers.insert(self.last_id, id);
             demand.parts.push((self.last_id, part));
         }
+    }
+
+    pub(super) fn subscribers(&self) -> impl Iterator<Item = &str> {
+        self.queries.keys().map(String::as_str)
     }
 
     pub(super) fn query(&self, name: &str) -> Option<&Demand> {

@@ -19,6 +19,8 @@ pub enum Form {
     Subscription,
     Pairs,
     Phenomena,
+    Summary,
+    Alarm,
 }
 
 /// One query.
@@ -35,14 +37,14 @@ pub struct QueryView {
     pub quantities: Vec<String>,
     /// Whether the manifest has it.
     pub in_manifest: bool,
-    /// None without a window.
+    /// None for a summary, and without a window.
     pub state: Option<State>,
     /// When it took that state.
     pub since: Option<Time>,
     /// Why it would be `unknown` if it were not `active`.
     #[serde(rename = "doubts")]
     pub unknown_reasons: Vec<String>,
-    /// Its live readings, pairs or phenomena.
+    /// Its live readings, pairs or phenomena, or its raised rows.
     pub count: usize,
     /// How many results it has given.
     pub results: u64,
@@ -50,6 +52,18 @@ pub struct QueryView {
     pub epoch: u64,
     /// Its plan.
     pub steps: Vec<Step>,
+    /// None unless it is a summary or an alarm.
+    #[serde(default)]
+    pub rows: Option<RowsView>,
+    /// What a row is, in words. This and the next two are only from `Explain`.
+    #[serde(default)]
+    pub row_meanings: Vec<String>,
+    /// Where each part of a query with ticks runs, in words.
+    #[serde(default)]
+    pub places: Vec<String>,
+    /// What its author may not expect.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// What it could not take into account.
     pub losses: Losses,
     /// The bundles in charge; none for a subscription.
@@ -66,6 +80,38 @@ pub struct QueryView {
     pub fragments: Vec<FragmentView>,
     /// What follows its state.
     pub outputs: Vec<OutputView>,
+}
+
+/// The rows of a summary or an alarm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct RowsView {
+    /// The names of their keys.
+    pub keys: Vec<String>,
+    /// The names of their other columns.
+    pub columns: Vec<String>,
+    /// The zone of its ticks.
+    pub timezone: String,
+    /// How many rows an alarm has.
+    pub judged: usize,
+    /// How many of those are in doubt.
+    pub in_doubt: usize,
+    /// Those that are raised, and then those that are waiting or in doubt; only from `Explain`.
+    pub notable: Vec<RowView>,
+}
+
+/// Where one row of an alarm stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct RowView {
+    /// The values of its keys.
+    pub key: Vec<Option<String>>,
+    /// When it was raised, if it is.
+    pub raised: Option<Time>,
+    /// Since when it has been waiting on a `FOR`: to clear if it is raised, and else to be raised.
+    pub waiting_since: Option<Time>,
+    /// Why it is in doubt, if it is.
+    pub doubt: Option<String>,
 }
 
 /// A similarity and a join at work.

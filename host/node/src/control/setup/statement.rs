@@ -16,7 +16,8 @@ pub(crate) struct Statement {
 impl TryFrom<String> for Statement {
     type Error = Problem;
     fn try_from(sql: String) -> Result<Self, Problem> {
-        let query = parse(&sql).map_err(|error| Problem::in_query(&sql, error))?;
+        let query = parse(&sql).and_then(|query| query.check_live().map(|()| query));
+        let query = query.map_err(|error| Problem::in_query(&sql, error))?;
         Ok(Self { sql, query })
     }
 }

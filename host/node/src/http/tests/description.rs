@@ -75,7 +75,7 @@ pub(super) fn example_of(name: &str) -> Value {
 /// A field that only one side has, or has with another type, does not survive the round trip.
 #[track_caller]
 fn assert_describes<T: Serialize + DeserializeOwned>(name: &str) {
-    for choice in 0..8 {
+    for choice in 0..9 {
         let mut examples = Examples { choice, enumerations: Vec::new() };
         let example = examples.of(&DESCRIPTION["components"]["schemas"][name], "");
         let read = serde_json::from_value::<T>(example.clone());

@@ -25,6 +25,8 @@ fn every_request_reaches_the_backend_as_it_was_made() {
         Request::Results { name: odd(), after: None },
         Request::Results { name: odd(), after: Some(u64::MAX) },
         Request::AddQuery { name: odd(), sql: odd() },
+        Request::EditQuery { name: odd(), sql: odd() },
+        Request::ForgetSensor { sensor: odd() },
         Request::RemoveQuery { name: odd() },
         Request::Swap { name: odd(), clauses: odd(), shadow: true },
         Request::Promote { name: odd() },

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 
 use isotherm_core::Span;
+use isotherm_core::query::summary::Type;
+use isotherm_core::summary::{Cell, Line};
 use serde_json::{Value, json};
 
 use super::state;
@@ -70,6 +72,54 @@ impl HomeAssistant {
     /// A sensor's value. It is not retained, or a dead sensor would look alive after a restart.
     pub(crate) fn value(&self, sensor: &str, quantity: &str, value: f64) -> Message {
         Message::new(self.value_topic(sensor, quantity), value.to_string())
+    }
+
+    /// Announces one column of a summary's row, and gives the topic of its values too.
+    pub(crate) fn announce_column(
+        &self,
+        query: &str,
+        line: &Line,
+        column: usize,
+    ) -> (Message, String) {
+        let name = &*line.heading.columns[column];
+        let words = Vec::from_iter(
+            [query].into_iter().chain(line.key.iter().flatten().map(|it| &**it)).chain([name]),
+        );
+        // No escaped name is a lone `_`.
+        let keys = line
+            .key
+            .iter()
+            .map(|key| key.as_deref().filter(|it| !it.is_empty()).map_or("_".to_owned(), escape));
+        let path = Vec::from_iter([escape(query)].into_iter().chain(keys).chain([escape(name)]));
+        let topic = format!("isotherm/{}/summaries/{}", self.node, path.join("/"));
+        let mut entity = json!({"name": words.join(" "), "state_topic": topic});
+        match (line.heading.kinds[column], class_and_unit(name)) {
+            (Type::Time, _) => entity["device_class"] = "timestamp".into(),
+            (Type::Number, unit) => {
+                entity["state_class"] = "measurement".into();
+                let keeps_unit =
+                    !["count_", "sum_", "slope_", "stddev_"].iter().any(|it| name.starts_with(it));
+                if let Some((class, unit)) = unit.filter(|_| keeps_unit) {
+                    (entity["device_class"], entity["unit_of_measurement"]) =
+                        (class.into(), unit.into());
+                }
+            }
+            _ => {}
+        }
+        (self.announce("sensor", &format!("summary___{}", path.join("__")), entity), topic)
+    }
+
+    /// The value of a summary's column. It is retained, since the next may be a day away.
+    pub(crate) fn cell(topic: &str, cell: &Cell) -> Message {
+        let text = match cell {
+            Cell::Null => "None".to_owned(),
+            Cell::Count(count) => count.to_string(),
+            Cell::Number(number) => number.to_string(),
+            Cell::Truth(truth) => truth.to_string(),
+            Cell::Text(text) => text.to_string(),
+            Cell::Time(time) => time.to_string(),
+        };
+        Message::retained(topic.to_owned(), text)
     }
 
     fn value_topic(&self, sensor: &str, quantity: &str) -> String {

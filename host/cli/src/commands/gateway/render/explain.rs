@@ -2,23 +2,28 @@
 
 use isotherm_core::join::Agreement;
 use isotherm_core::{Losses, Step};
-use isotherm_node::api::{FragmentView, OutputView, QueryView, StrategiesView};
+use isotherm_node::api::{FragmentView, OutputView, QueryView, RowView, RowsView, StrategiesView};
 use isotherm_node::http::word;
 
 use super::table::Table;
 use super::{status, tally};
 
 pub(super) fn show(query: &QueryView) -> String {
-    let sections = [summary(query), plan(&query.steps)].into_iter().chain(strategies(query));
+    let sections = [summary(query), plan(query)].into_iter();
+    let sections = sections.chain(strategies(query)).chain(query.rows.as_ref().and_then(rows));
     sections.collect::<Vec<_>>().join("\n")
 }
 
 fn summary(query: &QueryView) -> String {
     let mut table = Table::default();
     table.fields("query", query.sql.lines());
+    table.fields("rows", &query.row_meanings);
+    table.fields("runs", &query.places);
+    table.fields("warnings", &query.warnings);
     if let Some(state) = query.state {
         let since = query.since.map(|since| format!(" since {since}")).unwrap_or_default();
-        table.field("state", format!("{state}{since}, with {} live", query.count));
+        let what = if query.rows.is_some() { "raised" } else { "live" };
+        table.field("state", format!("{state}{since}, with {} {what}", query.count));
     }
     table.fields("doubts", &query.unknown_reasons);
     table.field("results", format!("{}, in epoch {}", query.results, query.epoch));
@@ -40,14 +45,35 @@ fn summary(query: &QueryView) -> String {
     table.to_string()
 }
 
-fn plan(steps: &[Step]) -> String {
+fn plan(query @ QueryView { steps, .. }: &QueryView) -> String {
     let mut table = Table::headed(["step", "clause", "gave", ""]);
-    let first_empty = steps.iter().position(|step| step.count == 0);
+    // Where other gateways do some of the work, a step that gives nothing here stops nothing.
+    let first_empty =
+        steps.iter().position(|step| step.count == 0).filter(|_| query.places.len() < 2);
     for (index, Step { stage, clause, count, unit }) in steps.iter().enumerate() {
         let mark = if first_empty == Some(index) { "<- nothing gets past here" } else { "" };
         table.row([&word(stage), clause, &format!("{count} {unit}"), &mark]);
     }
     table.to_string()
+}
+
+/// The rows of an alarm that are raised, waiting or in doubt.
+fn rows(view: &RowsView) -> Option<String> {
+    let mut table = Table::headed(["row", "stands", "in doubt"]);
+    for RowView { key, raised, waiting_since, doubt } in &view.notable {
+        let key = Vec::from_iter(key.iter().map(|it| it.as_deref().unwrap_or("(none)")));
+        let key = if key.is_empty() { "(all)".to_owned() } else { key.join(", ") };
+        let stands = match (raised, waiting_since) {
+            (Some(raised), Some(since)) => {
+                format!("raised at {raised}, waiting on FOR to clear since {since}")
+            }
+            (Some(raised), None) => format!("raised at {raised}"),
+            (None, Some(since)) => format!("waiting on FOR since {since}"),
+            (None, None) => "not raised".to_owned(),
+        };
+        table.row([&key, &stands, &doubt.as_deref().unwrap_or_default()]);
+    }
+    (!view.notable.is_empty()).then(|| table.to_string())
 }
 
 fn strategies(query: &QueryView) -> Option<String> {
