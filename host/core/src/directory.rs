@@ -142,7 +142,7 @@ impl Directory {
     }
 
     /// Rises whenever a position or tag changes, so that what was cached about sensors can go.
-    pub(crate) fn revision(&self) -> u64 {
+    pub fn revision(&self) -> u64 {
         self.revision
     }
 
