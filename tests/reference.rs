@@ -107,6 +107,7 @@ impl Reference {
     /// The lines, in order.
     pub(crate) fn phenomena(&self, strength: usize, min_sensors: usize) -> Vec<Value> {
         let (mut rows, mut old, mut fresh) = (Vec::new(), BTreeMap::<u64, Group>::new(), 1..);
+        let mut lives = BTreeMap::<u64, Vec<&Offered>>::new();
         for (now, live) in self.instants() {
             let mut free = self.groups(&live, now, strength);
             free.retain(|group| group.len() >= min_sensors);
@@ -122,15 +123,30 @@ impl Reference {
                 }
             }
             new.extend(free.into_iter().map(|group| (fresh.next().unwrap(), group)));
+            for (&id, members) in &new {
+                let theirs = live.iter().filter(|r| members.contains(&*r.sensor));
+                lives.entry(id).or_default().extend(theirs);
+            }
             for id in old.keys().chain(new.keys()).copied().collect::<BTreeSet<_>>() {
                 if let Some((event, related)) = event(id, &old, &new) {
                     let members = new.get(&id).cloned().unwrap_or_default();
-                    rows.push(self.line(now, event, id, &members, &related, &live));
+                    let mut line = self.line(now, event, id, &members, &related, &live);
+                    line["lowest"] = self.least(&lives[&id], |value| value);
+                    line["highest"] = self.least(&lives[&id], |value| -value);
+                    rows.push(line);
                 }
             }
             old = new;
         }
         rows
+    }
+
+    /// The reading with the least `key`; of several the earliest, and then by sensor.
+    fn least(&self, readings: &[&Offered], key: fn(f64) -> f64) -> Value {
+        let order = |r: &Offered| (key(r.value), r.time, r.sensor.clone());
+        let r = readings.iter().min_by(|a, b| order(a).partial_cmp(&order(b)).unwrap()).unwrap();
+        let at = self.places.get(&r.sensor).map(|place| json!({"x": place[0], "y": place[1]}));
+        json!({"value": r.value, "sensor": r.sensor, "time": printed(r.time), "at": at})
     }
 
     fn line(

@@ -1,9 +1,9 @@
 //! What queries give, and its shape in JSON.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::summary::Line;
-use crate::{Directory, Reading, SensorId, Time};
+use crate::{Directory, Position, Reading, SensorId, Time};
 
 /// One result of a query.
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +87,35 @@ pub struct Change {
     pub figures: Option<Figures>,
     /// The mean of the members' positions.
     pub centre: Option<Centre>,
+    /// Over its whole life so far.
+    pub extremes: Option<Extremes>,
+}
+
+/// A phenomenon's lowest and highest reading. `S` is a sensor's number, or its name.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct Extremes<S = SensorId> {
+    pub lowest: Extreme<S>,
+    pub highest: Extreme<S>,
+}
+
+/// One of them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are a reading's fields")]
+pub struct Extreme<S = SensorId> {
+    pub value: f64,
+    pub sensor: S,
+    pub time: Time,
+}
+
+impl<S> Extremes<S> {
+    /// The same with its sensors called otherwise; none if `rename` has nothing for one.
+    pub fn renamed<T>(&self, mut rename: impl FnMut(&S) -> Option<T>) -> Option<Extremes<T>> {
+        let mut renamed = |Extreme { value, sensor, time }: &Extreme<S>| {
+            Some(Extreme { value: *value, sensor: rename(sensor)?, time: *time })
+        };
+        Some(Extremes { lowest: renamed(&self.lowest)?, highest: renamed(&self.highest)? })
+    }
 }
 
 /// A summary of some readings' values.
@@ -108,6 +137,16 @@ pub enum Centre {
 }
 
 impl Row {
+    /// What users see as its `time`.
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Reading { reading, .. } => reading.time,
+            Self::Pair(pair) => pair.time,
+            Self::Phenomenon(change) => change.time,
+            Self::Summary(line) => line.time,
+        }
+    }
+
     /// The row with names in place of numbers, in the shape that users receive.
     pub fn named<'a>(&'a self, directory: &'a Directory) -> impl Serialize + 'a {
         match self {
@@ -138,6 +177,8 @@ impl Row {
                 min: change.figures.map(|figures| figures.min),
                 max: change.figures.map(|figures| figures.max),
                 centre: change.centre,
+                lowest: change.extremes.map(|it| NamedExtreme::of(it.lowest, directory)),
+                highest: change.extremes.map(|it| NamedExtreme::of(it.highest, directory)),
             },
             Self::Summary(line) => Named::Summary(line),
         }
@@ -175,6 +216,26 @@ enum Named<'a> {
         min: Option<f64>,
         max: Option<f64>,
         centre: Option<Centre>,
+        lowest: Option<NamedExtreme<'a>>,
+        highest: Option<NamedExtreme<'a>>,
     },
     Summary(&'a Line),
+}
+
+#[derive(Serialize)]
+struct NamedExtreme<'a> {
+    value: f64,
+    sensor: &'a str,
+    time: Time,
+    at: Option<Centre>,
+}
+
+impl<'a> NamedExtreme<'a> {
+    fn of(Extreme { value, sensor, time }: Extreme, directory: &'a Directory) -> Self {
+        let at = directory.positions().of(sensor).map(|position| match position {
+            Position::Plane { x, y, .. } => Centre::Plane { x, y },
+            Position::Globe { lat, lon, .. } => Centre::Globe { lat, lon },
+        });
+        Self { value, sensor: directory.name(sensor), time, at }
+    }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::State;
 use super::ticks::TickRecord;
+use crate::row::Extremes;
 use crate::{Arrival, SensorId, Span, Time};
 
 /// All that earlier runs have committed, but for the arrivals.
@@ -50,7 +51,7 @@ pub struct RunRecord {
     #[serde(flatten)]
     pub(super) epochs: Epochs,
     /// The clock at a clean stop; none while the gateway runs, and so after a crash.
-    pub(super) stopped_at: Option<Time>,
+    pub stopped_at: Option<Time>,
     /// What a clean stop found waiting, until its time has come.
     #[serde(default)]
     pub(super) waiting: Vec<Waiting>,
@@ -122,6 +123,8 @@ pub struct QueryRecord {
     pub(super) epoch: u64,
     pub(super) next: Counters,
     pub(super) phenomena: BTreeMap<u64, Vec<String>>,
+    #[serde(default)]
+    pub(super) extremes: BTreeMap<u64, Extremes<String>>,
     /// Only after a clean stop.
     pub(super) pairs_digest: Option<u64>,
     /// Whether it was active.

@@ -1,12 +1,14 @@
 //! What can be asked of a running pair or phenomenon query.
 
+use std::collections::BTreeMap;
+
 use super::pairs::Pairs;
 use super::report::{self, Record};
 use super::state::Matches;
 use super::tracker::Tracker;
 use super::{Counts, Joiner, Mode};
 use crate::query::JoinQuery;
-use crate::row::{Event, Row, Sink};
+use crate::row::{Change, Event, Extremes, Row, Sink};
 use crate::{Directory, Losses, SensorId, Stage, Step, Time};
 
 impl Joiner {
@@ -49,13 +51,19 @@ impl Joiner {
         phenomena.map(|(&id, members)| (id, &members[..]))
     }
 
+    /// Each phenomenon's lowest and highest reading so far, by id.
+    pub fn extremes(&self) -> &BTreeMap<u64, Extremes> {
+        &self.record.extremes.by_id
+    }
+
     /// Every live pair or phenomenon as if it had just formed, for someone who has missed them.
     pub fn restate(&mut self, directory: &Directory, sink: Sink<'_>) {
         let (now, window) = (self.state.clock, &self.state.window);
         for (id, members) in self.phenomena() {
             let members = members.to_vec();
             let change = report::describe(id, Event::Appear, members, now, window, directory);
-            sink(Row::Phenomenon(change));
+            let extremes = self.extremes().get(&id).copied();
+            sink(Row::Phenomenon(Change { extremes, ..change }));
         }
         if let Matches::Pairs(live) = &self.state.matches {
             let mut reporter = self.record.reporter(directory, sink);

@@ -6,6 +6,7 @@
 
 mod candidate;
 mod edges;
+mod extremes;
 mod inspect;
 mod observer;
 mod pairing;
@@ -32,7 +33,7 @@ use self::state::{JoinState, Matches};
 use self::tracker::Tracker;
 use self::window::Entry;
 use crate::query::{Call, JoinQuery, Scan};
-use crate::row::Sink;
+use crate::row::{Extremes, Sink};
 use crate::service::{Fault, Note, Pass, Service, Strategies};
 use crate::{Arrival, Directory, QuantityId, SensorId, Time};
 
@@ -100,6 +101,7 @@ impl Joiner {
         let record = Record {
             quantity: QuantityId(0),
             tracker: query.detect.map(|detect| Tracker::new(detect.min_sensors)),
+            extremes: Default::default(),
             notes: None,
             edges_formed: 0,
             phenomena_found: 0,
@@ -139,6 +141,11 @@ impl Joiner {
             self.record.phenomena_found = phenomena.len() as u64;
             tracker.resume(phenomena, next_id);
         }
+    }
+
+    /// Carries on what [`Self::extremes`] gave in an earlier run.
+    pub fn resume_extremes(&mut self, extremes: BTreeMap<u64, Extremes>) {
+        self.record.extremes.by_id = extremes;
     }
 
     /// Takes arrivals of any quantity, and leaves the last one's instant open.

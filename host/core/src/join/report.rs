@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::extremes::LifeExtremes;
 use super::observer::Observer;
 use super::succession::Fate;
 use super::tracker::Tracker;
@@ -15,6 +16,7 @@ pub(super) struct Record {
     /// Known from the first reading on.
     pub(super) quantity: QuantityId,
     pub(super) tracker: Option<Tracker>,
+    pub(super) extremes: LifeExtremes,
     /// Waiting for the join's next batch; none unless it wants them.
     pub(super) notes: Option<Vec<Note>>,
     pub(super) edges_formed: u64,
@@ -73,15 +75,35 @@ impl Observer for Reporter<'_> {
     fn close(&mut self, instant: Time, window: &Window) {
         let Some(tracker) = &mut self.record.tracker else { return };
         let fates = tracker.evaluate(self.directory);
+        let lives = &mut self.record.extremes;
+        lives.catch_up((window, instant), |sensor| tracker.phenomenon_of(sensor), self.directory);
         if let Some(notes) = &mut self.record.notes {
             note_moves(&fates, notes);
         }
         for Fate { id, event, before, after, related } in fates {
             self.record.phenomena_found += u64::from(before.is_empty());
+            let joined = newcomers(&before, &after, self.directory);
+            window.live(&joined, instant).for_each(|entry| lives.add(id, entry, self.directory));
+            let extremes = match after.is_empty() {
+                true => lives.by_id.remove(&id),
+                false => lives.by_id.get(&id).copied(),
+            };
             let change = describe(id, event, after, instant, window, self.directory);
-            (self.sink)(Row::Phenomenon(Change { related, ..change }));
+            (self.sink)(Row::Phenomenon(Change { related, extremes, ..change }));
         }
     }
+}
+
+/// Those of `after` that are not in `before`. Both are sorted by name.
+fn newcomers(before: &[SensorId], after: &[SensorId], directory: &Directory) -> Vec<SensorId> {
+    let mut before = before.iter().peekable();
+    let is_new = |sensor: &SensorId| {
+        let is_gone =
+            |old: &&SensorId| *old != sensor && directory.name(**old) < directory.name(*sensor);
+        while before.next_if(is_gone).is_some() {}
+        before.next_if(|old| *old == sensor).is_none()
+    };
+    after.iter().copied().filter(is_new).collect()
 }
 
 /// Notes each sensor that is in another phenomenon than before, or in none.
@@ -104,9 +126,9 @@ pub(super) fn describe(
     window: &Window,
     directory: &Directory,
 ) -> Change {
-    let figures = figures(window.values(&members, time));
+    let figures = figures(window.live(&members, time).map(|entry| entry.value));
     let centre = centre(members.iter().filter_map(|&member| directory.positions().of(member)));
-    Change { time, event, id, members, related: Vec::new(), figures, centre }
+    Change { time, event, id, members, related: Vec::new(), figures, centre, extremes: None }
 }
 
 fn figures(values: impl Iterator<Item = f64>) -> Option<Figures> {

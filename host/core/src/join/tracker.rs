@@ -54,6 +54,10 @@ impl Tracker {
         &self.phenomena
     }
 
+    pub(super) fn phenomenon_of(&self, sensor: SensorId) -> Option<u64> {
+        self.nodes.get(sensor.index())?.phenomenon
+    }
+
     pub(super) fn add_edge(&mut self, a: SensorId, b: SensorId) {
         slot(&mut self.nodes, a).edges.push(b);
         slot(&mut self.nodes, b).edges.push(a);

@@ -148,10 +148,10 @@ impl Window {
         *self = Self::new(self.span, id);
     }
 
-    /// The values of these sensors' readings that are live at `now`.
+    /// These sensors' entries that are live at `now`.
     ///
     /// The sensors take turns, since each step back along one sensor's entries waits for memory.
-    pub(super) fn values(&self, sensors: &[SensorId], now: Time) -> impl Iterator<Item = f64> {
+    pub(super) fn live(&self, sensors: &[SensorId], now: Time) -> impl Iterator<Item = &Entry> {
         let is_held = |id: &Id| *id >= self.first;
         let latest = sensors.iter().filter_map(|sensor| *self.latest.get(sensor.index())?);
         let mut turns = VecDeque::from_iter(latest.filter(is_held));
@@ -163,7 +163,7 @@ impl Window {
             }
             Some(&self[id])
         });
-        entries.filter(move |entry| entry.time + self.span > now).map(|entry| entry.value)
+        entries.filter(move |entry| entry.time + self.span > now)
     }
 
     fn offset(&self, id: Id) -> usize {

@@ -91,5 +91,5 @@ fn sensors() -> impl Iterator<Item = (SensorId, usize, usize)> {
 /// The scorer reads only the time, the id and the members.
 fn change(time: Time, id: u64, members: Vec<SensorId>) -> Change {
     let (event, related) = (Event::Change, Vec::new());
-    Change { time, event, id, members, related, figures: None, centre: None }
+    Change { time, event, id, members, related, figures: None, centre: None, extremes: None }
 }

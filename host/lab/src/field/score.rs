@@ -174,6 +174,7 @@ mod tests {
             related: Vec::new(),
             figures: None,
             centre: None,
+            extremes: None,
         };
         let [truth, reported] =
             [truth, reported].map(|rows| Vec::from_iter(rows.iter().map(change)));

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use isotherm_core::row::Extreme;
 use isotherm_csv::text_cell;
 
 use super::line::{Centre, Change, Line, Shape};
@@ -12,6 +13,26 @@ pub(super) fn header(shape: Shape) -> &'static str {
         Shape::Pair => "time,sign,i,j,value,ts,j_value,j_ts",
         Shape::Phenomenon => "time,event,id,members,related,mean,min,max,x,y,lat,lon",
     }
+}
+
+/// These come last, after any that a gateway adds, so that no earlier column has moved.
+pub(super) fn last_columns(shape: Shape) -> &'static str {
+    match shape {
+        Shape::Phenomenon => {
+            ",lowest,lowest_sensor,lowest_time,highest,highest_sensor,highest_time"
+        }
+        _ => "",
+    }
+}
+
+pub(super) fn write_last_columns(line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
+    let Line::Phenomenon(Change { lowest, highest, .. }) = line else { return Ok(()) };
+    [lowest, highest].into_iter().try_for_each(|extreme| match extreme {
+        Some(Extreme { value, sensor, time }) => {
+            write!(out, ",{value},{},{time}", text_cell(sensor))
+        }
+        None => write!(out, ",,,"),
+    })
 }
 
 pub(super) fn write(line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
@@ -28,7 +49,7 @@ pub(super) fn write(line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
 }
 
 fn write_change(change: &Change, out: &mut Vec<u8>) -> io::Result<()> {
-    let Change { time, event, id, members, related, mean, min, max, centre } = change;
+    let Change { time, event, id, members, related, mean, min, max, centre, .. } = change;
     // Ids may hold anything, so the list is itself a row of cells, separated by semicolons.
     let members = members.iter().map(|member| text_cell(member)).collect::<Vec<_>>().join(";");
     let related = related.iter().map(u64::to_string).collect::<Vec<_>>().join(";");

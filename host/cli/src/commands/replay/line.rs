@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use isotherm_core::query::Query;
-use isotherm_core::row::{self, Event, Row, Sign};
+use isotherm_core::row::{self, Event, Extreme, Row, Sign};
 use isotherm_core::{Directory, Time, summary};
 use serde::Deserialize;
 
@@ -71,6 +71,10 @@ pub(super) struct Change<'a> {
     pub(super) min: Option<f64>,
     pub(super) max: Option<f64>,
     pub(super) centre: Option<Centre>,
+    #[serde(default)]
+    pub(super) lowest: Option<Extreme<Cow<'a, str>>>,
+    #[serde(default)]
+    pub(super) highest: Option<Extreme<Cow<'a, str>>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -84,6 +88,7 @@ impl<'a> Line<'a> {
     /// Gives back a summary's or an alarm's line, whose columns are not fixed.
     pub(super) fn of(row: &'a Row, directory: &'a Directory) -> Result<Self, &'a summary::Line> {
         let name = |sensor| Cow::from(directory.name(sensor));
+        let named = |Extreme { value, sensor, time }| Extreme { value, sensor: name(sensor), time };
         Ok(match row {
             Row::Summary(line) => return Err(line),
             Row::Reading { reading, .. } => Self::Reading {
@@ -111,6 +116,8 @@ impl<'a> Line<'a> {
                 mean: change.figures.map(|figures| figures.mean),
                 min: change.figures.map(|figures| figures.min),
                 max: change.figures.map(|figures| figures.max),
+                lowest: change.extremes.map(|extremes| named(extremes.lowest)),
+                highest: change.extremes.map(|extremes| named(extremes.highest)),
                 centre: change.centre.map(|centre| match centre {
                     row::Centre::Plane { x, y } => Centre::Plane { x, y },
                     row::Centre::Globe { lat, lon } => Centre::Globe { lat, lon },

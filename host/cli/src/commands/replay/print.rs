@@ -8,6 +8,7 @@ use isotherm_core::row::Row;
 use jiff::tz::TimeZone;
 
 use super::columns::Columns;
+use super::csv;
 use super::line::{Line, Received, Shape};
 use super::table::Table;
 
@@ -80,11 +81,18 @@ impl<W: Write> Printer<W> {
         self.table.make_room(&line);
         self.head(line.shape(), "")?;
         self.cells(&line)?;
+        if self.format == Format::Csv {
+            csv::write_last_columns(&line, &mut self.buffer)?;
+        }
         self.end_line()
     }
 
     /// Prints a row that a node sent as one line of JSON, and flushes it.
     pub(crate) fn json(&mut self, json: &str) -> io::Result<()> {
+        self.json_unflushed(json).and_then(|()| self.flush())
+    }
+
+    pub(crate) fn json_unflushed(&mut self, json: &str) -> io::Result<()> {
         if self.format == Format::Jsonl {
             self.buffer.extend(json.trim_end().as_bytes());
         } else if let Ok(received) = serde_json::from_str(json) {
@@ -92,8 +100,7 @@ impl<W: Write> Printer<W> {
         } else {
             self.columns.received(serde_json::from_str(json)?, &mut self.buffer)?;
         }
-        self.end_line()?;
-        self.flush()
+        self.end_line()
     }
 
     pub(crate) fn flush(&mut self) -> io::Result<()> {
@@ -111,7 +118,8 @@ impl<W: Write> Printer<W> {
         self.cells(line)?;
         match self.format {
             Format::Csv => {
-                write!(self.buffer, ",{seq},{},{late}", isotherm_csv::text_cell(&self.epoch))
+                write!(self.buffer, ",{seq},{},{late}", isotherm_csv::text_cell(&self.epoch))?;
+                csv::write_last_columns(line, &mut self.buffer)
             }
             _ if *late => write!(self.buffer, "  late"),
             _ => Ok(()),
@@ -121,14 +129,19 @@ impl<W: Write> Printer<W> {
     fn head(&mut self, shape: Shape, more_columns: &str) -> io::Result<()> {
         match self.format {
             _ if self.headed.replace(shape) == Some(shape) => Ok(()),
-            Format::Csv => writeln!(self.buffer, "{}{more_columns}", super::csv::header(shape)),
+            Format::Csv => writeln!(
+                self.buffer,
+                "{}{more_columns}{}",
+                csv::header(shape),
+                csv::last_columns(shape)
+            ),
             _ => self.table.header(shape, &mut self.buffer),
         }
     }
 
     fn cells(&mut self, line: &Line) -> io::Result<()> {
         match self.format {
-            Format::Csv => super::csv::write(line, &mut self.buffer),
+            Format::Csv => csv::write(line, &mut self.buffer),
             _ => self.table.write(line, &mut self.buffer),
         }
     }

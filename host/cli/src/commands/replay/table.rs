@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use isotherm_core::query::Query;
+use isotherm_core::row::Extreme;
 use isotherm_core::text::visible;
 use isotherm_core::{Directory, Time};
 
@@ -108,7 +109,16 @@ impl Table {
             out,
             "{event:9} {id:>4}  {size:>4}  {mean:>6}  {min:>6}  {max:>6}  {centre:15}  {}",
             visible(&moves)
-        )
+        )?;
+        // The figures above are of one instant, so the line that ends it tells of its whole life.
+        let extremes = [("lowest", &change.lowest), ("highest", &change.highest)];
+        for (word, extreme) in extremes.into_iter().filter(|_| members.is_empty()) {
+            if let Some(Extreme { value, sensor, time }) = extreme {
+                let name = self.names.get(&**sensor).map_or(&**sensor, String::as_str);
+                write!(out, "; {word} {} at {}, {time}", figure(*value), visible(name))?;
+            }
+        }
+        Ok(())
     }
 
     /// Who joined and who left, and with which other phenomena. Of one that began before the

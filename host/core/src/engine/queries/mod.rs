@@ -156,7 +156,8 @@ impl Queries {
         }
         for (name, record) in &mut self.records {
             if record.shape.take_if(|shape| !stays(name, shape)).is_some() {
-                (record.phenomena, record.was_active, record.state) = Default::default();
+                (record.phenomena, record.extremes, record.was_active, record.state) =
+                    Default::default();
                 record
                     .ticks
                     .take_if(|ticks| wanted.get(name).is_none_or(|query| !ticks.suits(query)));

@@ -136,6 +136,10 @@ impl RunningQuery {
         };
         let phenomena = record.phenomena.iter().map(|(&id, names)| (id, members(names)));
         joiner.resume(phenomena.collect(), self.numbering.next.id);
+        let extremes = record.extremes.iter().filter_map(|(&id, extremes)| {
+            Some((id, extremes.renamed(|name| directory.add_sensor(name).ok())?))
+        });
+        joiner.resume_extremes(extremes.collect());
         self.resumption = Some(record.pairs_digest.map_or(Resumption::Restate, Resumption::Check));
     }
 
@@ -144,6 +148,11 @@ impl RunningQuery {
         let names = |members: &[_]| members.iter().map(|&m| directory.name(m).to_owned()).collect();
         let phenomena = self.execution.joiner().into_iter().flat_map(Joiner::phenomena);
         let phenomena = phenomena.map(|(id, members)| (id, names(members))).collect();
+        let extremes = self.execution.joiner().into_iter().flat_map(Joiner::extremes);
+        let extremes = extremes.filter_map(|(&id, extremes)| {
+            Some((id, extremes.renamed(|&sensor| Some(directory.name(sensor).to_owned()))?))
+        });
+        let extremes = extremes.collect();
         let pairs_digest = match (self.resumption, self.execution.joiner_mut()) {
             (None, Some(joiner)) if is_last => Some(pairs_digest(joiner, directory)),
             (Some(Resumption::Check(digest)), _) if is_last => Some(digest),
@@ -156,6 +165,7 @@ impl RunningQuery {
             epoch: self.numbering.epoch,
             next: if is_last { self.numbering.next } else { self.numbering.reserve() },
             phenomena,
+            extremes,
             pairs_digest,
             was_active: matches!(state, Some((State::Active, _))),
             state,

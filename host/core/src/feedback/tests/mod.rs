@@ -49,7 +49,16 @@ fn arrival(sensor: SensorId, time: Time, value: f64) -> Arrival {
 
 fn phenomenon(id: u64, members: Vec<SensorId>) -> Row {
     let (time, event, related) = (secs(0), Event::Change, Vec::new());
-    Row::Phenomenon(Change { time, event, id, members, related, figures: None, centre: None })
+    Row::Phenomenon(Change {
+        time,
+        event,
+        id,
+        members,
+        related,
+        figures: None,
+        centre: None,
+        extremes: None,
+    })
 }
 
 /// A ranking that covers every sensor, and has given its first notes.
