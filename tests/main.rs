@@ -7,6 +7,7 @@ mod dashboard;
 mod engine;
 mod fuzz;
 mod gateway;
+mod history;
 mod reference;
 mod replay;
 mod sensors;

@@ -1,6 +1,8 @@
 //! The release binary, beside what a user would pick instead. `cargo xtask bench` runs this.
 
+mod archive;
 mod footprint;
+mod month;
 mod mqtt;
 mod process;
 mod relay;
@@ -10,11 +12,13 @@ use anyhow::Result;
 
 type Comparison = fn() -> Result<()>;
 
-const COMPARISONS: [(&str, Comparison); 4] = [
+const COMPARISONS: [(&str, Comparison); 6] = [
     ("replay", replay::beside_duckdb),
     ("scale", replay::at_scale),
     ("relay", relay::compare),
     ("footprint", footprint::measure),
+    ("archive", archive::measure),
+    ("month", month::compare),
 ];
 
 fn main() -> Result<()> {

@@ -1,6 +1,7 @@
 //! Child processes, and what Linux says that they cost.
 
 use std::fs;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -33,9 +34,29 @@ pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) -> Result<
         if Instant::now() > deadline {
             bail!("gave up waiting until {what}");
         }
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(Duration::from_millis(2));
     }
     Ok(())
+}
+
+/// Bytes that this process has sent to the storage layer so far.
+pub(crate) fn written_by_self() -> Result<f64> {
+    field("self", "io", "write_bytes:")
+}
+
+/// The bytes in all the files under `folder`.
+pub(crate) fn size_of_folder(folder: &Path) -> Result<f64> {
+    let size = |entry: std::io::Result<fs::DirEntry>| {
+        let path = entry?.path();
+        if path.is_dir() { size_of_folder(&path) } else { Ok(path.metadata()?.len() as f64) }
+    };
+    fs::read_dir(folder)?.map(size).sum()
+}
+
+fn field(process: impl std::fmt::Display, file: &str, name: &str) -> Result<f64> {
+    let text = fs::read_to_string(format!("/proc/{process}/{file}"))?;
+    let rest = text.lines().find_map(|line| line.strip_prefix(name));
+    Ok(rest.and_then(|rest| rest.split_whitespace().next()).context("no such field")?.parse()?)
 }
 
 /// A server, which is killed when this is dropped.
@@ -58,26 +79,17 @@ impl Server {
     }
 
     pub(crate) fn resident_mib(&self) -> Result<f64> {
-        Ok(self.field("status", "VmRSS:")? / 1024.0)
+        Ok(field(self.0.id(), "status", "VmRSS:")? / 1024.0)
     }
 
     /// The part of that which is its binary and libraries, and which the kernel may evict.
     pub(crate) fn code_mib(&self) -> Result<f64> {
-        Ok(self.field("status", "RssFile:")? / 1024.0)
+        Ok(field(self.0.id(), "status", "RssFile:")? / 1024.0)
     }
 
     /// Bytes sent to the storage layer so far.
     pub(crate) fn written(&self) -> Result<f64> {
-        self.field("io", "write_bytes:")
-    }
-
-    fn field(&self, file: &str, name: &str) -> Result<f64> {
-        let text = fs::read_to_string(format!("/proc/{}/{file}", self.0.id()))?;
-        let rest = text.lines().find_map(|line| line.strip_prefix(name));
-        Ok(rest
-            .and_then(|rest| rest.split_whitespace().next())
-            .context("no such field")?
-            .parse()?)
+        field(self.0.id(), "io", "write_bytes:")
     }
 }
 

@@ -5,6 +5,10 @@ declare namespace Api {
     shared: number,
     missing: number,
     extra: number, };
+  type ArchiveView = {
+    bytes: number,
+    result_bytes: number,
+    max_bytes: number, };
   type BrokerView = {
     url: string,
     embedded: boolean,
@@ -167,6 +171,8 @@ declare namespace Api {
     dropped: { [key in string]: number },
     spool: Depth,
     history_bytes: number,
+    archive: ArchiveView | null,
+    timezone: string | null,
     sensor_gauges: boolean,
     probations: Array<string>,
     problems: Array<string>,

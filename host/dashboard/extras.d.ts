@@ -56,6 +56,9 @@ declare namespace Api {
     members: string[];
     related: number[];
     mean: number | null;
+    /** Over its whole life. A gateway of release 0.1.0 sends neither. */
+    lowest?: { value: number } | null;
+    highest?: { value: number } | null;
     max: number | null;
     centre: Point | null;
   }

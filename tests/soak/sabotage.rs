@@ -29,12 +29,13 @@ impl Sabotage {
     }
 
     pub(super) fn after_crash(self, node: &Node) {
-        let log = match self {
-            Self::Readings => "history",
-            Self::Results => "spool",
-            Self::None | Self::Frames => return,
-        };
-        let store = rusqlite::Connection::open(node.path("state/isotherm.db")).unwrap();
-        store.execute("DELETE FROM chunks WHERE log = ?", [log]).unwrap();
+        match self {
+            Self::Readings => std::fs::remove_dir_all(node.path("state/archive")).unwrap(),
+            Self::Results => {
+                let store = rusqlite::Connection::open(node.path("state/isotherm.db")).unwrap();
+                store.execute("DELETE FROM chunks WHERE log = 'spool'", []).unwrap();
+            }
+            Self::None | Self::Frames => {}
+        }
     }
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::bundle::PACKED;
 use crate::binary::Run;
-use crate::gateway::harness::{Node, Rig, column, wait_until};
+use crate::gateway::harness::{IN_2025, Node, Rig, column, wait_until};
 
 const SHED: &str = "
 sensors:
@@ -39,12 +39,8 @@ const QUERIES: [(&str, &str); 3] = [
         "SELECT i, j, value, ts FROM temperature SN WHERE SN[i].value ~ SN[j].value AND i <> j AND value < 30",
     ),
 ];
-/// Fixtures are written in the past, so that no machine's clock takes them for the future.
-const IN_2025: [(&str, &str); 3] = [
-    ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1"),
-    ("FAKETIME", "@2025-01-01 00:00:00"),
-    ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
-];
+const OLD: &str =
+    "time,sensor,quantity,value\n2024-05-01T00:00:00Z,a,temperature,0.30000000000000004\n";
 const ENVELOPE: &str = "status.envelope";
 
 /// Both gateways, yet to be started.
@@ -61,6 +57,10 @@ fn copy_state(from: &Path, to: &Path) {
     for file in ["isotherm.db", "access.json"] {
         fs::copy(from.join(file), to.join(file)).unwrap();
     }
+    for entry in fs::read_dir(from.join("archive")).into_iter().flatten().map(Result::unwrap) {
+        fs::create_dir_all(to.join("archive")).unwrap();
+        fs::copy(entry.path(), to.join("archive").join(entry.file_name())).unwrap();
+    }
 }
 
 fn restore(release: &Path) -> (Rig, Node) {
@@ -74,6 +74,7 @@ fn reaches_orchard(shed: &Node) -> bool {
     shed.ask::<Site>(Request::Site).nodes.iter().any(|it| it.name == "orchard" && it.reachable)
 }
 
+/// Fixtures are written in the past, so that no machine's clock takes them for the future.
 pub(super) fn write(release: &Path) {
     let (mut rig, mut orchard) = prepare(release);
     for node in [&mut rig.node, &mut orchard] {
@@ -93,6 +94,10 @@ pub(super) fn write(release: &Path) {
     rig.node.swap("spots", "STRATEGY kept");
     rig.results("log", 4);
     wait_until("an empty spool", || rig.node.status().spool.messages == 0);
+
+    // An import seals the journal, so the archive gets every kind of file.
+    fs::write(rig.node.path("old.csv"), OLD).unwrap();
+    rig.node.cli(&["import", "old.csv"]).ok();
 
     // The pairs that this swap forms have to wait in the spool.
     rig.broker.stop();
@@ -170,6 +175,46 @@ fn a_gateway_takes_up_its_queries_windows_bundles_and_spool() {
         values.sort_by_key(Value::to_string);
         assert_eq!(values, [20.0, 20.25, 21.5, 22.0, 5.0]);
     }
+}
+
+#[test]
+fn the_past_holds_a_gateway_s_own_readings_once_also_after_a_migration_that_was_killed() {
+    for release in super::releases() {
+        let (mut rig, mut orchard) = restore(&release);
+        let past = |node: &Node| {
+            let csv = node.cli(&["history", "--from", "2025-01-01"]).ok();
+            Vec::from_iter(
+                csv.lines().skip(1).map(|line| line.split_once(',').unwrap().1.to_owned()),
+            )
+        };
+        fs::create_dir(rig.node.path("state/archive.new")).unwrap();
+        fs::write(rig.node.path("state/archive.new/00000001.journal"), "half").unwrap();
+        for _ in 0..2 {
+            rig.node.start();
+            assert_eq!(
+                past(&rig.node),
+                ["a,temperature,20", "b,temperature,20.25", "c,temperature,22"]
+            );
+            assert!(!rig.node.status().problems.concat().contains("damaged"));
+            rig.node.stop();
+            // As if the kill had come after the archive got its name.
+            fs::copy(release.join("shed/isotherm.db"), rig.node.path("state/isotherm.db")).unwrap();
+        }
+        orchard.start();
+        assert_eq!(past(&orchard), ["tree,temperature,40", "tree,temperature,41"]);
+    }
+}
+
+#[test]
+fn an_archive_gives_its_imports_and_results() {
+    let archived = super::releases().into_iter().filter(|it| it.join("shed/archive").exists());
+    let checked = archived.map(|release| {
+        let (rig, _) = restore(&release);
+        assert_eq!(rig.node.cli(&["history", "--to", "2025-01-01"]).ok(), OLD);
+        let said = |query| rig.node.cli(&["query", "results", query, "--format=jsonl"]).ok();
+        assert_eq!(["log", "pairs"].map(|query| said(query).lines().count()), [4, 3]);
+    });
+    assert!(checked.count() > 0);
 }
 
 #[test]

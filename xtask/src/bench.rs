@@ -11,11 +11,13 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
-const COMPARISONS: [(&str, &str); 7] = [
+const COMPARISONS: [(&str, &str); 9] = [
     ("replay", "peers"),
     ("scale", "peers"),
     ("relay", "peers"),
     ("footprint", "peers"),
+    ("archive", "peers"),
+    ("month", "peers"),
     ("sandbox", "sandbox"),
     ("swap", "swap"),
     ("overlay", "overlay"),
@@ -33,6 +35,9 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     }
     if is_wanted("relay") {
         install_node_red(&rivals.join("node-red"))?;
+    }
+    if is_wanted("month") {
+        programs::set_up_victoria_metrics()?;
     }
     let path = path(&rivals)?;
     for (name, target) in COMPARISONS.into_iter().filter(|(name, _)| is_wanted(name)) {

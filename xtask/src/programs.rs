@@ -22,6 +22,7 @@ const NEEDS: &[Need] = &[
         debian: &["mosquitto", "mosquitto-clients"],
         conda: &["mosquitto"],
     },
+    Need { programs: &["faketime"], debian: &["faketime"], conda: &[] },
     // The driver finds the browser by itself, under whichever name it has.
     Need { programs: &["chromedriver"], debian: &["chromium", "chromium-driver"], conda: &[] },
 ];
@@ -43,6 +44,17 @@ pub(crate) fn set_up() -> Result<OsString> {
         );
     }
     Ok(env::join_paths(folders)?)
+}
+
+/// Only a benchmark needs this one.
+pub(crate) fn set_up_victoria_metrics() -> Result<()> {
+    let need = Need { programs: &["victoria-metrics"], debian: &["victoria-metrics"], conda: &[] };
+    let is_there = succeeds(Command::new(need.programs[0]).arg("-version"));
+    ensure!(
+        is_there || need.install_from_debian(),
+        "on Debian, run `sudo apt-get install victoria-metrics`"
+    );
+    Ok(())
 }
 
 /// Cargo, without what `cargo run` has told this program of itself. The build script of `ring`

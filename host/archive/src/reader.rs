@@ -35,7 +35,12 @@ impl Reader {
 
     /// The time, quantity and value of a sensor's last few readings, oldest first, also if it is
     /// another gateway's. Only the last `searched` arrivals that can be recalled are looked at.
-    pub fn recent(&self, sensor: &str, most: usize, searched: usize) -> Result<Vec<(Time, String, f64)>, Error> {
+    pub fn recent(
+        &self,
+        sensor: &str,
+        most: usize,
+        searched: usize,
+    ) -> Result<Vec<(Time, String, f64)>, Error> {
         recall::recent(&self.0, sensor, (most, searched))
     }
 

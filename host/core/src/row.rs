@@ -143,7 +143,7 @@ impl Row {
             Self::Reading { reading, .. } => reading.time,
             Self::Pair(pair) => pair.time,
             Self::Phenomenon(change) => change.time,
-            Self::Summary(line) => line.time,
+            Self::Summary(line) => line.period.unwrap_or(line.tick),
         }
     }
 

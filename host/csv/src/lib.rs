@@ -46,4 +46,4 @@ pub use options::{NamedColumn, Options};
 pub use recording::{Counts, Recording};
 pub use sensors::read_sensors;
 pub use times::{TimeFormat, read_time};
-pub use writer::{ReadingsWriter, text_cell};
+pub use writer::{ReadingsWriter, sensors_file, text_cell};

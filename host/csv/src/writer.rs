@@ -1,9 +1,10 @@
 //! Writes CSV that a spreadsheet will not run, and that reads back exactly.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use isotherm_core::Time;
+use isotherm_core::{Position, Sensor, Time};
 
 /// Writes `time,sensor,quantity,value` rows.
 pub struct ReadingsWriter<W> {
@@ -33,6 +34,26 @@ impl<W: Write> ReadingsWriter<W> {
     pub fn flush(&mut self) -> io::Result<()> {
         self.out.flush()
     }
+}
+
+/// The file that [`read_sensors`](crate::read_sensors) reads. It has room for positions in metres
+/// or in degrees, so beside any in degrees those in metres are left out.
+pub fn sensors_file(sensors: &[Sensor<'_>]) -> String {
+    let on_globe = sensors.iter().any(|it| matches!(it.position, Some(Position::Globe { .. })));
+    let tags: BTreeSet<_> = sensors.iter().flat_map(|sensor| sensor.tags.keys()).collect();
+    let mut file = String::from(if on_globe { "id,lat,lon,z" } else { "id,x,y,z" });
+    file.extend(tags.iter().map(|tag| format!(",{}", text_cell(tag))));
+    for sensor in sensors {
+        let place = match sensor.position {
+            Some(Position::Globe { lat, lon, z }) => format!("{lat},{lon},{z}"),
+            Some(Position::Plane { x, y, z }) if !on_globe => format!("{x},{y},{z}"),
+            _ => ",,".to_owned(),
+        };
+        file += &format!("\n{},{place}", text_cell(sensor.name));
+        let value = |tag| sensor.tags.get(tag).map_or("", String::as_str);
+        file.extend(tags.iter().map(|&tag| format!(",{}", text_cell(value(tag)))));
+    }
+    file + "\n"
 }
 
 /// `text` as a CSV cell: quoted if need be, and behind an apostrophe if it looks like a formula.

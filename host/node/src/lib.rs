@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `http` | Serves a [`Backend`](api::Backend) |
 //! | `views` | Answers the requests that only look |
+//! | `history` | Reads the past, and imports |
 //! | `control` | Makes changes: compiles and warms bundles, and hands them over |
 //! | `runtime` | The engine's thread |
 //! | `inputs`, `links`, `results` | Drivers and MQTT sensors; other gateways; the broker and outputs |
@@ -16,6 +17,7 @@
 mod allocator;
 pub mod api;
 mod control;
+pub mod history;
 pub mod http;
 pub mod inputs;
 mod links;

@@ -14,6 +14,7 @@ use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Str
 use crate::control::remote;
 use crate::control::setup::{Decisions, Setup};
 use crate::control::{Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare};
+use crate::history::{History, Replayer};
 use crate::manifest::Manifest;
 use crate::runtime::{Parts, Runtime, RuntimeHandle, Wall};
 use crate::store::Store;
@@ -26,12 +27,14 @@ pub struct Options {
     pub base: PathBuf,
     /// The buses that its drivers and output pins are on.
     pub buses: Buses,
+    /// What answers the routes that run a query over the past.
+    pub replayer: Option<Arc<dyn Replayer>>,
 }
 
 impl Options {
     /// For a gateway on this machine's own buses.
     pub fn new(base: impl AsRef<Path>) -> Self {
-        Self { base: base.as_ref().to_owned(), buses: Buses::real() }
+        Self { base: base.as_ref().to_owned(), buses: Buses::real(), replayer: None }
     }
 }
 
@@ -52,6 +55,7 @@ struct Handle {
     runtime: RuntimeHandle,
     control: ControlHandle,
     sandbox: Sandbox,
+    replayer: Option<Arc<dyn Replayer>>,
 }
 
 /// Checks all that can be checked of a manifest without running it: its keys can be read, and its
@@ -79,7 +83,7 @@ impl Node {
     }
 
     pub(crate) fn start_by(wall: Wall, file: Manifest, options: Options) -> Result<Self, Problem> {
-        let Options { base, buses } = options;
+        let Options { base, buses, replayer } = options;
         let store = Store::open(&file.data)?;
         let sandbox = Sandbox::new(Some(&file.data.join("compiled")));
         let (mut decisions, stored) = Decisions::load(&store)?;
@@ -97,7 +101,7 @@ impl Node {
         let parts = Parts { manifest, queries, store, buses, wall, ask_control };
         let (runtime, engine_thread) = RuntimeHandle::start(parts, sandbox.clone())?;
         let in_force = InForce::new(runtime.clone(), sandbox.clone(), shown, stored);
-        let handle = Handle { runtime, control, sandbox };
+        let handle = Handle { runtime, control, sandbox, replayer };
         match handle.begin(in_force, source, inbox, prepared) {
             Ok((control, remote)) => {
                 let threads = Some(Threads { control, remote, engine: engine_thread });
@@ -186,7 +190,7 @@ impl Handle {
 
 impl Backend for Handle {
     fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
-        let Self { runtime, control, sandbox } = self.clone();
+        let Self { runtime, control, sandbox, .. } = self.clone();
         match request {
             Request::Relay { node, envelope } => remote::relay(runtime, node, envelope).boxed(),
             _ if request.is_read_only() => {
@@ -202,5 +206,11 @@ impl Backend for Handle {
         let Self { runtime, control, .. } = self.clone();
         async move { runtime.ask(move |it| views::watch(stream, it, &control.setup())).await? }
             .boxed()
+    }
+
+    fn history(&self) -> BoxFuture<'static, Result<History, Problem>> {
+        let Self { runtime, control, sandbox, replayer } = self.clone();
+        let bundles = (control.setup().registry.clone(), sandbox);
+        async move { runtime.ask(move |it| History::of(it, bundles, replayer)).await }.boxed()
     }
 }

@@ -44,7 +44,7 @@ impl Shed {
         let wall = move || {
             Time::from(jiff::Timestamp::now()) + Span::from_secs(offset.load(Ordering::SeqCst))
         };
-        let options = Options { base: self.folder.path().to_owned(), buses: simulation.buses() };
+        let options = Options { buses: simulation.buses(), ..Options::new(self.folder.path()) };
         Node::start_by(Arc::new(wall), manifest, options).unwrap()
     }
 

@@ -30,6 +30,13 @@ sensors:
   - {id: d, at: {x: 3, y: 0}, mqtt: {topic: field/d, quantity: temperature}}
 ";
 
+/// The variables that set a process's clock to the start of 2025.
+pub(crate) const IN_2025: [(&str, &str); 3] = [
+    ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1"),
+    ("FAKETIME", "@2025-01-01 00:00:00"),
+    ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+];
+
 /// One gateway, called `shed`, with its broker and a client of that.
 pub(crate) struct Rig {
     pub(crate) node: Node,

@@ -27,6 +27,10 @@ pub(crate) enum Command {
     Check(check::Args),
     /// Run a query over recorded readings
     Replay(replay::Args),
+    /// Run a query over a gateway's past, or write its past readings as CSV
+    History(gateway::history::Args),
+    /// Put files of old readings into a gateway's archive
+    Import(gateway::import::Args),
     /// Show how a gateway is doing
     Status(gateway::Asking),
     /// Add, watch, explain and swap a gateway's queries
@@ -86,6 +90,8 @@ impl Command {
             Self::Run(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Replay(args) => args.run(),
+            Self::History(args) => args.run(),
+            Self::Import(args) => args.run(),
             Self::Status(asking) => asking.ask(&Request::Status),
             Self::Query(command) => command.run(),
             Self::Apply(args) => args.run(),

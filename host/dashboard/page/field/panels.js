@@ -47,7 +47,7 @@ export function renderPhenomena({ name, state, doubts, quantities }, sightings) 
         "li",
         h("span.id", `#${id}`),
         h("span", counted(members.length, "sensor")),
-        h("span.end", { title: "Mean" }, measure(mean, quantities[0])),
+        h("span.end", { title: "Mean at its last change" }, measure(mean, quantities[0])),
       ),
     );
   return card(

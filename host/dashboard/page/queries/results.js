@@ -10,7 +10,7 @@ const SHOWN = 50;
 const HEADINGS = {
   subscription: ["Time", "Sensor", "Quantity", "#Value"],
   pairs: ["Time", "Pair", "Sensors", "#Values"],
-  phenomena: ["Time", "Phenomenon", "#Sensors", "#Mean"],
+  phenomena: ["Time", "Phenomenon", "#Sensors", "#Mean", "#Lowest yet", "#Highest yet"],
   summary: ["Time"],
   alarm: ["Time", "Event"],
 };
@@ -81,8 +81,13 @@ function ownCells(line, names) {
  */
 function cells(result, { quantities: [quantity] }) {
   if ("event" in result) {
-    const { id, event, members, mean } = result;
-    return [[h("span.id", `#${id}`), ` ${event}`], amount(members.length), measure(mean, quantity)];
+    const { id, event, members, mean, lowest, highest } = result;
+    const figures = [mean, lowest?.value ?? null, highest?.value ?? null];
+    return [
+      [h("span.id", `#${id}`), ` ${event}`],
+      amount(members.length),
+      ...figures.map((figure) => measure(figure, quantity)),
+    ];
   }
   if ("sign" in result) {
     const { sign, i, j, value, j_value } = result;

@@ -15,7 +15,7 @@ const HEALTHS = ["ok", "waiting", "silent", "unhealthy"];
  * @param {Meter} meter
  */
 export function renderFigures(
-  { uptime_s, version, broker, readings, spool, history_bytes, dropped, playback },
+  { uptime_s, version, broker, readings, spool, archive, dropped, playback },
   meter,
 ) {
   const total = Object.values(dropped).reduce((sum, count) => sum + count, 0);
@@ -31,7 +31,7 @@ export function renderFigures(
         broker.embedded ? "embedded" : broker.url,
       ),
     isGateway && figure("Spool", amount(spool.messages), "results wait for the broker"),
-    isGateway && figure("History", bytes(history_bytes), "of readings on disk"),
+    archive && figure("Archive", bytes(archive.bytes), `of ${bytes(archive.max_bytes)}`),
     figure("Up for", span(uptime_s), `version ${version}`),
   );
 }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use isotherm_node::history::History;
 use serde_json::Value;
 
 use super::{SharedField, lock};
@@ -65,5 +66,9 @@ impl Backend for WholeSite {
 
     fn open(&self, stream: Stream) -> BoxFuture<'static, Result<Lines, Problem>> {
         self.root.open(stream)
+    }
+
+    fn history(&self) -> BoxFuture<'static, Result<History, Problem>> {
+        self.root.history()
     }
 }

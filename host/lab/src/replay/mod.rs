@@ -1,6 +1,7 @@
 //! Plays a recording through the engine, on the data's own clock.
 
 mod setup;
+mod source;
 mod summary;
 
 use std::collections::VecDeque;
@@ -19,8 +20,9 @@ use isotherm_core::{Arrival, Directory, Span, Time};
 pub(crate) use self::setup::Bound;
 use self::setup::Swap;
 pub use self::setup::{Setup, SwapError};
+pub use self::source::Source;
 pub use self::summary::Summary;
-use isotherm_csv::{Counts, FileError, Recording};
+use isotherm_csv::{Counts, FileError};
 
 /// Why a replay stopped early.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +30,9 @@ pub enum ReplayError {
     /// The readings could not be read back.
     #[error(transparent)]
     File(#[from] FileError),
+    /// A gateway's past could not be read.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
     /// A bundle did not start.
     #[error(transparent)]
     Start(#[from] StartError),
@@ -40,7 +45,7 @@ pub enum ReplayError {
 pub struct Replay {
     /// It has the one query, called [`Self::QUERY`].
     pub engine: Engine,
-    recording: Recording,
+    recording: Box<dyn Source>,
     sandbox: Sandbox,
     swaps: VecDeque<Swap>,
     arrivals: Vec<Arrival>,
@@ -84,7 +89,7 @@ impl Replay {
     /// Starts the setup's bundles. `directory` is the one that `recording` was read into.
     pub fn start(
         setup: Setup,
-        recording: Recording,
+        recording: Box<dyn Source>,
         mut directory: Directory,
         sandbox: Sandbox,
         health: SensorsHealth,
@@ -172,6 +177,11 @@ impl Replay {
     /// What has become of the file's cells.
     pub fn counts(&self) -> Counts {
         self.recording.counts()
+    }
+
+    /// What should have been played and could not be read, in words for the user.
+    pub fn gaps(&self) -> Vec<String> {
+        self.recording.gaps()
     }
 
     /// The query, before any swap.

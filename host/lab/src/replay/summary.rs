@@ -65,6 +65,12 @@ impl Summary<'_> {
                 writeln!(f, "{found} found, in {events}, from {pairs}; {live} live at the end")
             }
         }?;
+        if self.0.recording.is_filtered() && self.0.counts().used == 0 && results.rows == 0 {
+            return writeln!(
+                f,
+                "no results: no reading in this range passes the query's conditions"
+            );
+        }
         match why_nothing(&running.steps()) {
             Some(reason) if results.rows == 0 => writeln!(f, "{reason}"),
             _ => Ok(()),

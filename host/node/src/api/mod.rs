@@ -32,4 +32,9 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Opens a stream.
     fn open(&self, stream: Stream) -> BoxFuture<'static, Result<Lines, Problem>>;
+
+    /// Gives the past, with every reading taken so far.
+    fn history(&self) -> BoxFuture<'static, Result<crate::history::History, Problem>> {
+        Box::pin(async { Err(Problem::new(ProblemKind::NotFound, "a replay keeps no archive")) })
+    }
 }

@@ -1,20 +1,25 @@
 //! The other end of the routes: a [`Request`] in, and its [`Reply`] out.
 
 use std::io::{BufRead, BufReader, Read};
+use std::ops::Range;
 use std::time::Duration;
 
 use axum::http::{self, Method, header};
 use bytes::Bytes;
 use isotherm_bundles::Capability;
+use isotherm_core::Time;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use super::limits::Limits;
 use super::{PREFIX, word};
-use crate::api::{Packed, Problem, ProblemKind, Reply, Request, Stream};
+use crate::api::{Imported, Packed, Problem, ProblemKind, Reply, Request, Stream};
+use crate::history::packed::{self, Unpacker};
+use crate::history::{Gaps, LineKind, Readings, Said, Wanted, broken, text};
 
+const JSON_LINES: &str = "application/x-ndjson";
 const CONNECT: Duration = Duration::from_secs(10);
 /// Of one reply, or one line of a stream.
 const MAX_BYTES: u64 = 256 << 20;
@@ -69,16 +74,59 @@ impl Client {
         &self,
         stream: &Stream,
     ) -> Result<impl Iterator<Item = String> + Send + use<>, Problem> {
-        let body = self.send(Call::opening(stream), None)?;
-        if body.mime_type() != Some("application/x-ndjson") {
-            return Err(self.stranger("something other than JSON lines"));
-        }
-        let mut reader = BufReader::new(body.into_reader());
+        let mut reader = self.download(Call::opening(stream), JSON_LINES)?;
         Ok(std::iter::from_fn(move || {
             let mut line = String::new();
             reader.by_ref().take(MAX_BYTES).read_line(&mut line).ok()?;
             (line.pop()? == '\n').then_some(line)
         }))
+    }
+
+    /// Past readings, as they come.
+    pub fn readings(&self, wanted: &Wanted) -> Result<Box<dyn Readings>, Problem> {
+        let mut asked = parameters(&wanted.times);
+        asked.append_pair("format", "packed");
+        asked.extend_pairs(wanted.sensors.iter().map(|it| ("sensor", it)));
+        asked.extend_pairs(wanted.quantities.iter().map(|it| ("quantity", it)));
+        asked.extend_pairs(wanted.used_by.iter().map(|it| ("used_by", it)));
+        let path = format!("/history/readings?{}", asked.finish());
+        Ok(Box::new(Unpacker::new(
+            self.download(Call::bare(Method::GET, path), packed::MEDIA_TYPE)?,
+        )?))
+    }
+
+    /// What a query said within `times`.
+    pub fn said(
+        &self,
+        name: &str,
+        times: Range<Time>,
+        kind: LineKind,
+    ) -> Result<Box<dyn Said>, Problem> {
+        let what = if kind == LineKind::State { "states" } else { "results" };
+        let path =
+            within("history/queries", name, &format!("/{what}?{}", parameters(&times).finish()));
+        let lines = self.download(Call::bare(Method::GET, path), JSON_LINES)?.lines();
+        Ok(Box::new(Downloaded { lines, outcome: Ok(Gaps::new()) }))
+    }
+
+    /// Puts [packed] readings into the archive.
+    pub fn import(&self, readings: Vec<u8>) -> Result<Imported, Problem> {
+        let call = Call::bare(Method::POST, "/history/import".to_owned());
+        let body = self.send(call.with(packed::MEDIA_TYPE, readings), None)?;
+        serde_json::from_slice(&self.whole(body)?)
+            .map_err(|_| self.stranger("something other than JSON"))
+    }
+
+    fn download(
+        &self,
+        call: Call,
+        media_type: &str,
+    ) -> Result<impl BufRead + Send + use<>, Problem> {
+        let body = self.send(call, None)?;
+        if body.mime_type() != Some(media_type) {
+            return Err(self.stranger(&format!("something other than {media_type}")));
+        }
+        Ok(BufReader::new(body.into_reader()))
     }
 
     fn send(&self, call: Call, patience: Option<Duration>) -> Result<ureq::Body, Problem> {
@@ -210,4 +258,37 @@ impl Call {
 
 fn within(collection: &str, name: &str, rest: &str) -> String {
     format!("/{collection}/{}{rest}", utf8_percent_encode(name, SEGMENT))
+}
+
+fn parameters(times: &Range<Time>) -> form_urlencoded::Serializer<'static, String> {
+    let mut parameters = form_urlencoded::Serializer::new(String::new());
+    let ends = [("from", times.start), ("to", times.end)];
+    let given = ends.into_iter().filter(|(_, time)| ![Time::MIN, Time::MAX].contains(time));
+    parameters.extend_pairs(given.map(|(name, time)| (name, time.to_string())));
+    parameters
+}
+
+/// Lines of JSON, of which the last may tell of gaps.
+struct Downloaded<R> {
+    lines: std::io::Lines<R>,
+    outcome: Result<Gaps, Problem>,
+}
+
+impl<R: BufRead> Iterator for Downloaded<R> {
+    type Item = String;
+
+    fn next(&mut self) -> Option<String> {
+        loop {
+            let line =
+                self.lines.next()?.map_err(|error| self.outcome = Err(broken(error))).ok()?;
+            let Some(gap) = text::gap_in(&line) else { return Some(line) };
+            self.outcome.as_mut().ok()?.push(gap);
+        }
+    }
+}
+
+impl<R: BufRead> Said for Downloaded<R> {
+    fn finish(&mut self) -> Result<Gaps, Problem> {
+        self.outcome.clone()
+    }
 }

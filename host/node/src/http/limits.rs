@@ -7,6 +7,10 @@ pub(super) struct Limits {
     pub(super) connections: usize,
     /// Fewer than the connections, so that followers cannot keep requests out.
     pub(super) streams: usize,
+    /// Requests that read the past, each on a thread of its own.
+    pub(super) scans: usize,
+    /// How long another waits for one of those to end.
+    pub(super) queue: Duration,
     /// For a request's headers, which makes it also the life of an idle connection.
     pub(super) head: Duration,
     /// For a client that neither sends the body it promised nor takes its answer.
@@ -27,6 +31,8 @@ impl Default for Limits {
         Self {
             connections: 128,
             streams: 32,
+            scans: 4,
+            queue: Duration::from_secs(5),
             head: Duration::from_secs(10),
             stall: Duration::from_secs(30),
             answer: Duration::from_secs(300),

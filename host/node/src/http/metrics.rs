@@ -34,7 +34,9 @@ fn node(page: &mut Page, status: &Status) {
     page.of("readings_total", "Readings that reached the queries.").add(&[], status.readings);
     page.of("spool_messages", "Results waiting for the broker.").add(&[], status.spool.messages);
     page.of("spool_bytes", "The size of those results.").add(&[], status.spool.bytes);
-    page.of("history_bytes", "Readings kept on disk.").add(&[], status.history_bytes);
+    page.of("history_bytes", "Arrivals kept to rebuild windows.").add(&[], status.history_bytes);
+    page.of("archive_bytes", "The size of the archive.")
+        .add(&[], status.archive.unwrap_or_default().bytes);
     page.of("queries", "How many queries it runs.").add(&[], status.queries);
     for (cause, count) in &status.dropped {
         page.of("dropped_total", "All that was dropped.").add(&[("cause", cause)], count);

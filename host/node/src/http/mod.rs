@@ -7,6 +7,7 @@ mod access;
 mod body;
 mod client;
 mod guard;
+mod history;
 mod limits;
 mod metrics;
 mod refusal;
@@ -16,6 +17,7 @@ mod stall;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod worker;
 
 pub use access::{Access, AccessError, Published};
 pub use client::Client;

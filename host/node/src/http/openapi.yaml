@@ -221,6 +221,97 @@ paths:
       summary: End a query's shadow or, if it has none, undo a swap that is on probation
       responses: *done
 
+  /api/v1/history/readings:
+    get:
+      operationId: past_readings
+      summary: Past readings, in order of time
+      parameters:
+        - &from
+          name: from
+          in: query
+          description: Included. ISO 8601, Unix seconds or milliseconds, `-12h` or `yesterday 18:00`.
+          schema: {type: string}
+        - &to {name: to, in: query, description: Not included., schema: {type: string}}
+        - &timezone
+          name: timezone
+          in: query
+          description: Of times that name none. The default is the manifest's.
+          schema: {type: string}
+        - &format {name: format, in: query, schema: {enum: [jsonl, csv], default: jsonl}}
+        - &sensors {name: sensor, in: query, schema: {type: array, items: {type: string}}}
+        - &quantities {name: quantity, in: query, schema: {type: array, items: {type: string}}}
+        - name: used_by
+          in: query
+          description: In place of `quantity`, a query. Only readings that it can use are given.
+          schema: {type: string}
+      responses: &past
+        "200":
+          description: >-
+            Lines, streamed. If some of the past could not be read, the last say so, as
+            `{"gap": "..."}` or `# gap: ...`. After any other failure the response is broken off.
+          content: {application/x-ndjson: {}, text/csv: {}}
+        "404": *problem
+        default: *problem
+  /api/v1/history/series:
+    get:
+      operationId: past_series
+      summary: Series thinned for a chart
+      description: >-
+        Each line is a stretch of time that has readings, with its `time`, `sensor`, `quantity`,
+        `low`, `high`, `mean` and `count`.
+      parameters:
+        - *from
+        - *to
+        - *timezone
+        - *format
+        - *sensors
+        - *quantities
+        - {name: points, in: query, schema: {type: integer, minimum: 1, default: 1000}}
+      responses: *past
+  /api/v1/history/sensors:
+    get:
+      operationId: past_sensors
+      summary: The `id`, `at` and `tags` of each sensor, as they were at the end of the range
+      parameters: &range [*from, *to, *timezone, *format]
+      responses: *past
+  /api/v1/history/query:
+    get:
+      operationId: past_query
+      summary: Run a query over the past
+      parameters:
+        - {name: sql, in: query, required: true, schema: {type: string}}
+        - *from
+        - *to
+        - *timezone
+        - *format
+      responses: *past
+  /api/v1/history/queries/{name}/results:
+    parameters: &past_query [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: past_results
+      summary: The results that a query published
+      parameters: *range
+      responses: *past
+  /api/v1/history/queries/{name}/states:
+    parameters: *past_query
+    get:
+      operationId: past_states
+      summary: A query's changes of state, each with `time`, `state`, `since` and `count`
+      parameters: *range
+      responses: *past
+  /api/v1/history/import:
+    post:
+      operationId: import
+      summary: Put old readings into the archive
+      description: Lines as `/history/sensors` and `/history/readings` give them, in at most 16 MiB.
+      requestBody: {required: true, content: {application/x-ndjson: {}}}
+      responses:
+        "200":
+          description: What became of them.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}
+        "404": *problem
+        default: *problem
+
   /api/v1/bundles:
     get:
       operationId: bundles
@@ -327,6 +418,10 @@ components:
         dropped: &counts {type: object, additionalProperties: *count}
         spool: &depth {type: object, properties: {messages: *count, bytes: *count}}
         history_bytes: *count
+        archive:
+          type: [object, "null"]
+          properties: {bytes: *count, result_bytes: *count, max_bytes: *count}
+        timezone: {type: [string, "null"]}
         sensor_gauges: {type: boolean, description: Whether `/metrics` has sensors' values.}
         probations: *texts
         problems: *texts
@@ -457,6 +552,9 @@ components:
         users: *texts
         busy_s: *number
         log: *texts
+    Imported:
+      type: object
+      properties: {added: *count, repeated: *count, future: *count, evicted: {type: boolean}}
     Probation:
       type: object
       properties:

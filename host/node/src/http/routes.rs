@@ -17,20 +17,21 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::limits::Limits;
 use super::refusal::{self, Refusal};
-use super::{PREFIX, body, guard, metrics, stream};
+use super::{PREFIX, body, guard, history, metrics, stream};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
 use crate::links::commands::MAX_ENVELOPE;
 use crate::manifest::Manifest;
 
 type Answer = Result<Json<Value>, Refusal>;
-type Api = State<Arc<Shared>>;
+pub(super) type Api = State<Arc<Shared>>;
 
 pub(super) struct Shared {
-    backend: Arc<dyn Backend>,
-    limits: Limits,
+    pub(super) backend: Arc<dyn Backend>,
+    pub(super) limits: Limits,
     streams: Arc<Semaphore>,
-    /// Bundles and manifests are large, so one is in memory at a time.
-    upload: Mutex<()>,
+    pub(super) scans: Arc<Semaphore>,
+    /// Bundles, manifests and imports are large, so one is in memory at a time.
+    pub(super) upload: Mutex<()>,
     /// Callers without a token take turns, so that no crowd of them can keep the node busy.
     anonymous: Mutex<()>,
 }
@@ -40,6 +41,7 @@ pub(super) fn all(token: &str, backend: Arc<dyn Backend>, extra: Router, limits:
         backend,
         limits,
         streams: Arc::new(Semaphore::new(limits.streams)),
+        scans: Arc::new(Semaphore::new(limits.scans)),
         upload: Mutex::default(),
         anonymous: Mutex::default(),
     });
@@ -80,6 +82,13 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
         ("/queries/{name}/swap", post(swap)),
         ("/queries/{name}/promote", post(named(|name| Request::Promote { name }))),
         ("/queries/{name}/cancel", post(named(|name| Request::Cancel { name }))),
+        ("/history/readings", get(history::readings)),
+        ("/history/series", get(history::series)),
+        ("/history/sensors", get(history::sensors)),
+        ("/history/query", get(history::query)),
+        ("/history/queries/{name}/results", get(history::results)),
+        ("/history/queries/{name}/states", get(history::states)),
+        ("/history/import", post(history::import)),
         ("/bundles", get(plain(Request::Bundles)).post(install).put(update)),
         ("/bundles/{bundle}", delete(named(|bundle| Request::Uninstall { bundle }))),
         ("/bundles/{bundle}/start", post(named(|bundle| Request::Start { bundle }))),

@@ -20,6 +20,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod written;
+mod zone;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -42,6 +43,7 @@ pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Webhook};
 pub use query::QueryEntry;
 pub use secret::Secret;
 pub use sensor::{Driven, Hold, SensorEntry, Source};
+pub use zone::Zone;
 
 use error::Mistake;
 
@@ -101,6 +103,10 @@ pub struct Manifest {
     pub commit: Span,
     /// How much of the past is kept for late readings to match.
     pub history: History,
+    /// How much of the past is kept to be asked about.
+    pub archive: Archive,
+    /// The zone of days and of times that name none, in what is asked of the gateway.
+    pub timezone: Zone,
     /// The most bytes that may wait on disk for a broker.
     pub spool: u64,
     /// How far ahead of the node's clock a reading may be dated.
@@ -141,7 +147,16 @@ pub enum Cover {
     Probabilistic,
 }
 
-/// The limits of the readings kept on disk.
+/// The limits of the archive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Archive {
+    /// Its size.
+    pub bytes: u64,
+    /// For how long the gateway may run before it lets go of what it has written.
+    pub age: Option<Span>,
+}
+
+/// The limits of the arrivals that windows are rebuilt from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct History {
     /// The oldest reading.

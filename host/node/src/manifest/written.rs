@@ -12,8 +12,8 @@ use super::secret::WrittenSecret;
 use super::sensor::{self, WrittenSensor, check_period};
 use super::shape::{Entries, Listen, Parsed, Size, TextOr};
 use super::{
-    BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Secret, Text,
-    Uplink, check_name, positions,
+    Archive, BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Secret,
+    Text, Uplink, Zone, check_name, positions,
 };
 use crate::mqtt::topic;
 
@@ -35,6 +35,9 @@ pub(super) struct Written {
     commit: Option<Span>,
     #[serde(default)]
     history: WrittenHistory,
+    #[serde(default)]
+    archive: WrittenArchive,
+    timezone: Option<Parsed<Zone>>,
     spool: Option<Parsed<Size>>,
     skew: Option<Span>,
     probation: Option<Span>,
@@ -62,6 +65,29 @@ struct WrittenHistory {
     bytes: Option<Parsed<Size>>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map such as {bytes: 1GiB, age: 90d}")]
+struct WrittenArchive {
+    bytes: Option<Parsed<Size>>,
+    age: Option<Span>,
+}
+
+impl WrittenArchive {
+    fn check(self) -> Result<Archive, Mistake> {
+        let (path, bytes) =
+            (KeyPath::from("archive"), self.bytes.map_or(1 << 30, |Parsed(size)| size.0));
+        if bytes < 32 << 10 {
+            return Err(path.key("bytes").mistake("the archive needs at least 32KiB"));
+        }
+        if self.age == Some(Span::ZERO) {
+            return Err(path
+                .key("age")
+                .mistake("this would keep nothing; for no limit, leave `age` out"));
+        }
+        Ok(Archive { bytes, age: self.age })
+    }
+}
+
 impl Written {
     pub(super) fn check(self, base: &Path, text: Text) -> Result<Manifest, Mistake> {
         check_name(&self.node).map_err(|error| KeyPath::from("node").mistake(error))?;
@@ -87,6 +113,8 @@ impl Written {
                 age: self.history.age.unwrap_or(Span::from_secs(3600)),
                 bytes: bytes(self.history.bytes, 256 << 20),
             },
+            archive: self.archive.check()?,
+            timezone: self.timezone.map(|Parsed(zone)| zone).unwrap_or_default(),
             spool: bytes(self.spool, 64 << 20),
             skew: self.skew.unwrap_or(Span::from_secs(5)),
             probation: self.probation.unwrap_or(Span::from_secs(30)),

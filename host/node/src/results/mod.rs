@@ -1,5 +1,6 @@
 //! Where results and states go: the broker, those who watch, outputs, and Home Assistant.
 
+mod archived;
 pub(crate) mod broker;
 mod home_assistant;
 mod log;
@@ -15,6 +16,7 @@ use isotherm_core::row::Row;
 use isotherm_core::summary::Line;
 use isotherm_hardware::Buses;
 
+use self::archived::Archived;
 use self::broker::OwnBroker;
 use self::home_assistant::Announcer;
 pub use self::log::ResultLog;
@@ -23,7 +25,7 @@ use self::watchers::Watchers;
 use crate::api::{Lines, Problem};
 use crate::manifest::Manifest;
 use crate::mqtt::{Event, Message};
-use crate::store::{Reader, ResultQueue};
+use crate::store::{Commits, Reader, ResultQueue};
 
 /// Everything that follows a gateway's queries.
 pub(crate) struct Results {
@@ -31,6 +33,7 @@ pub(crate) struct Results {
     pub(crate) outputs: Outputs,
     /// By query.
     pub(crate) logs: BTreeMap<String, ResultLog>,
+    archived: Archived,
     node: String,
     /// Those who follow every reading.
     recorders: Watchers,
@@ -38,15 +41,15 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    /// `resume` is what the previous run was subscribed to.
     pub(crate) fn new(
         manifest: &Manifest,
         spool: ResultQueue,
-        resume: Option<Vec<String>>,
+        commits: &Commits,
         buses: Buses,
     ) -> Result<Self, Problem> {
         Ok(Self {
-            broker: OwnBroker::new(manifest, spool, resume)?,
+            broker: OwnBroker::new(manifest, spool, commits.filters.clone())?,
+            archived: Archived::new(commits.archive.clone()),
             outputs: Outputs::new(buses),
             logs: BTreeMap::new(),
             node: manifest.node.clone(),
@@ -81,6 +84,7 @@ impl Results {
     pub(crate) fn follow_queries(&mut self, removed: &[String], engine: &Engine, now: Instant) {
         for name in removed {
             self.logs.remove(name);
+            self.archived.end(name, engine.now());
             self.broker.notify(self.outputs.follow(name, Report::unknown(engine.now()), now));
             self.withdraw(name);
         }
@@ -136,7 +140,9 @@ impl Results {
     pub(crate) fn add(&mut self, result: &Numbered<'_>) {
         if let Some(log) = self.logs.get_mut(result.query) {
             let topic = ["isotherm/", &self.node, "/results/", result.query].concat();
-            self.broker.spool.push(Message::new(topic, log.add(result)));
+            let line = log.add(result);
+            self.archived.add_result(result, &line);
+            self.broker.spool.push(Message::new(topic, line));
         }
         if let (Some(home), Row::Summary(line @ Line { event: None, .. })) =
             (&mut self.home_assistant, &result.row)
@@ -148,6 +154,7 @@ impl Results {
     /// Passes on a turn's states and readings.
     pub(crate) fn follow(&mut self, output: &Output, engine: &Engine, now: Instant) {
         for (name, report) in &output.states {
+            self.archived.add_state(name, *report, engine.now());
             self.broker.notify([state_message(&self.node, name, Some(*report))]);
             self.broker.notify(self.outputs.follow(name, *report, now));
         }
@@ -181,6 +188,7 @@ impl Results {
     /// Says that nothing is known from now on. Outputs are not told, or every stop would ring.
     pub(crate) fn stop(&mut self, engine: &Engine) {
         for (name, query) in engine.queries.iter().filter(|(_, it)| it.has_state()) {
+            self.archived.end(name, engine.now());
             let unknown = Report::unknown(engine.now());
             let report = query.report().filter(|it| it.state == unknown.state).unwrap_or(unknown);
             self.broker.notify([state_message(&self.node, name, Some(report))]);

@@ -96,7 +96,7 @@ impl Runtime {
     /// Brings back the queries and their windows, as of the last commit.
     fn open(parts: Parts, sampler: Sampler) -> Result<Self, Problem> {
         let Parts { manifest, queries, store, buses, wall, ask_control } = parts;
-        let (commits, stored, spool) = Commits::open(store)?;
+        let (commits, stored, spool) = Commits::open(store, &manifest)?;
         let started = Instant::now();
         let now = Now { time: wall(), uptime: Default::default() };
         let stopwatch = Arc::new(move || started.elapsed().into());
@@ -110,7 +110,7 @@ impl Runtime {
             ),
             inputs: Inputs::new(sampler),
             links: Links::new(&manifest.node),
-            results: Results::new(&manifest, spool, commits.filters.clone(), buses)?,
+            results: Results::new(&manifest, spool, &commits, buses)?,
             commits,
             problems: Problems::new(started),
             phase: Phase::Starting,
@@ -181,7 +181,7 @@ impl Runtime {
         self.engine.set_recording(self.results.is_recording());
         let output = self.engine.poll(&mut |result| self.results.add(&result));
         self.results.follow(&output, &self.engine, self.instant);
-        self.commits.history.append(&output.arrivals);
+        self.commits.add_arrivals(&output.arrivals, &self.engine);
         self.inputs.set_periods(&output.periods, &self.engine);
         self.links.transmit(output.frames, &mut self.results.broker.connection);
         for message in output.messages {

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use isotherm_archive::Commit;
 use isotherm_bundles::{Bundle, Digest};
 use isotherm_core::overlay::Record;
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::ChunkInfo;
+use super::{ChunkInfo, Store, StoreError};
+
+/// The document that says how far the archive was at the last commit to SQLite.
+pub(super) const MARK: &str = "archive";
 
 pub(super) fn checksum(data: &[u8]) -> u32 {
     static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
@@ -27,6 +31,8 @@ pub(crate) struct Changes {
     overlay: BTreeMap<String, Option<Vec<u8>>>,
     /// By log and id.
     chunks: BTreeMap<(String, u64), Option<Chunk>>,
+    /// The readings and results that belong with all this.
+    pub(super) archive: Option<Commit>,
 }
 
 impl Changes {
@@ -60,6 +66,7 @@ impl Changes {
         self.chunks.insert((log.to_owned(), id), None);
     }
 
+    /// Whether there is nothing for SQLite.
     pub(crate) fn is_empty(&self) -> bool {
         self.documents.is_empty()
             && self.bundles.is_empty()
@@ -72,9 +79,24 @@ impl Changes {
         self.bundles.extend(later.bundles);
         self.overlay.extend(later.overlay);
         self.chunks.extend(later.chunks);
+        self.archive = later.archive.or(self.archive.take());
     }
 
-    pub(super) fn write(&self, db: &mut Connection) -> rusqlite::Result<()> {
+    pub(super) fn write(&mut self, store: &mut Store) -> Result<(), StoreError> {
+        let archive = self.archive.take();
+        let outcome = match &archive {
+            Some(commit) if self.is_empty() => commit.write().map_err(StoreError::from),
+            Some(commit) => commit.write_with(|mark| {
+                self.put(MARK, &mark);
+                self.transact(&mut store.db).map_err(|error| StoreError::sqlite(&store.path, error))
+            }),
+            None => self.transact(&mut store.db).map_err(|it| StoreError::sqlite(&store.path, it)),
+        };
+        self.archive = archive;
+        outcome
+    }
+
+    fn transact(&self, db: &mut Connection) -> rusqlite::Result<()> {
         let db = db.transaction()?;
         for (key, json) in &self.documents {
             db.execute("REPLACE INTO documents VALUES (?, ?)", (key, json))?;

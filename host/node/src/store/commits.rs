@@ -1,13 +1,16 @@
 //! What is stored of a running gateway, and when it is committed.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use isotherm_archive::Archive;
 use isotherm_core::engine::{Engine, RunRecord, Stored};
+use isotherm_core::{Arrival, Time};
 use serde::{Deserialize, Serialize};
 
-use super::history::History;
+use super::changes::MARK;
 use super::thread::{Progress, Reader, Receipt, StoreThread};
-use super::{Changes, ResultQueue, Store, StoreError};
+use super::{Changes, ResultQueue, Store, StoreError, archive};
 use crate::manifest::Manifest;
 
 const RUN: &str = "run";
@@ -24,17 +27,24 @@ struct Run {
 }
 
 /// The manifest's settings.
-#[derive(Default)]
 struct Limits {
     commit_every: Duration,
-    history_bytes: u64,
+    archive: isotherm_archive::Limits,
     spool_bytes: u64,
+}
+
+impl Limits {
+    fn of(manifest: &Manifest) -> Self {
+        let (commit_every, spool_bytes) = (manifest.commit.into(), manifest.spool);
+        Self { commit_every, archive: archive::limits(manifest), spool_bytes }
+    }
 }
 
 /// Gathers what has changed, and has the store's thread write it.
 pub(crate) struct Commits {
+    /// It is closed before the thread, which holds the folder's lock.
+    pub(crate) archive: Arc<Archive>,
     thread: StoreThread,
-    pub(crate) history: History,
     /// What the gateway's session on the broker is subscribed to.
     pub(crate) filters: Option<Vec<String>>,
     /// Why the last commit failed.
@@ -46,25 +56,38 @@ pub(crate) struct Commits {
     /// The number of a commit that holds everything up to its moment, and how far that is in the spool.
     pending: Option<(u64, u64)>,
     next: Instant,
+    opened: Instant,
+    /// The clock at the end of the last run, as far as that is known, until the first recall.
+    last_run: Option<Time>,
+    /// What a migration at this start could not bring along.
+    losses: Vec<String>,
 }
 
 impl Commits {
     /// Reads what the engine and the spool start from, and hands the store to its thread.
-    pub(crate) fn open(store: Store) -> Result<(Self, Stored, ResultQueue), StoreError> {
+    pub(crate) fn open(
+        mut store: Store,
+        manifest: &Manifest,
+    ) -> Result<(Self, Stored, ResultQueue), StoreError> {
         let run: Run = store.document(RUN)?.unwrap_or_default();
-        let (history, spool) = (History::open(&store)?, ResultQueue::open(&store)?);
+        let (limits, spool) = (Limits::of(manifest), ResultQueue::open(&store)?);
+        let folder = archive::archive_folder(&store.folder);
+        let archive = Archive::open(&folder, limits.archive, store.document(MARK)?)?;
         let stored = Stored {
             run: run.engine.clone(),
             queries: store.documents(QUERY)?.into_iter().collect(),
             overlay: store.overlay()?.into_iter().collect(),
-            latest_arrival: history.latest(),
+            latest_arrival: archive.latest(),
         };
         let commits = Self {
+            archive: archive.into(),
+            losses: std::mem::take(&mut store.losses),
             thread: StoreThread::start(store)?,
-            history,
+            last_run: run.engine.stopped_at.or(stored.latest_arrival),
+            opened: Instant::now(),
             filters: run.filters.clone(),
             error: None,
-            limits: Limits::default(),
+            limits,
             saved_run: run,
             changes: Changes::default(),
             pending: None,
@@ -74,25 +97,28 @@ impl Commits {
     }
 
     pub(crate) fn configure(&mut self, manifest: &Manifest) {
-        let (history_bytes, spool_bytes) = (manifest.history.bytes, manifest.spool);
-        self.limits = Limits { commit_every: manifest.commit.into(), history_bytes, spool_bytes };
+        self.limits = Limits::of(manifest);
+        let zone = manifest.timezone.clone();
+        self.thread.reader.run(move |store| archive::store_zone(&store.folder, &zone));
     }
 
     pub(crate) fn reader(&self) -> &Reader {
         &self.thread.reader
     }
 
-    /// Refills the engine's windows from the history, which waits for the disk.
+    /// Refills the engine's windows from the archive, which waits for the disk.
     pub(crate) fn recall(&mut self, engine: &mut Engine) -> Result<(), StoreError> {
-        let before = engine.input_losses().future;
-        let outcome = self.history.recall(engine, &self.thread.reader, &mut self.changes);
-        if let dropped @ 1.. = engine.input_losses().future - before {
-            let now = engine.now();
-            tracing::warn!(
-                "the clock has stepped back to {now}; {dropped} readings dated after that are dropped"
-            );
-        }
-        outcome
+        archive::recall(&self.archive, engine, self.last_run.take().unwrap_or(Time::MAX))
+    }
+
+    pub(crate) fn add_arrivals(&self, arrivals: &[Arrival], engine: &Engine) {
+        archive::add_arrivals(&self.archive, arrivals, engine);
+    }
+
+    /// What is wrong with the state folder, each with its fix.
+    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
+        let error = self.error.iter().map(ToString::to_string);
+        error.chain(archive::problems(&self.archive)).chain(self.losses.iter().cloned())
     }
 
     /// Has the next commit take `changes` along.
@@ -117,7 +143,7 @@ impl Commits {
             self.commit(engine, spool, false).wait().ok();
             return;
         }
-        let is_pressing = is_sound && (self.history.is_pressing() || spool.is_pressing());
+        let is_pressing = is_sound && (self.archive.is_pressing() || spool.is_pressing());
         if now < self.next && !is_pressing {
             return;
         }
@@ -127,7 +153,7 @@ impl Commits {
         }
         self.next = now + self.limits.commit_every;
         self.gather(engine, spool, false);
-        if self.changes.is_empty() && is_sound {
+        if self.changes.is_empty() && !self.archive.has_uncommitted() && is_sound {
             engine.overlay.committed();
         } else {
             self.thread.submit(std::mem::take(&mut self.changes));
@@ -158,11 +184,12 @@ impl Commits {
         }
         // While the disk takes nothing, readings and results wait in their own bounded buffers.
         if self.error.is_none() || is_last {
-            self.history.seal(&engine.sensors, changes);
+            changes.archive = Some(self.archive.commit());
             changes.set_overlay(engine.overlay.save(&engine.sensors.directory));
             self.pending = Some((self.thread.submitted + 1, spool.seal(changes)));
         }
-        self.history.trim(engine.now() - engine.retention(), self.limits.history_bytes, changes);
+        let uptime = self.opened.elapsed().into();
+        self.archive.maintain(self.limits.archive, engine.now() - engine.retention(), uptime);
         spool.trim(self.limits.spool_bytes, changes);
     }
 

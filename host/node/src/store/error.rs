@@ -22,11 +22,13 @@ pub(crate) enum StoreError {
     Format { path: PathBuf, format: u32 },
     #[error(
         "cannot write {path} ({detail}): the disk is full or failing; free some space, or lower \
-         `history.bytes` and `spool`"
+         `archive.bytes` and `spool`"
     )]
     Full { path: PathBuf, detail: String },
     #[error("cannot use {path}: {detail}; check `data`, and that this user may write there")]
     Unusable { path: PathBuf, detail: String },
+    #[error(transparent)]
+    Archive(#[from] isotherm_archive::Error),
 }
 
 impl StoreError {

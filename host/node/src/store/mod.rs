@@ -1,14 +1,16 @@
-//! The state folder: one SQLite file, used by a thread of its own so that a slow SD card never
-//! holds up a reading.
+//! The state folder: the archive and one SQLite file, written by a thread of their own so that a
+//! slow SD card never holds up a reading.
 //!
-//! It holds four kinds of thing. *Documents* are small JSON values by key. *Chunks* are the pieces
-//! of append-only logs, such as the history and the spools, so a commit writes each reading once.
-//! *Bundles* are packed bundles by digest. The *overlay* keeps records of its own.
+//! Readings and results go to the archive, so a routine commit leaves SQLite alone. That holds four
+//! kinds of thing. *Documents* are small JSON values by key. *Chunks* are the pieces of append-only
+//! logs, such as the spool. *Bundles* are packed bundles by digest. The *overlay* keeps records of
+//! its own.
 
+mod archive;
 mod changes;
 mod commits;
 mod error;
-mod history;
+mod migration;
 mod result_queue;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,7 @@ use isotherm_bundles::Digest;
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::archive::{archive_folder, stored_zone};
 pub(crate) use self::changes::Changes;
 pub(crate) use self::commits::Commits;
 pub(crate) use self::error::StoreError;
@@ -30,7 +33,7 @@ pub(crate) use self::result_queue::ResultQueue;
 pub(crate) use self::thread::{Progress, Reader, Receipt};
 
 /// The version of the schema and of all that it holds, kept as SQLite's `user_version`.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 const HEADER_BYTES: u64 = 100;
 
@@ -56,7 +59,10 @@ struct ChunkInfo {
 /// The open store. It holds the folder's lock.
 pub(crate) struct Store {
     db: Connection,
+    folder: PathBuf,
     path: PathBuf,
+    /// What a migration at this start could not bring along.
+    losses: Vec<String>,
     _lock: File,
 }
 
@@ -76,9 +82,11 @@ impl Store {
             (Some(_), _) => {}
         }
         let db = connect(&path).map_err(failed)?;
-        match db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)? {
+        let format =
+            db.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
+        match format {
             0 => return Err(damaged("it holds nothing of a gateway")),
-            FORMAT => {}
+            1..=FORMAT => {}
             format => return Err(StoreError::Format { path, format }),
         }
         let verdict: String =
@@ -86,7 +94,12 @@ impl Store {
         if verdict != "ok" {
             return Err(damaged(&verdict.replace('\n', " ")));
         }
-        Ok(Self { db, path, _lock: lock })
+        let mut store =
+            Self { db, folder: folder.to_owned(), path, losses: Vec::new(), _lock: lock };
+        if format < FORMAT {
+            store.losses = migration::migrate(&mut store, &archive_folder(folder))?;
+        }
+        Ok(store)
     }
 
     pub(crate) fn document<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {

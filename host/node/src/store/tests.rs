@@ -1,11 +1,5 @@
 //! The store on a real disk.
 
-use std::sync::Arc;
-
-use isotherm_core::engine::Engine;
-use isotherm_core::{Arrival, Directory, Reading, Span, Time};
-
-use super::history::History;
 use super::thread::StoreThread;
 use super::*;
 use crate::mqtt::Message;
@@ -79,49 +73,6 @@ fn a_full_spool_drops_its_oldest_and_counts_them() {
         assert_eq!(spool.dropped, dropped);
     }
     assert_eq!(send(&mut spool, &writer, 9), [(1, 1), (2, 2)]);
-}
-
-#[test]
-fn the_history_reads_back_and_rewinds_with_the_clock() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(folder.path()).unwrap();
-    let (mut history, mut changes) = (History::open(&store).unwrap(), Changes::default());
-    let mut writer = StoreThread::start(store).unwrap();
-    let engine_at = |second| {
-        let now = Time::from_secs(second);
-        Engine::for_recording(
-            Directory::default(),
-            None,
-            (now, jiff::tz::TimeZone::UTC),
-            Arc::new(Span::default),
-        )
-    };
-    let sensors = &mut engine_at(40).sensors;
-    let (sensor, quantity) =
-        (sensors.directory.add_sensor("a").unwrap(), sensors.directory.add_quantity("t").unwrap());
-    let arrival = |(at, time)| Arrival {
-        at: Time::from_secs(at),
-        reading: Reading { sensor, quantity, time: Time::from_secs(time), value: 0.1 },
-    };
-    history.append(&[(10, 10), (30, 30), (40, 15)].map(arrival));
-    history.seal(sensors, &mut changes);
-    history.append(&[(40, 40), (40, 18)].map(arrival));
-    writer.submit(changes).wait().unwrap();
-    let times = |history: &History, writer: &StoreThread| {
-        let recent = history.recent(sensor, &sensors.directory, &writer.reader).blocking_recv();
-        Vec::from_iter(recent.unwrap().iter().map(|sample| sample.time.micros() / 1_000_000))
-    };
-    assert_eq!(times(&history, &writer), [10, 15, 18, 30, 40]);
-
-    let (mut engine, mut changes) = (engine_at(20), Changes::default());
-    engine.sensors.directory = sensors.directory.clone();
-    history.recall(&mut engine, &writer.reader, &mut changes).unwrap();
-    writer.submit(changes).wait().unwrap();
-    assert_eq!((times(&history, &writer), engine.input_losses().future), (vec![10, 15, 18], 2));
-
-    writer.reader.run(|store| _ = store.db.execute("UPDATE chunks SET crc = crc + 1 & 0xffff", []));
-    let damaged = history.recall(&mut engine, &writer.reader, &mut Changes::default());
-    assert!(matches!(damaged, Err(StoreError::Damaged { .. })));
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub(crate) struct Reader(mpsc::Sender<Job>);
 
 impl Reader {
     /// `work` passes on what it finds by itself.
-    pub(super) fn run(&self, work: impl FnOnce(&Store) + Send + 'static) {
+    pub(crate) fn run(&self, work: impl FnOnce(&Store) + Send + 'static) {
         self.0.send(Job::Read(Box::new(work))).ok();
     }
 
@@ -98,8 +98,7 @@ fn serve(mut store: Store, inbox: &mpsc::Receiver<Job>, report: &watch::Sender<P
         match job {
             Job::Commit(changes, done) => {
                 unwritten.absorb(changes);
-                let written = unwritten.write(&mut store.db);
-                let outcome = store.checked(written);
+                let outcome = unwritten.write(&mut store);
                 match outcome {
                     Ok(()) => unwritten = Changes::default(),
                     // Emptying the log may be all the room that the next try needs.

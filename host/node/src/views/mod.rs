@@ -47,10 +47,8 @@ pub(crate) fn look(
             answer(sensors(engine, &manifest.node, &sources))
         }
         Request::Recent { sensor } => {
-            let (sensor, commits) = (find_sensor(engine, &sensor)?, &runtime.commits);
-            let recent =
-                commits.history.recent(sensor, &engine.sensors.directory, commits.reader());
-            async { json(recent.await.map_err(Problem::stopping)?) }.boxed()
+            find_sensor(engine, &sensor)?;
+            sensors::recent(sensor, &runtime.commits)
         }
         Request::Site => answer(site(engine)),
         Request::Probations => answer(setup.decisions.verdicts()),

@@ -3,8 +3,15 @@
 use isotherm_core::engine::{Diagnosis, Engine, SensorHealth, Sensors, Series};
 use isotherm_core::overlay::{Flow, RemoteSensor};
 use isotherm_core::{SensorId, Span};
+use tokio::sync::oneshot;
 
-use crate::api::{Health, Latest, Problem, ProblemKind, SensorView};
+use super::{Answer, json};
+use crate::api::{Health, Latest, Problem, ProblemKind, Sample, SensorView};
+use crate::store::Commits;
+
+/// A sensor's recent readings: at most so many, from among the gateway's latest so many.
+const MAX_RECENT: usize = 600;
+const MAX_SEARCHED: usize = 100_000;
 
 /// Each of the gateway's own sensors, with its entry's index. An entry is listed itself if it has
 /// no sensors, or gives faults that are none of theirs.
@@ -111,5 +118,21 @@ pub fn find_sensor(engine: &Engine, name: &str) -> Result<SensorId, Problem> {
     engine.sensors.directory.find_sensor(name).ok_or_else(|| {
         let problem = Problem::new(ProblemKind::NotFound, format!("there is no sensor {name:?}"));
         problem.with_help("`isotherm sensor list` shows those that there are")
+    })
+}
+
+/// A sensor's latest readings, oldest first, once the store's thread has found them.
+pub(super) fn recent(sensor: String, commits: &Commits) -> Answer {
+    let (archive, (done, found)) = (commits.archive.reader(), oneshot::channel());
+    commits
+        .reader()
+        .run(move |_| drop(done.send(archive.recent(&sensor, MAX_RECENT, MAX_SEARCHED))));
+    Box::pin(async {
+        let readings = found.await.map_err(Problem::stopping)??.into_iter();
+        json(Vec::from_iter(readings.map(|(time, quantity, value)| Sample {
+            time,
+            quantity,
+            value,
+        })))
     })
 }

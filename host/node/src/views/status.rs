@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isotherm_core::engine::Engine;
 
 use super::sensors::each_own;
-use crate::api::{Depth, LinkView, NodeView, Site, Status};
+use crate::api::{ArchiveView, Depth, LinkView, NodeView, Site, Status};
 use crate::control::setup::Setup;
 use crate::mqtt::Connection;
 use crate::runtime::{Phase, Runtime};
@@ -55,6 +55,7 @@ pub fn status(engine: &Engine) -> Status {
 pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
     let Runtime { engine, links, results, commits, problems, .. } = runtime;
     let (mut status, broker, outputs) = (status(engine), &results.broker, results.outputs.status());
+    let archive = commits.archive.status();
     let connections = || [&broker.connection].into_iter().chain(&links.connection);
     status.dropped.extend(counts([
         (
@@ -63,18 +64,13 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
         ),
         ("spool_full", broker.spool.dropped),
         ("output_changes", outputs.iter().map(|it| it.counts.dropped).sum()),
-        ("history_unwritten", commits.history.unwritten),
-        ("history_chunks_cut", commits.history.cut_short),
+        ("history_unwritten", archive.unwritten_readings),
+        ("results_unwritten", archive.unwritten_lines),
+        ("history_chunks_cut", archive.journals_cut),
         ("remote_refused", links.commands.refused),
         ("remote_unheard", links.commands.unheard),
     ]));
-    status.problems.extend(
-        commits
-            .error
-            .iter()
-            .map(ToString::to_string)
-            .chain(connections().flat_map(Connection::problems)),
-    );
+    status.problems.extend(commits.problems().chain(connections().flat_map(Connection::problems)));
     status.problems.extend(problems.list(engine, links, runtime.instant));
     status.problems.extend(outputs.into_iter().filter_map(|it| {
         Some(format!("an output of query `{}` failed: {}", it.query, it.counts.problem?))
@@ -84,7 +80,13 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
         uptime_s: runtime.started.elapsed().as_secs(),
         broker: broker.view(),
         spool: broker.spool.depth(),
-        history_bytes: commits.history.bytes(),
+        history_bytes: archive.journal_bytes,
+        archive: Some(ArchiveView {
+            bytes: archive.reading_bytes + archive.result_bytes + archive.journal_bytes,
+            result_bytes: archive.result_bytes,
+            max_bytes: runtime.manifest.archive.bytes,
+        }),
+        timezone: Some(runtime.manifest.timezone.to_string()),
         sensor_gauges: runtime.manifest.metrics.sensor_values,
         probations: setup.decisions.probations.iter().map(|it| it.undo.to_string()).collect(),
         incidents: problems.incidents.iter().cloned().collect(),

@@ -3,6 +3,8 @@
 mod apply;
 pub(crate) mod bundle;
 mod follow;
+pub(crate) mod history;
+pub(crate) mod import;
 pub(crate) mod node;
 pub(crate) mod query;
 pub(crate) mod record;

@@ -28,6 +28,8 @@ pub(crate) enum Command {
     Remove(Named),
     /// Print a query's results as they come, until Ctrl-C
     Watch(Watch),
+    /// Print what a query has said, from the archive
+    Results(super::history::results::Args),
     /// Show a query's plan, with live counts at each step
     Explain(Named),
     /// Change a query's SIMILARITY or STRATEGY while it runs
@@ -98,6 +100,7 @@ impl Command {
             Self::List(asking) => asking.ask(&Request::Queries),
             Self::Remove(Named { name, asking }) => asking.ask(&Request::RemoveQuery { name }),
             Self::Watch(watch) => watch.run(),
+            Self::Results(args) => args.run(),
             Self::Explain(Named { name, asking }) => asking.ask(&Request::Explain { name }),
             Self::Swap(Swap { name, clauses, shadow, asking }) => {
                 asking.ask(&Request::Swap { name, clauses: clauses.join(" "), shadow })

@@ -1,13 +1,12 @@
 //! `isotherm record`: writes live readings, and where their sensors are, as files for `replay`.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use isotherm_core::{Span, Time};
-use isotherm_csv::{ReadingsWriter, text_cell};
-use isotherm_node::api::{Place, Request, SensorView, Stream};
+use isotherm_core::{Sensor, Span, Time};
+use isotherm_csv::{ReadingsWriter, sensors_file};
+use isotherm_node::api::{Request, SensorView, Stream};
 use isotherm_node::http::Client;
 
 use super::follow::Follower;
@@ -86,30 +85,17 @@ impl Args {
 
     fn write_sensors(&self, client: &Client) -> Outcome {
         let Some(path) = &self.sensors else { return Ok(()) };
-        let sensors: Vec<_> = view(client.call(&Request::Sensors)?)?;
+        let views: Vec<SensorView> = view(client.call(&Request::Sensors)?)?;
+        let sensors = Vec::from_iter(views.iter().map(|it| Sensor {
+            name: &it.id,
+            position: it.at.map(Into::into),
+            tags: &it.tags,
+        }));
         fs::write(path, sensors_file(&sensors)).map_err(|error| unwritable(path, error))
     }
 }
 
-fn sensors_file(sensors: &[SensorView]) -> String {
-    let on_globe = sensors.iter().any(|sensor| matches!(sensor.at, Some(Place::Globe { .. })));
-    let tags: BTreeSet<_> = sensors.iter().flat_map(|sensor| sensor.tags.keys()).collect();
-    let mut file = String::from(if on_globe { "id,lat,lon,z" } else { "id,x,y,z" });
-    file.extend(tags.iter().map(|tag| format!(",{}", text_cell(tag))));
-    for sensor in sensors {
-        let place = match sensor.at {
-            Some(Place::Globe { lat, lon, z }) => format!("{lat},{lon},{z}"),
-            Some(Place::Plane { x, y, z }) if !on_globe => format!("{x},{y},{z}"),
-            _ => ",,".to_owned(),
-        };
-        file += &format!("\n{},{place}", text_cell(&sensor.id));
-        let value = |tag| sensor.tags.get(tag).map_or("", String::as_str);
-        file.extend(tags.iter().map(|&tag| format!(",{}", text_cell(value(tag)))));
-    }
-    file + "\n"
-}
-
-fn unwritable(path: &Path, error: io::Error) -> Failure {
+pub(super) fn unwritable(path: &Path, error: io::Error) -> Failure {
     let message = format!("cannot write {}: {error}", path.display());
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,

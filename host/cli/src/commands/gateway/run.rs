@@ -13,6 +13,7 @@ use isotherm_node::{Node, Options};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use super::history::InGateway;
 use super::signals::{Signal, Signals};
 use super::systemd;
 use super::target::token_from_environment;
@@ -38,7 +39,8 @@ impl Args {
         let manifest = Manifest::load(&self.manifest).map_err(|error| in_manifest(error.into()))?;
         let (wanted, folder) = (Wanted::by(&manifest)?, manifest.data.clone());
         // The node goes first, since it is what locks the state folder.
-        let node = Node::start(manifest, Options::new(self.base())).map_err(in_manifest)?;
+        let options = Options { replayer: Some(Arc::new(InGateway)), ..Options::new(self.base()) };
+        let node = Node::start(manifest, options).map_err(in_manifest)?;
         let mut door = Door { folder, backend: node.backend(), open: None };
         let served = door.open(wanted).and_then(|()| self.serve(&node, &mut door, &mut signals));
         systemd::notify("STOPPING=1");

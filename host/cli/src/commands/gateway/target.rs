@@ -26,7 +26,36 @@ pub(super) struct Target {
     data: Option<PathBuf>,
 }
 
+/// A gateway, or the state folder of one that is stopped.
+pub(super) enum Found {
+    Running(Client),
+    Stopped(PathBuf),
+}
+
 impl Target {
+    pub(super) fn running_or_stopped(&self) -> Outcome<Found> {
+        let failure = match self.client() {
+            Err(failure @ Failure::Other(_)) if self.url.as_deref().is_none_or(str::is_empty) => {
+                failure
+            }
+            found => return found.map(Found::Running),
+        };
+        let mut stopped = self.folders();
+        stopped.retain(|folder| {
+            matches!(Access::read(folder), Ok(Some((_, false))))
+                || (self.data.is_some() && matches!(Access::read(folder), Ok(None)))
+        });
+        if stopped.len() > 1 {
+            stopped.retain(|folder| folder != Path::new(SYSTEM_FOLDER));
+        }
+        if stopped.len() > 1 {
+            let folders = listed(stopped.iter());
+            return Err(Failure::input(format!("several gateways have run, in {folders}"))
+                .with_help("choose one with --data"));
+        }
+        stopped.pop().map(Found::Stopped).ok_or(failure)
+    }
+
     pub(super) fn client(&self) -> Outcome<Client> {
         let url = self.url.as_deref().filter(|url| !url.is_empty()).map(address).transpose()?;
         let (url, token) = match (url, token_from_environment()?) {

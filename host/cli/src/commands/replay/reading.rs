@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use isotherm_core::Directory;
 use isotherm_csv::{FileError, NamedColumn, Options, Problem, Recording};
-use jiff::fmt::temporal::DateTimeParser;
-use jiff::tz::TimeZone;
+use isotherm_node::manifest::Zone;
 
 use super::progress::Progress;
 use crate::failure::{Failure, Outcome};
@@ -36,8 +35,8 @@ pub(crate) struct ReadingFlags {
     #[arg(long, value_name = "VALUE", value_delimiter = ',', allow_hyphen_values = true)]
     missing: Vec<String>,
     /// The zone of times that name none, as Europe/Paris or +01:00 [default: UTC]
-    #[arg(long, value_name = "ZONE", value_parser = timezone, allow_hyphen_values = true)]
-    timezone: Option<TimeZone>,
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<Zone>,
     /// How to read times such as 03/04/2025, if the file does not settle it
     #[arg(long, value_name = "FORMAT")]
     time_format: Option<TimeFormat>,
@@ -80,7 +79,7 @@ impl ReadingFlags {
             sensors_file: None,
             time_column: self.time_column.clone(),
             sensor_column: self.sensor_column.clone(),
-            timezone: self.timezone.clone(),
+            timezone: self.timezone.clone().map(|Zone(zone)| zone),
             time_format: self.time_format.map(|format| match format {
                 TimeFormat::Dmy => isotherm_csv::TimeFormat::DayFirst,
                 TimeFormat::Mdy => isotherm_csv::TimeFormat::MonthFirst,
@@ -114,20 +113,6 @@ pub(crate) fn read(
     drop(progress);
     io::stderr().write_all(recording.account().as_bytes()).ok();
     Ok((recording, directory))
-}
-
-fn timezone(name: &str) -> Result<TimeZone, &'static str> {
-    // POSIX reads `UTC+1` as an hour behind UTC, which nobody who types it means.
-    let offset = name.strip_prefix("UTC").or(name.strip_prefix("GMT")).unwrap_or(name);
-    let fixed = || {
-        DateTimeParser::new()
-            .parse_time_zone(offset)
-            .ok()
-            .filter(|_| offset.starts_with(['+', '-']))
-    };
-    fixed()
-        .or_else(|| TimeZone::get(name).ok())
-        .ok_or("write a zone like Europe/Paris, or an offset like +01:00")
 }
 
 impl From<FileError> for Failure {

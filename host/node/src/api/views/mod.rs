@@ -1,5 +1,6 @@
 //! What a gateway tells of itself. Counts run from the start of its process.
 
+mod history;
 mod queries;
 mod sensors;
 mod site;
@@ -10,6 +11,7 @@ use isotherm_bundles::{Digest, Listing};
 use isotherm_core::{Build, Span, Time};
 use serde::{Deserialize, Serialize};
 
+pub use self::history::*;
 pub use self::queries::*;
 pub use self::sensors::*;
 pub use self::site::*;
@@ -93,8 +95,14 @@ pub struct Status {
     pub dropped: BTreeMap<String, u64>,
     /// Results waiting for the broker.
     pub spool: Depth,
-    /// Bytes of readings kept on disk.
+    /// Bytes of the latest arrivals, which windows are rebuilt from.
     pub history_bytes: u64,
+    /// None of a replay, and of a gateway of release 0.1.0.
+    #[serde(default)]
+    pub archive: Option<ArchiveView>,
+    /// The manifest's; none where there is no archive.
+    #[serde(default)]
+    pub timezone: Option<String>,
     /// Whether the manifest asks for sensors' values in `/metrics`.
     pub sensor_gauges: bool,
     /// Changes that a fault would still undo.

@@ -53,6 +53,15 @@ impl From<Position> for Place {
     }
 }
 
+impl From<Place> for Position {
+    fn from(place: Place) -> Self {
+        match place {
+            Place::Plane { x, y, z } => Self::Plane { x, y, z },
+            Place::Globe { lat, lon, z } => Self::Globe { lat, lon, z },
+        }
+    }
+}
+
 /// A sensor's latest reading of one quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]

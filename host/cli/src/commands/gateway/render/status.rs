@@ -22,6 +22,10 @@ pub(super) fn show(status: &Status) -> String {
     table
         .field("spool", format!("{} results, {}", status.spool.messages, size(status.spool.bytes)));
     table.field("history", size(status.history_bytes));
+    table.fields(
+        "archive",
+        status.archive.map(|it| format!("{} of {}", size(it.bytes), size(it.max_bytes))),
+    );
     table.fields("probation", &status.probations);
     table.fields("problems", status.problems.iter().flat_map(|problem| problem.lines()));
     table.fields("incidents", status.incidents.iter().flat_map(incident));

@@ -1,0 +1,157 @@
+//! Runs a query over readings from anywhere, and prints or serves what it gives.
+
+use std::io::{self, BufWriter, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use isotherm_bundles::Sandbox;
+use isotherm_core::query::{self, QueryError};
+use isotherm_core::{Directory, Time};
+use isotherm_csv::Options;
+use isotherm_lab::replay::{Replay, ReplayError, SensorsHealth, Setup, Source, SwapError};
+
+use super::print::{Format, Printer};
+use super::progress::Progress;
+use super::{registry, serve};
+use crate::commands::{read_text, showing};
+use crate::failure::{Failure, Outcome};
+
+/// Where readings come from: a file, or a gateway's past.
+pub(crate) trait Origin {
+    /// What the dashboard calls it.
+    fn title(&self) -> String;
+
+    /// How times and files are read.
+    fn options(&self, setup: &Setup) -> Options;
+
+    /// `filter` is the query's text, if readings that fail its conditions may be left out.
+    fn open(&self, setup: &Setup, filter: Option<&str>) -> Outcome<(Box<dyn Source>, Directory)>;
+
+    fn can_open_again(&self) -> bool;
+}
+
+/// The flags that `replay` and `history` share.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source"))]
+pub(crate) struct Playing {
+    /// The query
+    #[arg(long, value_name = "SQL", group = "source", allow_hyphen_values = true)]
+    query: Option<String>,
+    /// A file that holds the query
+    #[arg(long, value_name = "FILE", group = "source")]
+    query_file: Option<PathBuf>,
+    /// A bundle that the query or a swap names, as a folder or a packed file
+    #[arg(long = "bundle", value_name = "PATH", requires = "source")]
+    pub(super) bundles: Vec<PathBuf>,
+    /// Change SIMILARITY or STRATEGY at an instant, as in '2025-02-01 STRATEGY probe'
+    #[arg(long = "swap", value_name = "TIME CLAUSES", requires = "source")]
+    swaps: Vec<String>,
+    /// How to print the results
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Play it in the dashboard, in place of printing the results
+    #[arg(long, conflicts_with = "format", requires = "source")]
+    serve: bool,
+    /// Where --serve listens [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = showing::address)]
+    pub(super) http: Option<SocketAddr>,
+}
+
+impl Playing {
+    pub(crate) fn has_query(&self) -> bool {
+        self.query.is_some() || self.query_file.is_some()
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Gives what should have been played and could not be read.
+    pub(crate) fn run(&self, origin: &dyn Origin) -> Outcome<Vec<String>> {
+        if self.serve {
+            return serve::serve(self, origin).map(|()| Vec::new());
+        }
+        let mut progress = Progress::new();
+        let out = BufWriter::with_capacity(64 << 10, progress.stdout());
+        let mut replay = self.start(origin)?;
+        play(&mut replay, Printer::new(self.format, out), |replay| {
+            progress.show_time("replaying", replay.engine.now(), replay.period().as_ref());
+        })?;
+        drop(progress);
+        // Results are out, so a closed standard error is no reason to fail.
+        io::stderr().write_all(replay.summary().to_string().as_bytes()).ok();
+        Ok(replay.gaps())
+    }
+
+    /// Checks the query and the swaps first, since the readings may take a while.
+    pub(super) fn start(&self, origin: &dyn Origin) -> Outcome<Replay> {
+        let (name, sql) = self.query_text()?;
+        let in_query = |error| Failure::in_query(&name, &sql, error);
+        let registry = registry(&self.bundles)?;
+        let setup =
+            query::parse(&sql).and_then(|query| Setup::new(query, &registry)).map_err(in_query)?;
+        let options = origin.options(&setup);
+        let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
+        let setup = setup.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
+
+        // The dashboard shows every sensor's values, whether or not they pass.
+        let (source, directory) = origin.open(&setup, (!self.serve).then_some(&sql))?;
+        check_quantities(&setup, &*source).map_err(in_query)?;
+        let health = if self.serve { SensorsHealth::Followed } else { SensorsHealth::Ignored };
+        let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
+        Ok(Replay::start(setup, source, directory, sandbox, health)?)
+    }
+
+    /// What to call the query in an error, and its text.
+    fn query_text(&self) -> Outcome<(String, String)> {
+        Ok(match &self.query_file {
+            Some(path) => (path.display().to_string(), read_text(path)?),
+            None => ("--query".to_owned(), self.query.clone().unwrap_or_default()),
+        })
+    }
+}
+
+/// A source without a single row names no quantities, and is no reason to doubt the query.
+pub(crate) fn check_quantities(setup: &Setup, source: &dyn Source) -> Result<(), QueryError> {
+    let known = Vec::from_iter(source.quantities().iter().map(String::as_str));
+    if known.is_empty() { Ok(()) } else { setup.query().check_quantities(&known) }
+}
+
+/// Prints every row, and calls `after_step` now and then.
+pub(crate) fn play(
+    replay: &mut Replay,
+    mut printer: Printer<impl Write>,
+    mut after_step: impl FnMut(&Replay),
+) -> Outcome {
+    printer.set_zone(replay.engine.zone().clone());
+    printer.prepare(replay.query(), replay.directory())?;
+    loop {
+        let mut printed = Ok(());
+        let stepped = replay.step(Time::MAX, &mut |result| {
+            if printed.is_ok() {
+                printed = printer.row(&result.row, result.directory);
+            }
+        });
+        printed.and_then(|()| printer.flush())?;
+        if !stepped? {
+            return Ok(());
+        }
+        after_step(replay);
+    }
+}
+
+impl From<ReplayError> for Failure {
+    fn from(error: ReplayError) -> Self {
+        match error {
+            ReplayError::File(error) => error.into(),
+            ReplayError::Source(error) => Self::other(error),
+            ReplayError::Start(error) if error.is_input() => Self::input(error),
+            ReplayError::Start(error) => Self::other(error),
+            ReplayError::Fault(fault) => {
+                let log: String =
+                    fault.log.iter().map(|line| format!("\nits log: {line}")).collect();
+                Self::other(format!("{fault}{log}"))
+            }
+        }
+    }
+}
