@@ -10,7 +10,7 @@ mod sysfs;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use isotherm_bundles::driver::Device;
@@ -18,7 +18,9 @@ use isotherm_bundles::driver::Device;
 pub use self::gpio::OutputPin;
 pub(crate) use self::i2c::{I2cBus, errno};
 use self::linux::Linux;
-pub(crate) use self::sysfs::{THERMAL_ZONE, W1_BULK_READ, W1_DEVICES};
+pub(crate) use self::sysfs::{
+    THERMAL_ZONE, W1_BULK_READ, W1_DEVICES, W1_PHANTOM_FAMILY, W1_REMOVE,
+};
 use crate::clock::Clock;
 use crate::{GpioWiring, Wiring};
 
@@ -60,7 +62,7 @@ struct Shared {
     board: Arc<dyn Board>,
     clock: Arc<dyn Clock>,
     open_muxes: i2c::OpenMuxes,
-    conversion: sysfs::Conversion,
+    conversion: Mutex<sysfs::Conversion>,
 }
 
 impl Buses {

@@ -7,7 +7,7 @@ mod tests;
 use isotherm_bundles::driver::Fault;
 
 use self::probe::Probe;
-use crate::buses::THERMAL_ZONE;
+use crate::buses::{THERMAL_ZONE, W1_PHANTOM_FAMILY};
 use crate::{Buses, I2cWiring, Mux, W1Wiring, Wiring};
 
 /// What a scan came upon.
@@ -64,8 +64,7 @@ impl Buses {
         devices.sort();
         for device in devices {
             let identity = match &device.id()[..2] {
-                // Noise on the data wire makes the kernel list devices of this family.
-                "00" => continue,
+                W1_PHANTOM_FAMILY => continue,
                 "28" => Identity::Certain("ds18b20"),
                 _ => Identity::Unknown,
             };

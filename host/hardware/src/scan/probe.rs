@@ -71,8 +71,24 @@ impl Probe<'_> {
         sound.then_some(Identity::Certain("sht3x"))
     }
 
+    /// What a chip sends unasked. The first read clears what is left of an earlier conversion.
+    fn listen(&mut self) -> Option<[u8; 8]> {
+        self.ask::<4>(&[]).and_then(|_| self.ask(&[]))
+    }
+
+    /// A PCF8591 shares these addresses, and takes any byte for its settings. It sends one
+    /// conversion after another, where a thermometer sends two bytes and then only repeats itself.
     fn tmp102_or_lm75(&mut self) -> Option<Identity> {
-        match self.ask(&[0x01])? {
+        const NOISE: u8 = 8;
+        let bytes = self.listen()?;
+        let varies = bytes.iter().any(|byte| byte.abs_diff(bytes[0]) > NOISE);
+        if !varies || bytes[2..6] != bytes[4..] {
+            return None;
+        }
+        let config = self.ask(&[0x01])?;
+        // Other programs count on finding it at the temperature.
+        let [] = self.ask(&[0x00])?;
+        match config {
             [high, low] if high & 0x60 == 0x60 && low & 0x0f == 0 => {
                 Some(Identity::Likely("tmp102"))
             }
@@ -88,8 +104,14 @@ impl Probe<'_> {
         (pec == expected).then_some(Identity::Certain("mlx90614"))
     }
 
-    /// Clocks and motion sensors share these addresses, so it must show a likely temperature.
+    /// Clocks and motion sensors share these addresses, so it must show a likely temperature. So
+    /// does an MCP342x, which takes any byte for its settings, and sends them over and over after
+    /// its result. They have a bit set for a result that has been read, or for continuous mode.
     fn amg8833(&mut self) -> Option<Identity> {
+        let [_, _, _, settings, rest @ ..] = self.listen()?;
+        if settings & 0x90 != 0 && rest.iter().all(|byte| byte & 0x7f == settings & 0x7f) {
+            return None;
+        }
         let (mode, thermistor) = (self.ask(&[0x00])?, u16::from_le_bytes(self.ask(&[0x0e])?));
         let fits =
             mode == [0] && thermistor < 0x1000 && (1..=80 * 16).contains(&(thermistor & 0x07ff));

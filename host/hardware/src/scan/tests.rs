@@ -5,7 +5,7 @@ use std::fs;
 use super::Identity::{Certain, Likely, Unknown};
 use super::*;
 use crate::Cause;
-use crate::simulation::{BusState, Simulation};
+use crate::simulation::{BusState, Simulation, Trouble};
 
 fn i2c(address: u8, behind: Option<(u8, u8)>) -> Wiring {
     let mux = behind.map(|(address, channel)| Mux { address, channel });
@@ -34,6 +34,27 @@ fn every_chip_is_found_once_and_told_apart() {
     }
     let found = chips.map(|(wiring, _, identity)| Found { wiring, identity }).into();
     assert_eq!(simulation.buses().scan(&[1]), Scan { found, faults: Vec::new() });
+}
+
+#[test]
+fn converters_that_take_any_byte_for_their_settings_are_only_listened_to() {
+    for (converter, address, sends) in [
+        ("a PCF8591 on one input", 0x48, [0x61, 0x62, 0x61, 0x62, 0x61, 0x62, 0x61, 0x62]),
+        ("a PCF8591 at full scale", 0x48, [0xfe, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff]),
+        ("a PCF8591 on four inputs", 0x4f, [0x19, 0x00, 0xff, 0xff, 0x19, 0x00, 0xff, 0xff]),
+        ("an MCP342x from power-on", 0x68, [0x01, 0x23, 0x90, 0x90, 0x90, 0x90, 0x10, 0x10]),
+        (
+            "an MCP342x after one shot of 18 bits",
+            0x69,
+            [0, 0x12, 0x34, 0x8c, 0x8c, 0x8c, 0x8c, 0x8c],
+        ),
+    ] {
+        let simulation = Simulation::new();
+        let chip = simulation.attach(&i2c(address, None), "lm75", |_| 20.0).unwrap();
+        chip.inject(Trouble::Answers(vec![(0, sends.into())]));
+        let found = simulation.buses().scan(&[1]).found;
+        assert_eq!((found[0].identity, chip.writes()), (Unknown, 0), "{converter}");
+    }
 }
 
 #[test]

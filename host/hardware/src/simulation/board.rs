@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 use isotherm_core::Span;
 
 use super::{BusState, Chip};
-use crate::buses::{Board, Hold, Input, Output, THERMAL_ZONE, W1_BULK_READ, W1_DEVICES, errno};
+use crate::buses::{
+    Board, Hold, Input, Output, THERMAL_ZONE, W1_BULK_READ, W1_DEVICES, W1_REMOVE, errno,
+};
 use crate::clock::Clock;
 use crate::{GpioWiring, Mux, Pull, W1Wiring, Wiring, lock};
 
@@ -108,6 +110,9 @@ impl Board for SimulatedBoard {
     }
 
     fn read(&self, path: &str) -> io::Result<String> {
+        if path.ends_with(W1_BULK_READ) {
+            return Ok(format!("{}\n", u8::from(!lock(&self.converted).is_empty())));
+        }
         let wiring = match path {
             THERMAL_ZONE => Some(Wiring::None),
             _ => probe_at(path).map(Wiring::W1),
@@ -121,11 +126,18 @@ impl Board for SimulatedBoard {
     }
 
     fn write(&self, path: &str, text: &str) -> io::Result<()> {
+        if let (true, Ok(device)) = (path.ends_with(W1_REMOVE), text.parse()) {
+            lock(&self.chips).remove(&Wiring::W1(device));
+            return Ok(());
+        }
         if path != format!("{W1_DEVICES}/{W1_MASTER}/{W1_BULK_READ}") || text != "trigger\n" {
             return Err(ErrorKind::InvalidInput.into());
         }
-        self.clock.sleep(W1_CONVERSION);
-        *lock(&self.converted) = self.probes().into_iter().collect();
+        // As in Linux, any device but a thermometer makes it do nothing, and say nothing.
+        if self.probes().iter().all(|device| device.id().starts_with("28")) {
+            self.clock.sleep(W1_CONVERSION);
+            *lock(&self.converted) = self.probes().into_iter().collect();
+        }
         Ok(())
     }
 

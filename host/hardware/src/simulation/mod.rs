@@ -124,6 +124,11 @@ impl Chip {
         lock(&self.0).reads
     }
 
+    /// How many transfers have sent it anything.
+    pub fn writes(&self) -> u64 {
+        lock(&self.0).writes
+    }
+
     /// Gives it a trouble, in place of any other.
     pub fn inject(&self, trouble: Trouble) {
         lock(&self.0).set_trouble(Some(trouble));

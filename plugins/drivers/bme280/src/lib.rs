@@ -18,9 +18,9 @@ const HUMIDITY_ONCE: [u8; 2] = [0xf2, 0x01];
 const MEASURE: [u8; 2] = [0xf4, 0x25];
 /// The status bits for measuring and for loading the calibration.
 const BUSY: u8 = 0b1001;
-/// What the data registers hold for a measurement that was not made.
-const SKIPPED: u32 = 0x80000;
-const SKIPPED_HUMIDITY: u16 = 0x8000;
+/// What the data registers hold after a reset. A real measurement can give it too, but hardly ever
+/// for temperature and pressure at once.
+const UNMEASURED: u32 = 0x80000;
 const PATIENCE: u32 = 5;
 
 #[derive(Clone, Copy)]
@@ -110,7 +110,7 @@ fn collect(chip: &mut I2c, calibration: &Calibration) -> Result<Step, Fault> {
     let [p0, p1, p2, t0, t1, t2, h0, h1] = chip.read_register(DATA)?;
     let [pressure, temperature] = [[0, p0, p1, p2], [0, t0, t1, t2]].map(u32::from_be_bytes);
     let (pressure, temperature) = (pressure >> 4, temperature >> 4);
-    if temperature == SKIPPED {
+    if [temperature, pressure] == [UNMEASURED; 2] {
         return Err(not_measured("the chip gave its \"not measured\" value"));
     }
     let fine = calibration.fine_temperature(temperature);
@@ -120,14 +120,9 @@ fn collect(chip: &mut I2c, calibration: &Calibration) -> Result<Step, Fault> {
         let reason = format!("{celsius:.0} °C is beyond the chip's range");
         return Err(Fault::new(Cause::Implausible, reason).with_hint("check for a loose wire"));
     }
-    let pascals = (pressure != SKIPPED).then(|| calibration.pascals(pressure, fine));
-    let mut values = vec![Some(celsius), pascals.map(|pascals| pascals / 100.0)];
-    if let Some(curve) = calibration.humidity {
-        let humidity = u16::from_be_bytes([h0, h1]);
-        values.push((humidity != SKIPPED_HUMIDITY).then(|| curve.percent(humidity, fine)));
-    }
-    let hundredths = |value: Option<f64>| Some((value? * 100.0).round() / 100.0);
-    Ok(Step::Done(values.into_iter().map(hundredths).collect()))
+    let percent = calibration.humidity.map(|it| it.percent(u16::from_be_bytes([h0, h1]), fine));
+    let values = [celsius, calibration.pascals(pressure, fine) / 100.0].into_iter().chain(percent);
+    Ok(Step::Done(values.map(|value| Some((value * 100.0).round() / 100.0)).collect()))
 }
 
 fn not_measured(reason: &str) -> Fault {

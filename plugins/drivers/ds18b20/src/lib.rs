@@ -31,15 +31,22 @@ impl Driver for Ds18b20 {
     }
 
     fn advance(&mut self, probe: &mut OneWire) -> Result<Step, Fault> {
-        let scratchpad = scratchpad(&probe.read()?).ok_or_else(|| {
+        let file = probe.read()?;
+        // The kernel lists an unplugged probe for a while yet. Its line stays high, so older kernels
+        // show all ones, and newer ones leave the file empty once five attempts have failed.
+        if file.trim().is_empty() || file.starts_with("ff ff ff ff ff ff ff ff ff") {
+            let reason = "the probe does not answer, or cannot be understood at all";
+            let hint = format!("see that it is plugged in, and {CHECK_DATA}");
+            return Err(Fault::new(Cause::Absent, reason).with_hint(hint));
+        }
+        let scratchpad = scratchpad(&file).ok_or_else(|| {
             Fault::new(Cause::Checksum, "the measurement failed its CRC").with_hint(CHECK_DATA)
         })?;
         Ok(Step::done([celsius(scratchpad)?]))
     }
 }
 
-/// The nine bytes that open the file. After a bad CRC, newer kernels leave the file empty and
-/// older ones say `NO`.
+/// The nine bytes that open the file, if their CRC holds.
 fn scratchpad(file: &str) -> Option<[u8; 9]> {
     let (bytes, verdict) = file.lines().next()?.split_once(':')?;
     let bytes = bytes.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).ok());

@@ -75,8 +75,11 @@ fn bme280_gives_the_datasheets_worked_example() {
         first_sample("bmp280", Trouble::Answers(vec![calibration, (0xf7, bytes(data))]))
     };
     assert_eq!(sample("65 5A C0 7E ED 00"), Ok(vec![25.08, 1006.53]));
-    assert_eq!(sample("80 00 00 61 A8 00"), Ok(vec![-12.64]), "a skipped pressure is left out");
-    assert_eq!(sample("65 5A C0 80 00 00"), Err(Cause::NotMeasured));
+    assert_eq!(sample("80 00 00 61 A8 00").map(|it| (it[0], it.len())), Ok((-12.64, 2)));
+    assert_eq!(sample("65 5A C0 80 00 00").map(|it| it[0]), Ok(26.46));
+    assert_eq!(sample("80 00 00 80 00 00"), Err(Cause::NotMeasured));
+    let half_scale = first_sample("bme280", answers(0xf7, "65 5A C0 7E ED 00 80 00"));
+    assert_eq!(half_scale.map(|it| it.len()), Ok(3), "that humidity is as good as any");
     assert_eq!(sample("FF FF FF FF FF FF"), Err(Cause::Implausible));
     assert_eq!(sample("00 00 00 00 00 00"), Err(Cause::Implausible));
     assert_eq!(first_sample("bme280", answers(0x88, "00 00")), Err(Cause::Implausible));
@@ -159,6 +162,13 @@ fn ds18b20_masks_undefined_bits_and_refuses_a_failed_conversion() {
     assert_eq!(sample("32 00 4B 46 FF FF 0C 10"), Err(Cause::WrongChip), "a DS18S20");
     let said_no = "91 01 4b 46 7f ff 0f 10 25 : crc=25 NO\n".into();
     assert_eq!(first_sample("ds18b20", Trouble::File(said_no)), Err(Cause::Checksum));
+}
+
+#[test]
+fn a_ds18b20_that_is_unplugged_but_still_listed_is_absent() {
+    for file in ["", "ff ff ff ff ff ff ff ff ff : crc=c9 NO\n"] {
+        assert_eq!(first_sample("ds18b20", Trouble::File(file.into())), Err(Cause::Absent));
+    }
 }
 
 #[test]

@@ -50,6 +50,7 @@ pub(super) struct Socket {
     celsius: Celsius,
     trouble: Option<Trouble>,
     pub(super) reads: u64,
+    pub(super) writes: u64,
 }
 
 fn i2c_model(name: &str) -> Option<PowerOn> {
@@ -78,7 +79,7 @@ impl Socket {
             (Wiring::None, "cpu-thermal") => Kind::CpuThermal,
             _ => return None,
         };
-        Some(Self { kind, celsius, trouble: None, reads: 0 })
+        Some(Self { kind, celsius, trouble: None, reads: 0, writes: 0 })
     }
 
     pub(super) fn is_plugged(&self) -> bool {
@@ -104,6 +105,7 @@ impl Socket {
         let (true, Kind::I2c { model, pointer, .. }) = (self.is_plugged(), &mut self.kind) else {
             return None;
         };
+        self.writes += u64::from(!write.is_empty());
         *pointer = write.first().copied().unwrap_or(*pointer);
         let brown_out = self.trouble == Some(Trouble::BrownOut);
         let moment = Moment { now, address, pointer: *pointer, celsius: &self.celsius, brown_out };
