@@ -6,7 +6,7 @@ use super::{Operator, reaches, uplink};
 use crate::binary::{Run, root};
 use crate::gateway::harness::{Mosquitto, Node, Process, wait_until};
 
-const USERS: [&str; 5] = ["barn", "orchard", "shed", "sensors", "consumer"];
+const USERS: [&str; 6] = ["stranger", "barn", "orchard", "shed", "sensors", "consumer"];
 const PASSWORD: &str = "for-this-test";
 
 struct Guarded(Mosquitto);
@@ -14,8 +14,7 @@ struct Guarded(Mosquitto);
 impl Guarded {
     fn start() -> Self {
         let settings = format!(
-            "allow_anonymous false\npassword_file passwords\nacl_file {}\n\
-             use_username_as_clientid true",
+            "allow_anonymous false\npassword_file passwords\nacl_file {}",
             root().join("manifests/site/mosquitto.acl").display()
         );
         let add = USERS.map(|user| format!("mosquitto_passwd -b passwords {user} {PASSWORD}"));
@@ -66,4 +65,17 @@ fn under_the_acl_a_site_works_and_other_accounts_can_neither_read_nor_write_its_
     let heard = listener.stdout();
     assert!(!heard.contains("/link/") && !heard.contains("uninvited"), "{heard}");
     assert_eq!(barn.status().dropped["link_malformed"], 0);
+}
+
+#[test]
+fn a_gateway_whose_account_the_acl_leaves_out_says_so() {
+    let broker = Guarded::start();
+    let (allowed, denied) = (broker.gateway("barn", ""), broker.gateway("stranger", ""));
+    wait_until("a report", || {
+        denied.status().problems.concat().contains("the broker's ACL denies")
+    });
+    assert_eq!(allowed.status().problems, [""; 0]);
+
+    let mut by_hand = broker.client("mosquitto_pub", "barn", "isotherm/shed/results/test");
+    assert!(by_hand.args(["-V", "5", "-n"]).run().stderr.contains("Not authorized"));
 }

@@ -59,7 +59,11 @@ impl From<&rustls::Error> for Outage {
             InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
                 "use a host that is among the certificate's subject alternative names"
             }
-            InvalidCertificate(_) => "set `tls.ca` to the authority that signed the certificate",
+            InvalidCertificate(Other(other)) if let Some(hint) = certificate_hint(other) => hint,
+            InvalidCertificate(_) => {
+                "set `tls.ca` to the authority that signed the certificate, or to the certificate \
+                 itself if it is self-signed"
+            }
             AlertReceived(AlertDescription::CertificateRequired | AlertDescription::UnknownCA) => {
                 "set `tls.certificate` and `tls.key` to ones that the broker accepts"
             }
@@ -67,6 +71,21 @@ impl From<&rustls::Error> for Outage {
             _ => "check the files under `tls`, and see the broker's log",
         };
         Self::new(format!("TLS failed: {error}"), hint)
+    }
+}
+
+/// Certificates that OpenSSL makes by default and accepts, and that `tls.ca` cannot mend.
+fn certificate_hint(error: &rustls::OtherError) -> Option<&'static str> {
+    match error.0.downcast_ref()? {
+        webpki::Error::CaUsedAsEndEntity => Some(
+            "the broker's certificate is self-signed as an authority; make it again with `-addext \
+             basicConstraints=CA:FALSE -addext subjectAltName=DNS:HOST`, and set `tls.ca` to it",
+        ),
+        webpki::Error::UnsupportedCertVersion => Some(
+            "a certificate is of X.509 version 1; sign it again with an extension, such as \
+             `subjectAltName=DNS:HOST` in `-extfile`, which makes it version 3",
+        ),
+        _ => None,
     }
 }
 

@@ -335,6 +335,29 @@ async fn tls_checks_both_sides_and_says_which_setting_is_missing() {
 }
 
 #[tokio::test]
+async fn a_self_signed_or_version_1_certificate_gets_a_hint_that_works() {
+    let key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=broker";
+    let own = format!("openssl req -x509 {key} -keyout broker.key -out broker.pem");
+    let mended =
+        format!("{own} -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1");
+    let request = format!("openssl req {key} -keyout broker.key -out broker.csr");
+    let first_version = "openssl x509 -req -in broker.csr -key broker.key -out broker.pem";
+    let settings = "allow_anonymous true\ncertfile broker.pem\nkeyfile broker.key";
+    for (commands, hint) in [
+        (vec![&*own], Some("CA:FALSE")),
+        (vec![&*request, first_version], Some("subjectAltName")),
+        (vec![&*mended], None),
+    ] {
+        let mosquitto = Mosquitto::with(settings, &commands);
+        let options = options(&broker_at(&mosquitto, "mqtts", "tls: {ca: broker.pem}"), "n");
+        match (next(&mut Connection::new(options)).await, hint) {
+            (Event::Offline(outage), Some(hint)) => assert!(outage.hint.contains(hint), "{outage}"),
+            outcome => assert_eq!(outcome, (Event::Online, None)),
+        }
+    }
+}
+
+#[tokio::test]
 async fn attempts_slow_down_against_a_server_that_hangs_up() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -361,6 +384,18 @@ async fn the_embedded_broker_carries_other_clients_versions_and_qualities_of_ser
         command.args(["-V", version, "-q", qos, "-t", "t", "-m", qos]);
         assert!(command.status().unwrap().success());
         assert_eq!(next(&mut node).await, Event::Message(Message::new("t", qos)));
+    }
+}
+
+#[test]
+fn the_embedded_broker_refuses_what_the_manual_says_it_does() {
+    let embedded = embedded(&[]);
+    for (flags, is_taken) in [(["-i", "a:b"], true), (["-i", "a/b"], false), (["-V", "31"], false)]
+    {
+        let mut command = std::process::Command::new("mosquitto_pub");
+        command.args(["-h", "127.0.0.1", "-p", &embedded.address.port().to_string()]);
+        let output = command.args(flags).args(["-t", "t", "-m", "1"]).output().unwrap();
+        assert_eq!(output.status.success(), is_taken, "{flags:?}");
     }
 }
 

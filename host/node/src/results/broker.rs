@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
+use super::acl::AclCheck;
 use crate::api::{BrokerView, Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest};
 use crate::mqtt::{Connection, EmbeddedBroker, Event, Message, Options, PublishError};
@@ -29,6 +30,7 @@ pub(crate) struct OwnBroker {
     pub(crate) subscribed: bool,
     /// As [`Connection::oversize`], of earlier brokers.
     oversize_before: u64,
+    acl: AclCheck,
     stop_by: Option<Instant>,
     is_drained: bool,
 }
@@ -62,6 +64,7 @@ impl OwnBroker {
             notices: BTreeMap::new(),
             subscribed: false,
             oversize_before: 0,
+            acl: AclCheck::Idle,
             stop_by: None,
             is_drained: false,
         })
@@ -97,8 +100,15 @@ impl OwnBroker {
                 self.subscribed = true;
                 self.embedded.iter().for_each(EmbeddedBroker::open);
                 self.notify([Message::retained(&self.status_topic, "online")]);
+                self.acl = AclCheck::begin(Instant::now());
             }
-            Event::Offline(_) => self.spool.rewind(),
+            Event::Offline(_) => {
+                self.acl = AclCheck::Idle;
+                self.spool.rewind();
+            }
+            Event::Message(message) if !message.retained && message.topic == self.status_topic => {
+                self.acl = AclCheck::Idle;
+            }
             Event::Confirmed(number) => self.spool.confirm(*number),
             Event::Drained => self.is_drained = true,
             Event::Message(_) | Event::Oversize { .. } | Event::Refused(_) => {}
@@ -107,6 +117,11 @@ impl OwnBroker {
 
     /// Hands the connection as much as it has room for.
     pub(crate) fn flush(&mut self, store: &Reader) {
+        if let AclCheck::Waiting { .. } = self.acl {
+            let again = self.acl.is_due(Instant::now());
+            self.notify(again.then(|| Message::retained(&self.status_topic, "online")));
+            self.denial().inspect(|problem| tracing::warn!("{problem}"));
+        }
         self.send_results(store, AHEAD_OF_NOTICES);
         while self.connection.has_room()
             && let Some((_, notice)) = self.notices.pop_first()
@@ -168,6 +183,18 @@ impl OwnBroker {
     pub(crate) fn view(&self) -> BrokerView {
         let (embedded, online) = (self.embedded.is_some(), self.connection.is_online());
         BrokerView { url: self.options.broker.to_string(), embedded, online }
+    }
+
+    /// What the broker's access rules have been found to deny.
+    pub(crate) fn denial(&self) -> Option<String> {
+        let (broker, topic) = (&self.options.broker, &self.status_topic);
+        (self.acl == AclCheck::Failed).then(|| {
+            format!(
+                "{broker}: the message on {topic:?} has not come back, so the broker's ACL denies \
+                 writing or reading it; allow this account all of the gateway's topics, and \
+                 restart the gateway"
+            )
+        })
     }
 
     /// How many messages were too large, coming or going.

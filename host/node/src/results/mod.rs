@@ -1,6 +1,7 @@
 //! Where results and states go: the broker, those who watch, outputs, and Home Assistant.
 
 mod archived;
+mod acl;
 pub(crate) mod broker;
 mod home_assistant;
 mod log;

@@ -80,7 +80,9 @@ impl Problems {
             problems.extend(engine.overlay.links().into_iter().filter(|link| !link.up).map(
                 |link| {
                     let remedy = match link.uplink {
-                        true => "check that it runs, and the name and broker under `uplink`",
+                        true => {
+                            "check that it runs, the name and broker under `uplink`, and any ACL"
+                        }
                         false => "if it has left the site, use `isotherm node forget`",
                     };
                     format!("gateway `{}` does not answer; {remedy}", link.neighbour)

@@ -71,6 +71,7 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
         ("remote_unheard", links.commands.unheard),
     ]));
     status.problems.extend(commits.problems().chain(connections().flat_map(Connection::problems)));
+    status.problems.extend(runtime.results.broker.denial());
     status.problems.extend(problems.list(engine, links, runtime.instant));
     status.problems.extend(outputs.into_iter().filter_map(|it| {
         Some(format!("an output of query `{}` failed: {}", it.query, it.counts.problem?))

@@ -93,7 +93,8 @@ impl SensorHealth {
                 said(Health::Ok, &format!("no `{quantity}` has come for too long"), Some(hint))
             }
             Some(_) => {
-                let hint = "check its power and its topic, or raise `silent_after`";
+                let hint =
+                    "check its power, its topic and the broker's ACL, or raise `silent_after`";
                 said(Health::Silent, "no reading has come for too long", Some(hint))
             }
             None if self.series.iter().any(|series| series.late_since.is_some()) => {
