@@ -131,6 +131,35 @@ fn home_assistant_is_told_of_topics_that_then_carry_the_values() {
 }
 
 #[test]
+fn a_sensor_is_available_to_home_assistant_until_it_is_silent_and_goes_with_its_entry() {
+    let yaml = |id: &str, more: &str| {
+        let mqtt = "mqtt: {topic: field/a, quantity: temperature}";
+        format!("home_assistant: isotherm/home\nsensors: [{{id: {id}, {mqtt}, {more}}}]")
+    };
+    let mut rig = Rig::start(&yaml("a", "operators: [deadband]"));
+    let config = |id| format!("isotherm/home/sensor/isotherm-shed/{id}__temperature/config");
+    let latest = |rig: &Rig, topic: &str, payload: &str| {
+        wait_until(payload, || rig.mqtt.payloads(topic).last().is_some_and(|it| it == payload));
+    };
+    let entity = wait_for("an announcement", || rig.mqtt.json(&config("a")).pop());
+    assert_eq!(entity.get("expire_after"), None);
+    let availability = entity["availability"][1]["topic"].as_str().unwrap();
+    rig.feed(&[("a", 20.0)]);
+    latest(&rig, availability, "online");
+    rig.node.reload(&yaml("a", "silent_after: 100ms"));
+    latest(&rig, availability, "offline");
+
+    rig.node.reload(&yaml("b", ""));
+    latest(&rig, &config("a"), "");
+    latest(&rig, availability, "");
+    wait_until("an announcement", || !rig.mqtt.payloads(&config("b")).is_empty());
+    rig.node.stop();
+    rig.node.write("node.yaml", &yaml("c", ""));
+    rig.node.start();
+    latest(&rig, &config("b"), "");
+}
+
+#[test]
 fn values_are_gauges_only_once_the_manifest_asks() {
     let mut rig = Rig::start(PORCH);
     let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();

@@ -1,61 +1,134 @@
 //! Keeps Home Assistant told of the gateway's sensors and queries.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use isotherm_core::engine::{Engine, Health, Sensors};
 use isotherm_core::{QuantityId, SensorId, Time};
+use serde::{Deserialize, Serialize};
 
 use super::outputs::HomeAssistant;
 use super::summary_entities::SummaryEntities;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, SensorEntry, Source};
 use crate::mqtt::Message;
+use crate::store::{Changes, Store, StoreError};
+
+const DOCUMENT: &str = "home_assistant";
+
+/// One quantity of one sensor, and the id of the entry that it came from.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Entity {
+    entry: String,
+    sensor: String,
+    quantity: String,
+}
+
+/// What Home Assistant has last been told of a series.
+#[derive(Default)]
+struct Told {
+    is_available: Option<bool>,
+    value_of: Option<Time>,
+}
 
 /// Remembers what Home Assistant has been told.
-pub(super) struct Announcer {
-    pub(super) messages: HomeAssistant,
+pub(crate) struct Announcer {
+    /// None unless the manifest opts in.
+    pub(super) messages: Option<HomeAssistant>,
     pub(super) summaries: SummaryEntities,
-    /// Each series that is announced, with the time of the value last sent.
-    told: HashMap<(SensorId, QuantityId), Option<Time>>,
+    /// Since it, or the broker, last started.
+    told: HashMap<(SensorId, QuantityId), Told>,
+    /// All that the broker may hold an announcement of. It is stored, since a sensor may be taken
+    /// out of the manifest while the gateway is stopped.
+    announced: BTreeSet<Entity>,
+    is_unsaved: bool,
+    /// Those of them that the manifest can no longer give.
+    gone: Vec<Entity>,
+}
+
+impl Entity {
+    /// A sensor that is merely silent keeps its entity, and with it all that the user has set there.
+    fn can_come_from(&self, entry: &SensorEntry) -> bool {
+        // An operator may add quantities.
+        let is_it = |quantity: &str| quantity == self.quantity || !entry.operators.is_empty();
+        match &entry.source {
+            Source::Driver(_) => true,
+            Source::Modbus(polled) => polled.device.fields.iter().any(|it| is_it(&it.quantity)),
+            Source::Mqtt { feeds, .. } => feeds.iter().any(|feed| {
+                (feed.id.is_some() || self.sensor == entry.id)
+                    && feed.fields.iter().any(|it| is_it(&it.quantity))
+            }),
+        }
+    }
 }
 
 impl Announcer {
-    /// None unless the manifest opts in.
-    pub(super) fn new(manifest: &Manifest) -> Option<Self> {
-        let (summaries, told) = Default::default();
-        Some(Self { messages: HomeAssistant::new(manifest)?, summaries, told })
+    pub(crate) fn open(store: &Store) -> Result<Self, StoreError> {
+        let announced = store.document(DOCUMENT)?.unwrap_or_default();
+        let (messages, summaries, told, is_unsaved, gone) = Default::default();
+        Ok(Self { messages, summaries, told, announced, is_unsaved, gone })
+    }
+
+    pub(super) fn configure(&mut self, manifest: &Manifest) {
+        let before = std::mem::replace(&mut self.messages, HomeAssistant::new(manifest));
+        if before != self.messages {
+            self.summaries = SummaryEntities::default();
+        }
+        let entries = HashMap::from_iter(manifest.sensors.iter().map(|it| (&it.id, it)));
+        let stays =
+            |it: &Entity| entries.get(&it.entry).is_some_and(|entry| it.can_come_from(entry));
+        self.gone = self.announced.iter().filter(|it| !stays(it)).cloned().collect();
     }
 
     /// Announces the queries, and has the sensors announced anew.
     pub(super) fn greet(&mut self, engine: &Engine) -> Vec<Message> {
         self.told.clear();
         let stateful = engine.queries.iter().filter(|(_, it)| it.has_state());
-        let stateful = stateful.map(|(name, _)| self.messages.announce_query(name));
-        stateful.chain(self.summaries.announcements()).collect()
+        let queries =
+            stateful.filter_map(|(name, _)| Some(self.messages.as_ref()?.announce_query(name)));
+        queries.chain(self.summaries.announcements()).collect()
     }
 
-    /// Announces each new series, and gives each other's latest value if that is new. So a value
-    /// comes a turn after its announcement, once Home Assistant is listening.
+    /// Withdraws what has gone, announces each new series, and tells what is new of each other. So
+    /// a value comes a turn after its announcement, once Home Assistant is listening.
     pub(super) fn news(&mut self, sensors: &Sensors) -> Vec<Message> {
         let mut news = Vec::new();
-        for (sensor, entry, health) in sensors.own() {
+        let Some(messages) = &self.messages else { return news };
+        for entity in self.gone.drain(..) {
+            news.extend(messages.withdraw_sensor(&entity.sensor, &entity.quantity));
+            self.is_unsaved |= self.announced.remove(&entity);
+        }
+        for (id, entry, health) in sensors.own() {
             for series in &health.series {
-                let name = sensors.directory.name(sensor);
+                let sensor = sensors.directory.name(id);
                 let quantity = sensors.directory.quantity(series.quantity);
-                let Some(told) = self.told.get_mut(&(sensor, series.quantity)) else {
-                    self.told.insert((sensor, series.quantity), None);
-                    let silent_after =
-                        sensors.entries[entry].config.silent_after.unwrap_or_default();
-                    news.push(self.messages.announce_sensor(name, quantity, silent_after));
+                let Some(told) = self.told.get_mut(&(id, series.quantity)) else {
+                    self.told.insert((id, series.quantity), Told::default());
+                    let entry = sensors.entries[entry].config.id.clone();
+                    let entity = Entity { entry, sensor: sensor.into(), quantity: quantity.into() };
+                    self.is_unsaved |= self.announced.insert(entity);
+                    news.push(messages.announce_sensor(sensor, quantity));
                     continue;
                 };
-                let latest =
-                    series.latest.filter(|_| sensors.health_of(entry, series) == Health::Ok);
-                if let Some((_, value)) =
-                    latest.filter(|&(time, _)| told.replace(time) != Some(time))
+                let is_ok = sensors.health_of(entry, series) == Health::Ok;
+                if told.is_available.replace(is_ok) != Some(is_ok) {
+                    news.push(messages.availability(sensor, quantity, is_ok));
+                }
+                if let Some((time, value)) = series.latest.filter(|_| is_ok)
+                    && told.value_of.replace(time) != Some(time)
                 {
-                    news.push(self.messages.value(name, quantity, value));
+                    news.push(messages.value(sensor, quantity, value));
                 }
             }
         }
         news
+    }
+
+    /// What the next commit should take along, if anything has changed.
+    pub(crate) fn save(&mut self) -> Option<Changes> {
+        std::mem::take(&mut self.is_unsaved).then(|| {
+            let mut changes = Changes::default();
+            changes.put(DOCUMENT, &self.announced);
+            changes
+        })
     }
 }

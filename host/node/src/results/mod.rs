@@ -1,7 +1,7 @@
 //! Where results and states go: the broker, those who watch, outputs, and Home Assistant.
 
-mod archived;
 mod acl;
+mod archived;
 pub(crate) mod broker;
 mod home_assistant;
 mod log;
@@ -19,7 +19,7 @@ use isotherm_hardware::Buses;
 
 use self::archived::Archived;
 use self::broker::OwnBroker;
-use self::home_assistant::Announcer;
+pub(crate) use self::home_assistant::Announcer;
 pub use self::log::ResultLog;
 use self::outputs::{Outputs, state_message};
 use self::watchers::Watchers;
@@ -38,7 +38,7 @@ pub(crate) struct Results {
     node: String,
     /// Those who follow every reading.
     recorders: Watchers,
-    home_assistant: Option<Announcer>,
+    pub(crate) announcer: Announcer,
 }
 
 impl Results {
@@ -46,6 +46,7 @@ impl Results {
         manifest: &Manifest,
         spool: ResultQueue,
         commits: &Commits,
+        announcer: Announcer,
         buses: Buses,
     ) -> Result<Self, Problem> {
         Ok(Self {
@@ -55,24 +56,19 @@ impl Results {
             logs: BTreeMap::new(),
             node: manifest.node.clone(),
             recorders: Watchers::default(),
-            home_assistant: None,
+            announcer,
         })
     }
 
     pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &Engine, now: Instant) {
         self.broker.notify(self.outputs.configure(manifest, now));
-        let before = std::mem::replace(&mut self.home_assistant, Announcer::new(manifest));
-        if let Some((now, before)) =
-            self.home_assistant.as_mut().zip(before).filter(|it| it.0.messages == it.1.messages)
-        {
-            now.summaries = before.summaries;
-        }
+        self.announcer.configure(manifest);
         self.greet_home_assistant(engine);
     }
 
     /// What to subscribe to.
     pub(crate) fn filter(&self) -> Option<String> {
-        self.home_assistant.as_ref().map(|it| it.messages.filter())
+        self.announcer.messages.as_ref().map(|it| it.filter())
     }
 
     /// Has the outputs of queries that were active at the last stop tell of their first state.
@@ -92,17 +88,16 @@ impl Results {
         for (name, query) in engine.queries.iter() {
             if !self.logs.contains_key(name) {
                 self.logs.insert(name.clone(), ResultLog::default());
-                let home = self.home_assistant.as_ref().filter(|_| query.has_state());
-                self.broker.notify(home.map(|home| home.messages.announce_query(name)));
+                let home = self.announcer.messages.as_ref().filter(|_| query.has_state());
+                self.broker.notify(home.map(|home| home.announce_query(name)));
             }
         }
     }
 
     fn withdraw(&mut self, query: &str) {
-        let announcement = self.home_assistant.as_ref().map(|it| it.messages.announce_query(query));
+        let announcement = self.announcer.messages.as_ref().map(|it| it.announce_query(query));
         self.broker.notify(announcement.map(|it| Message::retained(it.topic, "")));
-        self.broker
-            .notify(self.home_assistant.iter_mut().flat_map(|it| it.summaries.withdraw(query)));
+        self.broker.notify(self.announcer.summaries.withdraw(query));
         self.broker.notify([state_message(&self.node, query, None)]);
     }
 
@@ -112,10 +107,7 @@ impl Results {
         match event {
             Event::Online => self.restate(engine),
             Event::Message(message)
-                if self
-                    .home_assistant
-                    .as_ref()
-                    .is_some_and(|it| it.messages.has_started(message)) =>
+                if self.announcer.messages.as_ref().is_some_and(|it| it.has_started(message)) =>
             {
                 self.greet_home_assistant(engine);
             }
@@ -135,7 +127,7 @@ impl Results {
     }
 
     fn greet_home_assistant(&mut self, engine: &Engine) {
-        self.broker.notify(self.home_assistant.iter_mut().flat_map(|it| it.greet(engine)));
+        self.broker.notify(self.announcer.greet(engine));
     }
 
     pub(crate) fn add(&mut self, result: &Numbered<'_>) {
@@ -146,9 +138,9 @@ impl Results {
             self.broker.spool.push(Message::new(topic, line));
         }
         if let (Some(home), Row::Summary(line @ Line { event: None, .. })) =
-            (&mut self.home_assistant, &result.row)
+            (&self.announcer.messages, &result.row)
         {
-            self.broker.notify(home.summaries.follow(result.query, line, &home.messages));
+            self.broker.notify(self.announcer.summaries.follow(result.query, line, home));
         }
     }
 
@@ -165,8 +157,8 @@ impl Results {
             let row = row.named(&engine.sensors.directory);
             self.recorders.push(|line| drop(serde_json::to_writer(line, &row)));
         }
-        if let Some(home) = self.home_assistant.as_mut().filter(|_| output.is_second) {
-            self.broker.notify(home.news(&engine.sensors));
+        if output.is_second && self.broker.connection.is_online() {
+            self.broker.notify(self.announcer.news(&engine.sensors));
         }
     }
 

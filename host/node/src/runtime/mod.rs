@@ -31,7 +31,7 @@ use crate::inputs::Inputs;
 use crate::links::{Links, Side};
 use crate::manifest::Manifest;
 use crate::mqtt::Event;
-use crate::results::Results;
+use crate::results::{Announcer, Results};
 use crate::store::{Changes, Commits, Progress, Receipt, Store};
 
 /// Tells the time of day, which on a Pi may jump either way.
@@ -96,6 +96,7 @@ impl Runtime {
     /// Brings back the queries and their windows, as of the last commit.
     fn open(parts: Parts, sampler: Sampler) -> Result<Self, Problem> {
         let Parts { manifest, queries, store, buses, wall, ask_control } = parts;
+        let announcer = Announcer::open(&store)?;
         let (commits, stored, spool) = Commits::open(store, &manifest)?;
         let started = Instant::now();
         let now = Now { time: wall(), uptime: Default::default() };
@@ -110,7 +111,7 @@ impl Runtime {
             ),
             inputs: Inputs::new(sampler),
             links: Links::new(&manifest.node),
-            results: Results::new(&manifest, spool, &commits, buses)?,
+            results: Results::new(&manifest, spool, &commits, announcer, buses)?,
             commits,
             problems: Problems::new(started),
             phase: Phase::Starting,
@@ -191,6 +192,7 @@ impl Runtime {
         output.restarts.into_iter().for_each(|role| (self.ask_control)(Need::Restart(role)));
         if output.is_second {
             self.problems.log_new(&self.engine, &self.links, self.instant);
+            self.results.announcer.save().into_iter().for_each(|it| self.commits.add(it));
         }
         self.commits.commit_if_due(&mut self.engine, &mut self.results.broker.spool, self.instant);
         self.results.flush(self.commits.reader());

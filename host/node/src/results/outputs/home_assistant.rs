@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use isotherm_core::Span;
 use isotherm_core::query::summary::Type;
 use isotherm_core::summary::{Cell, Line};
 use serde_json::{Value, json};
@@ -45,25 +44,26 @@ impl HomeAssistant {
             "state_topic": topic,
             "value_template": STATE_TEMPLATE,
             "json_attributes_topic": topic,
+            "availability_topic": self.status_topic(),
         });
         self.announce("binary_sensor", &escape(query), entity)
     }
 
-    /// Announces one quantity of a sensor, which shows as unavailable once it is silent.
-    pub(crate) fn announce_sensor(
-        &self,
-        sensor: &str,
-        quantity: &str,
-        silent_after: Span,
-    ) -> Message {
+    /// Announces one quantity of a sensor. The gateway says whether that is available, since a
+    /// sound sensor's values may pause for long behind a deadband or under adaptive sampling.
+    pub(crate) fn announce_sensor(&self, sensor: &str, quantity: &str) -> Message {
         let mut entity = json!({
             "name": format!("{sensor} {quantity}"),
             "state_topic": self.value_topic(sensor, quantity),
             "state_class": "measurement",
-            "expire_after": silent_after.secs_f64().ceil() as u64,
+            "availability": [
+                {"topic": self.status_topic()},
+                {"topic": self.availability(sensor, quantity, true).topic},
+            ],
+            "availability_mode": "all",
         });
         if let Some((class, unit)) = class_and_unit(quantity) {
-            entity["device_class"] = class.into();
+            class.inspect(|&class| entity["device_class"] = class.into());
             entity["unit_of_measurement"] = unit.into();
         }
         self.announce("sensor", &format!("{}__{}", escape(sensor), escape(quantity)), entity)
@@ -92,7 +92,11 @@ impl HomeAssistant {
             .map(|key| key.as_deref().filter(|it| !it.is_empty()).map_or("_".to_owned(), escape));
         let path = Vec::from_iter([escape(query)].into_iter().chain(keys).chain([escape(name)]));
         let topic = format!("isotherm/{}/summaries/{}", self.node, path.join("/"));
-        let mut entity = json!({"name": words.join(" "), "state_topic": topic});
+        let mut entity = json!({
+            "name": words.join(" "),
+            "state_topic": topic,
+            "availability_topic": self.status_topic(),
+        });
         match (line.heading.kinds[column], class_and_unit(name)) {
             (Type::Time, _) => entity["device_class"] = "timestamp".into(),
             (Type::Number, unit) => {
@@ -100,8 +104,8 @@ impl HomeAssistant {
                 let keeps_unit =
                     !["count_", "sum_", "slope_", "stddev_"].iter().any(|it| name.starts_with(it));
                 if let Some((class, unit)) = unit.filter(|_| keeps_unit) {
-                    (entity["device_class"], entity["unit_of_measurement"]) =
-                        (class.into(), unit.into());
+                    class.inspect(|&class| entity["device_class"] = class.into());
+                    entity["unit_of_measurement"] = unit.into();
                 }
             }
             _ => {}
@@ -122,6 +126,21 @@ impl HomeAssistant {
         Message::retained(topic.to_owned(), text)
     }
 
+    pub(crate) fn availability(&self, sensor: &str, quantity: &str, is_available: bool) -> Message {
+        let topic = self.value_topic(sensor, quantity) + "/status";
+        Message::retained(topic, if is_available { "online" } else { "offline" })
+    }
+
+    /// Deletes the entity of one quantity of a sensor.
+    pub(crate) fn withdraw_sensor(&self, sensor: &str, quantity: &str) -> [Message; 2] {
+        [self.announce_sensor(sensor, quantity), self.availability(sensor, quantity, false)]
+            .map(|message| Message::retained(message.topic, ""))
+    }
+
+    fn status_topic(&self) -> String {
+        format!("isotherm/{}/status", self.node)
+    }
+
     fn value_topic(&self, sensor: &str, quantity: &str) -> String {
         format!("isotherm/{}/sensors/{}/{}", self.node, escape(sensor), escape(quantity))
     }
@@ -130,7 +149,6 @@ impl HomeAssistant {
         let device = format!("isotherm-{}", escape(&self.node));
         let version = env!("CARGO_PKG_VERSION");
         entity["unique_id"] = format!("{device}__{object}").into();
-        entity["availability_topic"] = format!("isotherm/{}/status", self.node).into();
         entity["origin"] = json!({"name": "Isotherm", "sw_version": version});
         entity["device"] = json!({
             "identifiers": [device],
@@ -143,11 +161,14 @@ impl HomeAssistant {
     }
 }
 
-fn class_and_unit(quantity: &str) -> Option<(&'static str, &'static str)> {
-    match quantity.rsplit(['_', '-']).next()? {
-        "temperature" => Some(("temperature", "°C")),
-        "humidity" => Some(("humidity", "%")),
-        "pressure" => Some(("pressure", "hPa")),
+fn class_and_unit(quantity: &str) -> Option<(Option<&'static str>, &'static str)> {
+    match Vec::from_iter(quantity.split(['_', '-']))[..] {
+        [.., "temperature"] => Some((Some("temperature"), "°C")),
+        // Older releases of Home Assistant refuse the class that newer ones have for this.
+        [.., "absolute" | "abs", "humidity"] => Some((None, "g/m³")),
+        [.., "specific", "humidity"] => None,
+        [.., "humidity"] => Some((Some("humidity"), "%")),
+        [.., "pressure"] => Some((Some("pressure"), "hPa")),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use isotherm_core::{Span, Time};
+use isotherm_core::Time;
 use isotherm_hardware::simulation::Simulation;
 use serde_json::{Value, json};
 
@@ -321,10 +321,15 @@ fn home_assistant_is_pointed_at_the_topics_that_carry_states_and_values() {
         json!({"state": "active", "since": "1970-01-01T00:01:00Z", "count": 2})
     );
 
-    let sensor = home.announce_sensor("a/#", "temperature", Span::from_secs(90));
+    let sensor = home.announce_sensor("a/#", "temperature");
     assert_eq!(sensor.topic, "homeassistant/sensor/isotherm-shed/a_2f_23__temperature/config");
     assert_eq!(entity(&sensor)["state_topic"], home.value("a/#", "temperature", 1.5).topic);
     assert_eq!(entity(&sensor)["unit_of_measurement"], "°C");
+    let absolute = entity(&home.announce_sensor("a", "absolute_humidity"));
+    assert_eq!(
+        (&absolute["unit_of_measurement"], absolute.get("device_class")),
+        (&json!("g/m³"), None)
+    );
     assert!(home.has_started(&Message::new(home.filter(), "online")));
     assert!(!home.has_started(&Message::new(home.filter(), "offline")));
 }
