@@ -35,15 +35,10 @@ fn sensor_when(rig: &Rig, id: &str, is_awaited: impl Fn(&SensorView) -> bool) ->
     })
 }
 
-/// Tasmota's times have no zone.
-fn tasmota_time(time: Timestamp) -> String {
-    time.to_string().trim_end_matches('Z').to_owned()
-}
-
 /// A message of each source, by topic. Those that carry a time have `now`.
 fn messages(now: Timestamp) -> Vec<(&'static str, String)> {
     let seconds = now.as_microsecond() as f64 / 1e6;
-    let tasmota = json!({"Time": tasmota_time(now), "AM2301": {"Temperature": 71.6, "Humidity": 48},
+    let tasmota = json!({"AM2301": {"Temperature": 71.6, "Humidity": 48},
         "DS18B20-1": {"Id": "0316A2797BFF", "Temperature": 50.0}, "TempUnit": "F"});
     let shelly = json!({"method": "NotifyStatus", "params": {"temperature:0": {"tC": 23.4}}});
     let tower = json!({"model": "Acurite-Tower", "id": 11524, "temperature_C": 7.3});
@@ -105,13 +100,13 @@ fn a_held_value_comes_again_until_its_time_is_up() {
 
 #[test]
 fn a_retained_message_counts_only_if_it_is_known_to_be_fresh() {
-    let mut rig = Rig::prepare(&(examples(&["esphome", "tasmota", "json"]) + LOG));
+    let mut rig = Rig::prepare(&(examples(&["esphome", "zigbee2mqtt", "json"]) + LOG));
     let (now, minute) = (Timestamp::now(), SignedDuration::from_mins(1));
-    let old = json!({"Time": tasmota_time(now - minute * 600), "AM2301": {"Humidity": 48}});
+    let old = json!({"last_seen": (now - minute * 600).to_string(), "humidity": 48});
     let fresh = json!({"device": "logger", "ts": (now - minute).as_second(), "kelvin": 283.15});
     for (topic, payload) in [
         ("attic/sensor/temperature/state", "-20".to_owned()),
-        ("tele/cellar/SENSOR", old.to_string()),
+        ("zigbee2mqtt/cellar", old.to_string()),
         ("loggers/readings", fresh.to_string()),
     ] {
         let mut publish = Command::new("mosquitto_pub");

@@ -1,14 +1,12 @@
 //! A sensor's `mqtt` key: a topic, and where the values are in its messages.
 
-use std::fmt;
-use std::str::FromStr;
-
 use isotherm_core::Directory;
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::shape::{Entries, Parsed, TextOr};
-use super::{KeyPath, Mistake};
+use super::{KeyPath, Mistake, Pointer, UnitSource};
 use crate::mqtt::topic;
 
 /// One topic filter that a sensor is read from.
@@ -16,8 +14,12 @@ use crate::mqtt::topic;
 pub struct Feed {
     /// A valid filter.
     pub topic: String,
+    /// Topics to pass over, in which `*` stands for any text.
+    pub except: Vec<String>,
     /// How a payload becomes records.
     pub format: Format,
+    /// Where in a message its records are, if it is not one itself.
+    pub records: Option<Pointer>,
     /// At least one. A record may hold any of them.
     pub fields: Vec<Field>,
     /// How a record's sensor id is put together; none if it is the entry's.
@@ -26,6 +28,8 @@ pub struct Feed {
     pub conditions: Vec<(Pointer, String)>,
     /// Where a record's own time is.
     pub time: Option<Pointer>,
+    /// Whether a record may lack its time, and is then stamped on arrival.
+    pub is_time_optional: bool,
     /// The zone of times that name none.
     pub timezone: Option<TimeZone>,
     /// What becomes of a retained message that has no time.
@@ -48,6 +52,9 @@ pub enum Format {
     /// A bare number. A manifest asks for it with `quantity`.
     #[serde(skip)]
     Number,
+    /// Lines of values with this between them. A manifest asks for it with `split`.
+    #[serde(skip)]
+    Delimited(char),
 }
 
 /// What becomes of a retained message of unknown age.
@@ -72,29 +79,6 @@ pub struct Field {
     pub unit: Option<UnitSource>,
 }
 
-/// How a value's unit is known.
-#[derive(Clone, Debug, PartialEq)]
-pub enum UnitSource {
-    /// The manifest names it.
-    Fixed(Unit),
-    /// The record names it.
-    At(Pointer),
-}
-
-/// A unit of temperature, converted to °C, or of pressure, converted to hPa.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "each is its name")]
-pub enum Unit {
-    Celsius,
-    Fahrenheit,
-    Kelvin,
-    Pascal,
-    Hectopascal,
-    Kilopascal,
-    InchOfMercury,
-    MillimetreOfMercury,
-}
-
 /// A piece of a sensor id.
 #[derive(Clone, Debug, PartialEq)]
 pub enum IdPart {
@@ -108,78 +92,22 @@ pub enum IdPart {
     Value(Pointer),
 }
 
-/// A JSON pointer (RFC 6901), as its keys.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Pointer(pub Vec<String>);
-
-impl FromStr for Pointer {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if !text.is_empty() && !text.starts_with('/') {
-            let path = text.trim_start_matches(['$', '.']).replace('.', "/");
-            return Err(format!("`{text}` is not a JSON pointer; write it as `/{path}`"));
-        }
-        if text.split('~').skip(1).any(|after| !after.starts_with(['0', '1'])) {
-            return Err(format!("`{text}` has a stray `~`; write `~0` for `~` and `~1` for `/`"));
-        }
-        Ok(Self(text.split('/').skip(1).map(|k| k.replace("~1", "/").replace("~0", "~")).collect()))
-    }
-}
-
-impl fmt::Display for Pointer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|key| write!(f, "/{}", key.replace('~', "~0").replace('/', "~1")))
-    }
-}
-
-impl Unit {
-    const NAMES: [(Self, &[&str]); 8] = [
-        (Self::Celsius, &["C", "Cel", "celsius", "degC"]),
-        (Self::Fahrenheit, &["F", "fahrenheit", "degF"]),
-        (Self::Kelvin, &["K", "kelvin"]),
-        (Self::Pascal, &["Pa"]),
-        (Self::Hectopascal, &["hPa", "mbar"]),
-        (Self::Kilopascal, &["kPa"]),
-        (Self::InchOfMercury, &["inHg"]),
-        (Self::MillimetreOfMercury, &["mmHg"]),
-    ];
-
-    /// The unit with this name, in any case, with or without a degree sign.
-    pub fn named(name: &str) -> Option<Self> {
-        let is_it = |known: &&str| known.eq_ignore_ascii_case(name.trim_start_matches('°'));
-        Self::NAMES.iter().find(|(_, names)| names.iter().any(is_it)).map(|&(unit, _)| unit)
-    }
-}
-
-impl FromStr for UnitSource {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.starts_with('/') {
-            return text.parse().map(Self::At);
-        }
-        Unit::named(text).map(Self::Fixed).ok_or_else(|| {
-            let known = Unit::NAMES.map(|(_, names)| names[0]).join(", ");
-            format!("unknown unit `{text}`; use one of {known}, or a pointer such as /TempUnit")
-        })
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `topic`, and `fields` or `quantity`")]
 pub(super) struct WrittenFeed {
     topic: String,
+    #[serde(default)]
+    except: Vec<String>,
     format: Option<Format>,
+    split: Option<String>,
+    records: Option<Parsed<Pointer>>,
     quantity: Option<String>,
     unit: Option<Parsed<UnitSource>>,
     fields: Option<Entries<TextOr<WrittenField>>>,
     id: Option<String>,
     #[serde(rename = "where")]
     conditions: Option<Entries<String>>,
-    time: Option<Parsed<Pointer>>,
+    time: Option<TextOr<WrittenTime>>,
     timezone: Option<String>,
     #[serde(default)]
     retained: Retained,
@@ -194,6 +122,14 @@ struct WrittenField {
     unit: Option<Parsed<UnitSource>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenTime {
+    from: Parsed<Pointer>,
+    #[serde(default)]
+    optional: bool,
+}
+
 impl WrittenFeed {
     pub(super) fn check(mut self, path: &KeyPath) -> Result<Feed, Mistake> {
         topic::check_filter(&self.topic).map_err(|error| path.key("topic").mistake(error))?;
@@ -203,38 +139,66 @@ impl WrittenFeed {
         }
         let (format, fields) = self.take_fields(path)?;
         if format != Format::Json {
-            path.refuse_keys(&[("time", self.time.is_some())], "is for JSON only; remove it")?;
+            let has_time = self.time.is_some() && !matches!(format, Format::Delimited(_));
+            let keys = [("time", has_time), ("records", self.records.is_some())];
+            path.refuse_keys(&keys, "is for JSON only; remove it")?;
         }
+        let (time, is_time_optional) = match self.time {
+            Some(TextOr::Text(text)) => {
+                (Some(text.parse().map_err(|error| path.key("time").mistake(error))?), false)
+            }
+            Some(TextOr::Map(WrittenTime { from, optional })) => (Some(from.0), optional),
+            None => (None, false),
+        };
         let id = self.id.map(|template| id_parts(&template, &self.topic, format)).transpose();
         let condition = |(key, text): (String, String)| match key.parse() {
             Ok(pointer) => Ok((pointer, text)),
             Err(error) => Err(path.key("where").name(&key).mistake(error)),
         };
         let zone = |name: String| {
-            let said =
-                format!("unknown time zone `{name}`; use `UTC` or a name like `Europe/Paris`");
-            TimeZone::get(&name).map_err(|_| path.key("timezone").mistake(said))
+            let said = format!(
+                "unknown time zone `{name}`; write it like `Europe/Paris`, `+01:00` or `UTC`"
+            );
+            DateTimeParser::new()
+                .parse_time_zone(&name)
+                .map_err(|_| path.key("timezone").mistake(said))
         };
         let conditions = self.conditions.unwrap_or_default().0.into_iter().map(condition);
         Ok(Feed {
             topic: self.topic,
+            except: self.except,
             format,
+            records: self.records.map(|pointer| pointer.0),
             fields,
             id: id.map_err(|error| path.key("id").mistake(error))?,
             conditions: conditions.collect::<Result<_, _>>()?,
-            time: self.time.map(|pointer| pointer.0),
+            time,
+            is_time_optional,
             timezone: self.timezone.map(zone).transpose()?,
             retained: self.retained,
             invalid: self.invalid,
         })
     }
 
+    fn format(&self, path: &KeyPath) -> Result<Format, Mistake> {
+        let Some(split) = &self.split else { return Ok(self.format.unwrap_or_default()) };
+        path.refuse_keys(
+            &[("format", self.format.is_some())],
+            "does not go with `split`; remove one",
+        )?;
+        let said = r#"this is not one character; write it like `split: ","` or `split: "\t"`"#;
+        split.parse().map(Format::Delimited).map_err(|_| path.key("split").mistake(said))
+    }
+
     fn take_fields(&mut self, path: &KeyPath) -> Result<(Format, Vec<Field>), Mistake> {
         let unit = self.unit.take().map(|unit| unit.0);
         match (self.quantity.take(), self.fields.take()) {
             (Some(quantity), None) => {
-                let keys =
-                    [("format", self.format.is_some()), ("where", self.conditions.is_some())];
+                let keys = [
+                    ("format", self.format.is_some()),
+                    ("split", self.split.is_some()),
+                    ("where", self.conditions.is_some()),
+                ];
                 path.refuse_keys(&keys, "does not apply to a bare number; use `fields`")?;
                 check_label(&quantity, "a quantity", &path.key("quantity"))?;
                 Ok((Format::Number, vec![Field { quantity, from: Pointer::default(), unit }]))
@@ -242,9 +206,9 @@ impl WrittenFeed {
             (None, Some(Entries(fields))) if !fields.is_empty() => {
                 let why = "belongs to one field; write it like `temperature: {from: /t, unit: F}`";
                 path.refuse_keys(&[("unit", unit.is_some())], why)?;
-                let path = path.key("fields");
+                let (format, path) = (self.format(path)?, path.key("fields"));
                 let fields = fields.into_iter().map(|(quantity, at)| field(quantity, at, &path));
-                Ok((self.format.unwrap_or_default(), fields.collect::<Result<_, _>>()?))
+                Ok((format, fields.collect::<Result<_, _>>()?))
             }
             _ => Err(path.mistake(
                 "a topic needs either `fields` or `quantity`; write `fields: {temperature: \

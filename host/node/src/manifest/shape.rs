@@ -90,6 +90,43 @@ impl<'de, M: Deserialize<'de>> Deserialize<'de> for OneOrMany<M> {
     }
 }
 
+/// A number or a list of them. Unlike a plain `f64`, each may be in hex, as data sheets have it.
+#[derive(Default)]
+pub(super) struct Numbers(pub Vec<f64>);
+
+impl<'de> Deserialize<'de> for Numbers {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Numbers {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number, or a list of numbers")
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
+        Ok(Self(vec![number]))
+    }
+
+    fn visit_i64<E: serde::de::Error>(self, number: i64) -> Result<Self, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Self, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
+        while let Some(Self(numbers)) = list.next_element()? {
+            self.0.extend(numbers);
+        }
+        Ok(self)
+    }
+}
+
 /// A map whose keys the user chooses, in the order written. No key may come twice.
 pub(super) struct Entries<V>(pub Vec<(String, V)>);
 

@@ -45,8 +45,8 @@ impl Cause {
         }
     }
 
-    pub(super) fn because(self, message: impl Into<String>, hint: &'static str) -> Fault {
-        Fault { cause: self, message: message.into(), hint }
+    pub(super) fn because(self, message: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault { cause: self, message: message.into(), hint: hint.into() }
     }
 }
 
@@ -54,13 +54,13 @@ impl Cause {
 pub(super) struct Fault {
     cause: Cause,
     message: String,
-    hint: &'static str,
+    hint: String,
 }
 
 impl Fault {
     /// What to tell of it, as found in a message on `topic`.
     pub(super) fn on(self, topic: &str) -> Trouble {
         let reason = format!("on {}, {}", quoted(topic), self.message);
-        Trouble { cause: self.cause.name().to_owned(), reason, hint: Some(self.hint.to_owned()) }
+        Trouble { cause: self.cause.name().to_owned(), reason, hint: Some(self.hint) }
     }
 }

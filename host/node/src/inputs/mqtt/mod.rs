@@ -4,16 +4,19 @@
 //! [`Sources::receive`] reads each message. [`Sources::tick`] repeats held values when
 //! [`Sources::deadline`] comes. A fault never becomes a sample.
 
+mod advice;
 mod fault;
 mod hold;
 mod influx;
 mod json;
+mod payload;
 mod reader;
 mod record;
 mod senml;
 #[cfg(test)]
 mod tests;
 mod time;
+mod value;
 
 use std::time::Instant;
 
@@ -27,8 +30,8 @@ use crate::manifest::{Feed, Format, Manifest, Source};
 use crate::mqtt::Message;
 use crate::mqtt::topic::Router;
 use hold::Holds;
+use payload::Payload;
 use reader::{Entry, Reader, Settings};
-use record::Payload;
 
 /// Every MQTT sensor of a node.
 #[derive(Debug, Default)]
@@ -104,6 +107,9 @@ impl Sources {
         self.router.route(&message.topic, |&(index, feed)| {
             let Some(Entry { settings, has_read }) = &mut self.entries[index] else { return };
             let feed = &settings.feeds[feed];
+            if feed.except.iter().any(|pattern| fits(pattern, &message.topic)) {
+                return;
+            }
             // Entries that share a topic nearly always share its format too.
             parsed.take_if(|(format, _)| *format != feed.format);
             let parse = || (feed.format, Payload::parse(feed.format, &message.payload));
@@ -125,4 +131,15 @@ impl Sources {
     pub fn tick(&mut self, now: Instant, emit: impl FnMut(usize, Input)) {
         self.holds.tick(now, emit);
     }
+}
+
+/// In `pattern`, `*` stands for any text.
+fn fits(pattern: &str, topic: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == topic };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = topic.strip_prefix(first).and_then(|topic| topic.strip_suffix(last));
+    let mut pieces = middle.split('*');
+    between
+        .and_then(|text| pieces.try_fold(text, |text, it| Some(text.split_once(it)?.1)))
+        .is_some()
 }

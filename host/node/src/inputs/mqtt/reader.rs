@@ -5,11 +5,11 @@ use std::time::Instant;
 use isotherm_core::engine::{Faulty, Input, Sample};
 use isotherm_core::{Span, Time};
 
-use super::fault::Fault;
+use super::fault::{Cause, Fault};
 use super::hold::{Held, Holds};
-use super::json::Json;
-use super::record::{self, Payload, Record};
-use super::time;
+use super::payload::Payload;
+use super::record::{self, Record};
+use super::{time, value};
 use crate::manifest::{Feed, Hold, Retained};
 use crate::mqtt::Message;
 
@@ -58,13 +58,17 @@ impl<E: FnMut(usize, Input)> Reader<'_, E> {
             // On a topic that several sensors share, it may be another's message.
             let quantities = feed.fields.iter().filter(|_| feed.conditions.is_empty());
             let quantities = quantities.map(|field| &*field.quantity).collect();
-            let named = Record { feed, json: &Json::Null }.id(&self.message.topic, id);
+            let named = Record::empty(feed).id(&self.message.topic, id);
             let faulty = named.map(|sensor| Faulty::Sensor(sensor.unwrap_or(own_id), quantities));
             self.note(faulty.unwrap_or(Faulty::Entry), fault.clone());
         }
         let Some(content) = &payload.content else { return };
         let (mut unread, mut any_read) = (None, false);
-        for record in record::records(feed, content).filter(Record::is_wanted) {
+        let records = || record::records(feed, content);
+        let wanted = || records().filter(Record::is_wanted);
+        let has_named = feed.records.is_some()
+            && wanted().any(|it| it.has_a_field() && !it.is_unnamed_member());
+        for record in wanted().filter(|it| !(has_named && it.is_unnamed_member())) {
             if !record.has_a_field() {
                 unread = Some(record);
                 continue;
@@ -76,18 +80,24 @@ impl<E: FnMut(usize, Input)> Reader<'_, E> {
             }
         }
         // Partial updates are ordinary, but from the start they suggest a wrong pointer.
-        if let Some(record) = unread.filter(|_| !any_read && !*self.has_read) {
-            let own = feed.id.is_none().then(|| Faulty::Sensor(own_id, Vec::new()));
-            self.note(own.unwrap_or(Faulty::Entry), record.no_field());
-        }
+        let fault = match (unread, &feed.records) {
+            _ if any_read || *self.has_read => return,
+            (Some(record), _) => record.no_field(),
+            (None, Some(place)) if records().next().is_none() => Cause::NoField.because(
+                format!("no list, and no object that holds objects, is at `{place}`"),
+                "check the pointer under `records`; case matters",
+            ),
+            _ => return,
+        };
+        let own = feed.id.is_none().then(|| Faulty::Sensor(own_id, Vec::new()));
+        self.note(own.unwrap_or(Faulty::Entry), fault);
     }
 
     fn read_record(&mut self, record: Record, sensor: &str) {
         let stamp = match time::of(record, self.now.time) {
             Ok(stamp) => stamp,
             Err(fault) => {
-                let present =
-                    self.feed.fields.iter().filter(|it| record.json.at(&it.from).is_some());
+                let present = self.feed.fields.iter().filter(|it| record.at(&it.from).is_some());
                 return self.fail(sensor, present.map(|field| &*field.quantity).collect(), fault);
             }
         };
@@ -100,7 +110,7 @@ impl<E: FnMut(usize, Input)> Reader<'_, E> {
         }
         for field in &self.feed.fields {
             let (quantity, time) = (field.quantity.as_str(), stamp.time());
-            match record.value(field) {
+            match value::of(record, field) {
                 Ok(Some(value)) => {
                     let sample = Sample { sensor, quantity, time, value };
                     *self.has_read = true;

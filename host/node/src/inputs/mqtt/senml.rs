@@ -6,12 +6,15 @@ use super::json::{Json, tidy};
 /// Base names and units are copied into each record, so they are bounded.
 const MAX_BASE: usize = 256;
 
-/// Each record gets `bn`, `n`, `u`, `t` and `v`, and its value again under its own name.
+/// Each record gets its value under its own name. It also gets `bn`, `n`, `u` and `v`, but for any
+/// that is a record's name, and `_unit` and `_time`.
 pub(super) fn resolve(pack: Json) -> Result<Json, Fault> {
     let wrong = |what| Cause::Unparsable.because(what, "check `format`, and the device's settings");
     let Json::List(records) = pack else { return Err(wrong("a SenML pack must be a JSON array")) };
     let (mut base_name, mut base_unit) = (Json::Text("".into()), Json::Null);
     let (mut base_time, mut base_value) = (0.0, 0.0);
+    let is_name = |key| records.iter().any(|it| it.get("n").and_then(Json::text) == Some(key));
+    let keys = ["bn", "n", "u", "v"].map(|key| (!is_name(key)).then_some(key));
     let mut resolved = Vec::with_capacity(records.len());
     for record in &records {
         let number = |key| match record.get(key) {
@@ -41,14 +44,12 @@ pub(super) fn resolve(pack: Json) -> Result<Json, Fault> {
         };
         let name =
             if let Some(Json::Text(name)) = record.get("n") { name.clone() } else { "".into() };
-        resolved.push(Json::Object(vec![
-            (name.clone(), value.clone()),
-            ("bn".into(), base_name.clone()),
-            ("n".into(), Json::Text(name)),
-            ("u".into(), record.get("u").unwrap_or(&base_unit).clone()),
-            ("t".into(), Json::Number(base_time + number("t")?.unwrap_or(0.0))),
-            ("v".into(), value),
-        ]));
+        let unit = record.get("u").unwrap_or(&base_unit).clone();
+        let time = Json::Number(base_time + number("t")?.unwrap_or(0.0));
+        let own = [base_name.clone(), Json::Text(name.clone()), unit.clone(), value.clone()];
+        let own = keys.into_iter().zip(own).filter_map(|(key, value)| Some((key?.into(), value)));
+        let always = [(name, value), ("_unit".into(), unit), ("_time".into(), time)];
+        resolved.push(Json::Object(own.chain(always).collect()));
     }
     Ok(Json::List(resolved))
 }

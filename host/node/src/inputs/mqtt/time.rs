@@ -49,15 +49,19 @@ impl Stamp {
     }
 }
 
-pub(super) fn of(Record { feed, json }: Record, now: Time) -> Result<Stamp, Fault> {
+pub(super) fn of(record: Record, now: Time) -> Result<Stamp, Fault> {
+    let Record { feed, json, .. } = record;
     let written = match (feed.format, &feed.time) {
-        (Format::Senml, _) => match json.get("t").and_then(Json::number) {
+        (Format::Senml, _) => match json.get("_time").and_then(Json::number) {
             None | Some(0.0) => None,
             Some(seconds @ ..SENML_RELATIVE) => return relative(seconds, now),
-            Some(_) => json.get("t"),
+            Some(_) => json.get("_time"),
         },
         (Format::Influx, _) => json.get("_time"),
-        (_, Some(pointer)) => Some(json.at(pointer).ok_or_else(|| {
+        (_, Some(pointer)) if feed.is_time_optional => {
+            record.at(pointer).filter(|written| **written != Json::Null)
+        }
+        (_, Some(pointer)) => Some(record.at(pointer).ok_or_else(|| {
             let hint = "check the pointer, or remove `time` to use the time of arrival";
             Cause::BadTime.because(format!("no time is at `{pointer}`"), hint)
         })?),

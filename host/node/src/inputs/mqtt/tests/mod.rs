@@ -1,5 +1,7 @@
 //! The example manifests read their devices' messages, and faults never become samples.
 
+mod shapes;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -88,11 +90,7 @@ fn tasmota_is_read_in_the_unit_that_it_names_and_a_dead_probe_spares_the_rest() 
         "DS18B20-1":{"Id":"0316A2797BFF","Temperature":50.0},
         "DS18B20-2":{"Id":"01144A0CB2AA","Temperature":-196.6},"TempUnit":"F"}"#;
     let mut bench = Bench::example("tasmota");
-    let expected = [
-        "cellar temperature 22 at 2025-10-26T11:59:58Z",
-        "cellar humidity 48.2 at 2025-10-26T11:59:58Z",
-        "0316A2797BFF temperature 10",
-    ];
+    let expected = ["cellar temperature 22", "cellar humidity 48.2", "0316A2797BFF temperature 10"];
     assert_eq!(bench.send("tele/cellar/SENSOR", payload), expected);
     assert_eq!(bench.faults(), ["sentinel"]);
     assert_eq!(bench.troubles[0].0, r#"01144A0CB2AA ["temperature"]"#);
@@ -105,8 +103,32 @@ fn zigbee2mqtt_devices_are_named_by_topic_and_other_devices_are_no_fault() {
     let expected = ["Küche temperature 19.84", "Küche humidity 55.1"];
     assert_eq!(bench.send("zigbee2mqtt/Küche", payload), expected);
     assert!(bench.send("zigbee2mqtt/lamp", r#"{"state":"ON"}"#).is_empty());
-    assert!(bench.send("zigbee2mqtt/bridge/state", "online").is_empty());
+    assert_eq!(
+        bench.send("zigbee2mqtt/barn/north", r#"{"humidity":9}"#),
+        ["barn/north humidity 9"]
+    );
+    for other in ["bridge/state", "barn/north/availability", "lamp/set/state", "Küche/get"] {
+        assert!(bench.send(&format!("zigbee2mqtt/{other}"), "online").is_empty());
+    }
     assert_eq!(bench.troubles, []);
+}
+
+#[test]
+fn a_value_that_zigbee2mqtt_has_cached_keeps_its_age_and_is_not_held_anew() {
+    let mut bench = Bench::example("zigbee2mqtt");
+    let cached = r#"{"temperature":19,"last_seen":"2025-10-25T12:00:00.000Z"}"#;
+    assert_eq!(bench.send("zigbee2mqtt/a", cached), ["a temperature 19 at 2025-10-25T12:00:00Z"]);
+    assert_eq!(bench.run_to(60), ["30: #0 lapses"]);
+}
+
+#[test]
+fn the_last_tasmota_probe_keeps_its_id_and_a_default_clock_loses_nothing() {
+    let payload =
+        r#"{"Time":"2025-10-26T13:00:00","DS18B20":{"Id":"0B","Temperature":9},"TempUnit":"C"}"#;
+    assert_eq!(Bench::example("tasmota").send("tele/cellar/SENSOR", payload), ["0B temperature 9"]);
+    let mut timed =
+        Bench::feed("records: '', fields: {q: /Temperature}, time: /Time, timezone: +01:00");
+    assert_eq!(timed.send("t", payload), [format!("s q 9 at {NOON}")]);
 }
 
 #[test]
@@ -208,7 +230,7 @@ fn each_fault_is_counted_under_its_cause_and_gives_no_sample() {
         (plain, r#"{"t":1e999}"#, Cause::NotANumber),
         (plain, r#"{"t":"unavailable"}"#, Cause::NotANumber),
         (plain, r#"{"t":-127.00}"#, Cause::Sentinel),
-        (plain, r#"{"t":true}"#, Cause::WrongType),
+        (plain, r#"{"t":"open"}"#, Cause::WrongType),
         (plain, r#"{"t":"21,5"}"#, Cause::WrongType),
         (plain, r#"{"T":21}"#, Cause::NoField),
         ("quantity: q", "-inf", Cause::NotANumber),
