@@ -1,9 +1,9 @@
 //! The programs that the tasks need, and their installation on a machine that lacks them.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
@@ -27,6 +27,8 @@ const NEEDS: &[Need] = &[
     Need { programs: &["chromedriver"], debian: &["chromium", "chromium-driver"], conda: &[] },
 ];
 
+const PYTHON: Need = Need { programs: &["python3"], debian: &["python3-venv"], conda: &[] };
+
 /// Installs whatever is missing, and gives a `PATH` that has it all.
 pub(crate) fn set_up() -> Result<OsString> {
     let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
@@ -43,7 +45,27 @@ pub(crate) fn set_up() -> Result<OsString> {
             need.debian.join(" ")
         );
     }
+    install_python_packages()?;
     Ok(env::join_paths(folders)?)
+}
+
+/// Gives the tests a Python of their own. Its copy of the requirements says what it has.
+fn install_python_packages() -> Result<()> {
+    let (wanted, prefix) =
+        (root().join("tests/requirements.txt"), root().join("target/programs/python"));
+    let installed = prefix.join("requirements.txt");
+    if fs::read(&installed).ok() == Some(fs::read(&wanted)?) {
+        return Ok(());
+    }
+    let make = || succeeds(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&prefix));
+    let mut pip = Command::new(prefix.join("bin/python"));
+    pip.args(["-m", "pip", "install", "--quiet", "--requirement"]).arg(&wanted);
+    ensure!(
+        (make() || (PYTHON.install_from_debian() && make())) && succeeds(&mut pip),
+        "the tests need pymodbus; on Debian, run `sudo apt-get install python3-venv`"
+    );
+    fs::copy(wanted, installed)?;
+    Ok(())
 }
 
 /// Only a benchmark needs this one.

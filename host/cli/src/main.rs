@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod format;
+mod table;
 mod terminal;
 
 use std::process::ExitCode;

@@ -5,6 +5,7 @@
 
 mod buses;
 mod clock;
+pub mod modbus;
 mod sampler;
 mod scan;
 pub mod simulation;
@@ -14,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use buses::{Buses, OutputPin};
 pub use isotherm_bundles::driver::{Cause, Fault};
-pub use sampler::{Declared, Event, Health, Sample, Sampler, Sensor, State};
+pub use sampler::{Declared, Event, Health, Sample, Sampler, Sensor, Source, State};
 pub use scan::{Found, Identity, Scan};
 pub use wiring::{GpioWiring, I2cWiring, Mux, Pull, W1IdError, W1Wiring, Wiring, header_pin};
 

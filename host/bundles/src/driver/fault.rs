@@ -39,6 +39,8 @@ pub enum Cause {
     NotMeasured,
     /// The chip flags the value as wrong, or cannot have measured it.
     Implausible,
+    /// A Modbus device refuses the request.
+    Exception,
     /// The bundle would not start, or it misbehaved.
     Driver,
     /// None of the above.
@@ -110,7 +112,7 @@ impl From<Fault> for wit::Fault {
             Cause::Checksum => wit::Cause::Checksum,
             Cause::NotMeasured => wit::Cause::NotMeasured,
             Cause::Implausible => wit::Cause::Implausible,
-            Cause::Driver | Cause::Other => wit::Cause::Other,
+            Cause::Exception | Cause::Driver | Cause::Other => wit::Cause::Other,
         };
         Self { cause, reason, hint }
     }

@@ -72,7 +72,7 @@ pub(crate) enum BundleCommand {
 pub(crate) enum SensorCommand {
     /// List a gateway's sensors, with their latest values and health
     List(gateway::Asking),
-    /// Find chips on this machine's buses, and print manifest entries for them
+    /// Find chips on this machine's buses, and print manifest entries for them; or read a Modbus device
     Scan(scan::Args),
     /// Take a retired sensor out of every query, until it reports again
     Forget {

@@ -80,7 +80,8 @@ impl Buses {
             return;
         }
         let masters = names.iter().filter(|name| name.starts_with("w1_bus_master"));
-        let problem = masters.filter_map(|master| self.convert_all(master, names).err()).last();
+        let problem =
+            Vec::from_iter(masters.filter_map(|it| self.convert_all(it, names).err())).pop();
         if let Some(problem) = problem.as_ref().filter(|_| conversion.problem.is_none()) {
             tracing::warn!("1-Wire probes convert in turn, which is slow, because {problem}");
         }

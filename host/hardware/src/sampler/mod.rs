@@ -1,8 +1,9 @@
-//! Runs drivers: one thread for each bus, and one that starts them.
+//! Samples chips and Modbus devices: one thread for each bus or line, and one that starts drivers.
 
 mod lane;
 mod loader;
 mod mailbox;
+mod modbus;
 mod outbox;
 mod pace;
 mod report;
@@ -11,7 +12,7 @@ mod station;
 #[cfg(test)]
 mod tests;
 
-use std::collections::btree_map::{self, BTreeMap};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::sync::Arc;
 use std::{io, thread};
 
@@ -22,23 +23,32 @@ use isotherm_core::{Position, Span};
 use self::lane::Lane;
 use self::loader::{Load, Loader};
 use self::mailbox::{Mailbox, Serial};
+use self::modbus::ModbusLane;
 pub use self::report::{Declared, Event, Health, Sample, State};
 use self::shared::{Handle, LaneMailbox, Shared};
+use crate::modbus::Line;
 use crate::{Buses, Wiring, lock};
 
-/// A manifest entry that has a driver.
+/// A manifest entry that is sampled.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sensor {
     /// The entry's id.
     pub id: String,
     /// Where it is. The parts that its driver declares are placed around this.
     pub position: Option<Position>,
-    /// Its driver.
-    pub driver: Binding,
-    /// The device that the driver is lent.
-    pub wiring: Wiring,
+    /// What is read.
+    pub source: Source,
     /// The time from one sample to the next, unless the driver cannot go so fast.
     pub period: Span,
+}
+
+/// What a sensor's samples come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// A driver, and the device that it is lent.
+    Driver(Binding, Wiring),
+    /// A Modbus device.
+    Modbus(crate::modbus::Device),
 }
 
 /// Samples a gateway's wired sensors. No method waits for a bus or a compiler.
@@ -53,18 +63,21 @@ pub struct Sampler {
     serials: Serial,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Bus {
     I2c(u8),
     W1,
     /// Pins and the processor's thermometer, which never block.
     Local,
+    /// By its address or port.
+    Modbus(String),
 }
 
 struct Entry {
     /// As it was last set, so that only differences are acted on.
     sensor: Sensor,
-    device: Device,
+    /// What its driver is lent.
+    device: Option<Device>,
     handle: Handle,
 }
 
@@ -91,10 +104,12 @@ impl Sampler {
     pub fn set(&mut self, sensors: Vec<Sensor>) -> io::Result<()> {
         let mut wanted = BTreeMap::new();
         for sensor in sensors {
-            wanted.insert(sensor.id.clone(), (self.lane(Bus::of(&sensor.wiring))?, sensor));
+            wanted.insert(sensor.id.clone(), (self.lane(Bus::of(&sensor.source))?, sensor));
         }
         let gone = |id: &String, entry: &mut Entry| {
-            wanted.get(id).is_none_or(|(_, sensor)| sensor.wiring != entry.sensor.wiring)
+            wanted
+                .get(id)
+                .is_none_or(|(_, sensor)| !sensor.source.is_same_device(&entry.sensor.source))
         };
         for (_, entry) in self.entries.extract_if(.., gone) {
             entry.handle.order(|orders| orders.removed = true);
@@ -102,14 +117,18 @@ impl Sampler {
         let mut loads = Vec::new();
         for (id, (lane, sensor)) in wanted {
             let entry = self.entries.remove(&id);
-            let runs_it = entry.as_ref().is_some_and(|entry| entry.sensor.driver == sensor.driver);
+            let runs_it = entry.as_ref().is_some_and(|entry| entry.sensor.source == sensor.source);
             let mut entry = entry.unwrap_or_else(|| self.entry(&sensor, lane));
             entry.change(sensor);
-            loads.extend((!runs_it).then(|| entry.load()));
+            loads.extend(entry.load().filter(|_| !runs_it));
             self.entries.insert(id, entry);
         }
         // Only now is every multiplexer known, and so disconnected before the first transfer.
         loads.into_iter().for_each(|load| self.loader.post(load.handle.serial, load));
+        // A lane that ends lets go of its connection or port.
+        let used = BTreeSet::from_iter(self.sensors().map(|sensor| Bus::of(&sensor.source)));
+        let is_idle = |bus: &Bus, _: &mut _| matches!(bus, Bus::Modbus(_)) && !used.contains(bus);
+        self.lanes.extract_if(.., is_idle).for_each(|(_, lane)| lane.close());
         Ok(())
     }
 
@@ -144,7 +163,14 @@ impl Sampler {
         let shared =
             Arc::new(Shared::new(sensor.id.as_str().into(), sensor.position, sensor.period));
         let handle = Handle { serial: self.serials, shared, lane };
-        Entry { sensor: sensor.clone(), device: self.buses.device(&sensor.wiring), handle }
+        let device = match &sensor.source {
+            Source::Driver(_, wiring) => Some(self.buses.device(wiring)),
+            Source::Modbus(device) => {
+                handle.order(|orders| orders.modbus = Some(device.clone()));
+                None
+            }
+        };
+        Entry { sensor: sensor.clone(), device, handle }
     }
 
     fn lane(&mut self, bus: Bus) -> io::Result<LaneMailbox> {
@@ -154,8 +180,12 @@ impl Sampler {
         };
         let mailbox = Arc::new(Mailbox::new());
         let (changed, buses, tell) = (mailbox.clone(), self.buses.clone(), self.tell.clone());
-        let serve = move || Lane::serve(&changed, buses.clock(), &*tell);
-        thread::Builder::new().name(format!("bus {bus:?}")).spawn(serve)?;
+        let is_modbus = matches!(place.key(), Bus::Modbus(_));
+        let serve = move || match is_modbus {
+            true => ModbusLane::serve(&changed, Line::default(), buses.clock(), &*tell),
+            false => Lane::serve(&changed, buses.clock(), &*tell),
+        };
+        thread::Builder::new().name(format!("bus {:?}", place.key())).spawn(serve)?;
         Ok(place.insert(mailbox).clone())
     }
 }
@@ -167,12 +197,23 @@ impl Drop for Sampler {
     }
 }
 
+impl Source {
+    /// A driver can be updated while its device stays. Any other change starts afresh.
+    fn is_same_device(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Driver(_, this), Self::Driver(_, other)) => this == other,
+            _ => self == other,
+        }
+    }
+}
+
 impl Bus {
-    fn of(wiring: &Wiring) -> Self {
-        match wiring {
-            Wiring::I2c(wiring) => Self::I2c(wiring.bus),
-            Wiring::W1(_) => Self::W1,
-            Wiring::Gpio(_) | Wiring::None => Self::Local,
+    fn of(source: &Source) -> Self {
+        match source {
+            Source::Driver(_, Wiring::I2c(wiring)) => Self::I2c(wiring.bus),
+            Source::Driver(_, Wiring::W1(_)) => Self::W1,
+            Source::Driver(_, Wiring::Gpio(_) | Wiring::None) => Self::Local,
+            Source::Modbus(device) => Self::Modbus(device.link.to_string()),
         }
     }
 }
@@ -188,8 +229,8 @@ impl Entry {
         self.sensor = sensor;
     }
 
-    fn load(&self) -> Load {
-        let (binding, device) = (self.sensor.driver.clone(), self.device.clone());
-        Load { binding, device, handle: self.handle.clone() }
+    fn load(&self) -> Option<Load> {
+        let Source::Driver(binding, _) = self.sensor.source.clone() else { return None };
+        Some(Load { binding, device: self.device.clone()?, handle: self.handle.clone() })
     }
 }

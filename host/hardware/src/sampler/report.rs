@@ -28,6 +28,8 @@ pub enum Event {
     Failed {
         /// The entry's id.
         entry: Arc<str>,
+        /// The one quantity that has failed, if the others were read.
+        quantity: Option<Arc<str>>,
         /// How it failed.
         fault: Fault,
     },

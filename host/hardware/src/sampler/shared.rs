@@ -9,6 +9,7 @@ use isotherm_core::{Position, Span};
 use super::mailbox::{Mailbox, Serial};
 use super::report::{Event, Health, State};
 use crate::lock;
+use crate::modbus::Device;
 
 pub(super) type LaneMailbox = Arc<Mailbox<Arc<Shared>>>;
 
@@ -25,6 +26,8 @@ pub(super) struct Orders {
     pub(super) period: Span,
     /// A driver to change to, or why it would not start.
     pub(super) loaded: Option<(Binding, Result<Driver, Fault>)>,
+    /// The device to read, until its line has taken it up.
+    pub(super) modbus: Option<Device>,
     pub(super) removed: bool,
 }
 
@@ -38,7 +41,8 @@ pub(super) struct Handle {
 
 impl Shared {
     pub(super) fn new(id: Arc<str>, position: Option<Position>, period: Span) -> Self {
-        let orders = Mutex::new(Orders { position, period, loaded: None, removed: false });
+        let orders =
+            Mutex::new(Orders { position, period, loaded: None, modbus: None, removed: false });
         Self { id, orders, health: Mutex::new(Health { period, ..Health::default() }) }
     }
 
@@ -50,7 +54,7 @@ impl Shared {
         }
         *health.faults.entry(fault.cause).or_default() += 1;
         (health.state, health.fault) = (State::Unhealthy, Some(fault.clone()));
-        Event::Failed { entry: self.id.clone(), fault }
+        Event::Failed { entry: self.id.clone(), quantity: None, fault }
     }
 
     pub(super) fn succeed(&self) {

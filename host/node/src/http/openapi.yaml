@@ -435,7 +435,7 @@ components:
       properties:
         id: *text
         node: *text
-        source: {type: string, description: "`mqtt`, its driver as `name@version`, or `remote`."}
+        source: {type: string, description: "`mqtt`, `modbus`, its driver as `name@version`, or `remote`."}
         at:
           oneOf:
             - {type: object, required: [x, "y"], properties: {x: &number {type: number}, "y": *number, z: *number}}

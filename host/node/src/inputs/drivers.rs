@@ -1,4 +1,4 @@
-//! Chips on this machine, which drivers read on their buses' threads.
+//! Chips and Modbus devices, which the sampler reads on their buses' threads.
 
 use isotherm_core::engine::{Declared, Engine, Faulty, Input, Role, Sample, Trouble};
 use isotherm_hardware::{Event, Sampler, Sensor};
@@ -51,10 +51,11 @@ impl Drivers {
                     );
                 }
             }
-            Event::Failed { entry, fault } => {
+            Event::Failed { entry, quantity, fault } => {
                 let cause = serde_json::json!(fault.cause).as_str().unwrap_or_default().to_owned();
                 let trouble = Trouble { cause, reason: fault.reason, hint: fault.hint };
-                tell(&entry, Input::Fault(Faulty::Device, trouble));
+                let faulty = quantity.as_deref().map(|it| Faulty::Sensor(&entry, vec![it]));
+                tell(&entry, Input::Fault(faulty.unwrap_or(Faulty::Device), trouble));
             }
             Event::UpdateUndone { entry, driver, fault } => {
                 let log = self.sampler.health(&entry).map(|health| health.log).unwrap_or_default();

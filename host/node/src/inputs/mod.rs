@@ -31,8 +31,9 @@ impl Inputs {
         for entry in &new.sensors {
             let Some(was) = engine.sensors.entries.find(&entry.id) else { continue };
             match (&old.sensors[was].source, &entry.source) {
-                // The driver says which sensors it has.
-                (Source::Driver(_), Source::Driver(_)) => {}
+                // The sampler says which sensors it has.
+                (Source::Driver(_), Source::Driver(_)) | (Source::Modbus(_), Source::Modbus(_)) => {
+                }
                 (Source::Mqtt { feeds: old, .. }, Source::Mqtt { feeds, .. }) if old == feeds => {}
                 _ => engine.take(was, Input::Declared(Vec::new())),
             }
@@ -103,6 +104,7 @@ impl Inputs {
             Source::Driver(driven) => (self.drivers.sampler.health(&entry.id))
                 .and_then(|health| health.driver)
                 .unwrap_or_else(|| driven.driver.name.clone()),
+            Source::Modbus(_) => "modbus".to_owned(),
             Source::Mqtt { .. } => "mqtt".to_owned(),
         }
     }

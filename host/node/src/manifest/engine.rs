@@ -4,7 +4,7 @@ use isotherm_core::engine::{Config, Entry, Placed, TickSettings, Timing};
 use isotherm_core::feedback::Periods;
 use isotherm_core::overlay;
 
-use super::{Cover, Manifest, SensorEntry, Source};
+use super::{Cover, Driven, Manifest, Polled, SensorEntry, Source};
 
 /// The chance of a wrong "covered" that `cover: probabilistic` aims for.
 const COVER_ERROR: f64 = 1e-6;
@@ -37,8 +37,9 @@ fn entry(listed: &SensorEntry) -> Entry {
         id: listed.id.clone(),
         placed: Placed { at: listed.at, tags: listed.tags.clone() },
         timing: match &listed.source {
-            Source::Driver(it) => {
-                Timing::Polled(Periods { fastest: it.fastest, every: it.every, slowest })
+            &Source::Driver(Driven { fastest, every, .. })
+            | &Source::Modbus(Polled { fastest, every, .. }) => {
+                Timing::Polled(Periods { fastest, every, slowest })
             }
             Source::Mqtt { .. } => Timing::Pushed { slowest },
         },

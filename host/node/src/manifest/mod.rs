@@ -10,8 +10,10 @@ mod engine;
 mod error;
 mod feed;
 mod locate;
+mod modbus;
 mod name;
 mod output;
+mod pointer;
 mod positions;
 mod query;
 mod secret;
@@ -19,6 +21,7 @@ mod sensor;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod unit;
 mod written;
 mod zone;
 
@@ -36,13 +39,15 @@ use serde::de::DeserializeOwned;
 
 pub use broker::{Broker, BrokerChoice, Embedded, Identity, Login, Tls};
 pub use error::ManifestError;
-pub use feed::{Feed, Field, Format, IdPart, Pointer, Retained, Unit, UnitSource};
+pub use feed::{Feed, Field, Format, IdPart, Retained};
 pub use locate::KeyPath;
 pub use name::{NameError, check_name};
 pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Webhook};
+pub use pointer::Pointer;
 pub use query::QueryEntry;
 pub use secret::Secret;
-pub use sensor::{Driven, Hold, SensorEntry, Source};
+pub use sensor::{Driven, Hold, Polled, SensorEntry, Source};
+pub use unit::{Unit, UnitSource};
 pub use zone::Zone;
 
 use error::Mistake;

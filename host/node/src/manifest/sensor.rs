@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use isotherm_core::query::Call;
 use isotherm_core::{Position, Span};
+use isotherm_hardware::modbus::Device;
 use isotherm_hardware::{GpioWiring, I2cWiring, W1Wiring, Wiring};
 use serde::Deserialize;
 
 use super::call::{self, Arguments, WrittenCall};
 use super::feed::{WrittenFeed, check_label};
+use super::modbus::WrittenDevice;
 use super::positions::Coordinates;
 use super::shape::{Entries, OneOrMany, Parsed};
 use super::{Feed, KeyPath, Mistake, Placed};
@@ -44,6 +46,8 @@ pub struct SensorEntry {
 pub enum Source {
     /// A chip on this machine.
     Driver(Driven),
+    /// A device that is asked for its registers.
+    Modbus(Polled),
     /// Messages.
     Mqtt {
         /// At least one.
@@ -66,6 +70,17 @@ pub struct Driven {
     pub fastest: Span,
 }
 
+/// A Modbus device.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Polled {
+    /// What to read, and from where.
+    pub device: Device,
+    /// The ordinary sampling period.
+    pub every: Span,
+    /// The shortest period that adaptive sampling may set; at most `every`.
+    pub fastest: Span,
+}
+
 /// Repeats the last value of a sensor that reports only on change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map such as {for: 1h, every: 30s}")]
@@ -78,7 +93,10 @@ pub struct Hold {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a sensor: a map with `id`, and `driver` or `mqtt`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a sensor: a map with `id`, and `driver`, `mqtt` or `modbus`"
+)]
 pub(super) struct WrittenSensor {
     id: String,
     at: Option<Coordinates>,
@@ -94,6 +112,7 @@ pub(super) struct WrittenSensor {
     slowest: Option<Span>,
     silent_after: Option<Span>,
     mqtt: Option<OneOrMany<WrittenFeed>>,
+    modbus: Option<WrittenDevice>,
     hold: Option<Hold>,
     #[serde(default)]
     operators: Vec<WrittenCall>,
@@ -152,11 +171,12 @@ impl WrittenSensor {
         ];
         periods.iter().try_for_each(|(path, period)| check_period(*period, path))?;
 
-        let source = match (self.driver.take(), self.mqtt.take()) {
-            (Some(driver), None) => Source::Driver(self.driven(driver, path)?),
-            (None, Some(feeds)) => self.fed(feeds, path)?,
+        let source = match (self.driver.take(), self.mqtt.take(), self.modbus.take()) {
+            (Some(driver), None, None) => Source::Driver(self.driven(driver, path)?),
+            (None, Some(feeds), None) => self.fed(feeds, path)?,
+            (None, None, Some(device)) => Source::Modbus(self.polled(device, path)?),
             _ => {
-                let fix = "give it either `driver`, for a chip, or `mqtt`, for messages";
+                let fix = "give it `driver` for a chip, `mqtt` for messages, or `modbus`";
                 return Err(path.key("id").mistake(format!("a sensor has one source; {fix}")));
             }
         };
@@ -172,8 +192,7 @@ impl WrittenSensor {
     }
 
     fn driven(&mut self, driver: WrittenCall, path: &KeyPath) -> Result<Driven, Mistake> {
-        let why = "is for MQTT sensors; remove it, since a driver is read `every` period";
-        path.refuse_keys(&[("hold", self.hold.is_some())], why)?;
+        let (every, fastest) = self.periods(path)?;
         let wiring = match (self.i2c, self.gpio, self.w1.take()) {
             (Some(i2c), None, None) => Wiring::I2c(i2c),
             (None, Some(gpio), None) => Wiring::Gpio(gpio),
@@ -184,26 +203,43 @@ impl WrittenSensor {
                 return Err(path.key("driver").mistake(said));
             }
         };
+        let driver = call::check(driver, self.parameters.take(), &path.key("driver"))?;
+        Ok(Driven { driver, wiring, every, fastest })
+    }
+
+    fn polled(&self, device: WrittenDevice, path: &KeyPath) -> Result<Polled, Mistake> {
+        self.refuse_wiring(path)?;
+        let (every, fastest) = self.periods(path)?;
+        Ok(Polled { device: device.check(&path.key("modbus"))?, every, fastest })
+    }
+
+    /// `every` and `fastest`, of a sensor that is sampled.
+    fn periods(&self, path: &KeyPath) -> Result<(Span, Span), Mistake> {
+        let why = "is for MQTT sensors; remove it, since this one is read `every` period";
+        path.refuse_keys(&[("hold", self.hold.is_some())], why)?;
         let every = self.every.unwrap_or(USUAL_PERIOD);
         let fastest = self.fastest.unwrap_or(every);
         if fastest > every {
             let said = format!("`fastest` is slower than `every`; make it {every} or less");
             return Err(path.key("fastest").mistake(said));
         }
-        let driver = call::check(driver, self.parameters.take(), &path.key("driver"))?;
-        Ok(Driven { driver, wiring, every, fastest })
+        Ok((every, fastest))
     }
 
-    fn fed(&self, feeds: OneOrMany<WrittenFeed>, path: &KeyPath) -> Result<Source, Mistake> {
-        let driver_keys = [
+    fn refuse_wiring(&self, path: &KeyPath) -> Result<(), Mistake> {
+        let keys = [
             ("parameters", self.parameters.is_some()),
             ("i2c", self.i2c.is_some()),
             ("gpio", self.gpio.is_some()),
             ("w1", self.w1.is_some()),
-            ("every", self.every.is_some()),
-            ("fastest", self.fastest.is_some()),
         ];
-        path.refuse_keys(&driver_keys, "is for sensors with a `driver`; remove it")?;
+        path.refuse_keys(&keys, "is for sensors with a `driver`; remove it")
+    }
+
+    fn fed(&self, feeds: OneOrMany<WrittenFeed>, path: &KeyPath) -> Result<Source, Mistake> {
+        self.refuse_wiring(path)?;
+        let keys = [("every", self.every.is_some()), ("fastest", self.fastest.is_some())];
+        path.refuse_keys(&keys, "is for sensors with a `driver` or `modbus`; remove it")?;
         if self.hold.is_some_and(|hold| hold.every > hold.duration) {
             let said = "this would never repeat a value; make `every` shorter than `for`";
             return Err(path.key("hold").mistake(said));
@@ -225,7 +261,9 @@ impl WrittenSensor {
     /// `slowest` and `silent_after`, whose defaults follow the sensor's period.
     fn patience(&self, source: &Source, path: &KeyPath) -> Result<(Span, Span), Mistake> {
         let period = match source {
-            Source::Driver(driven) => Some(driven.every),
+            Source::Driver(Driven { every, .. }) | Source::Modbus(Polled { every, .. }) => {
+                Some(*every)
+            }
             Source::Mqtt { hold, .. } => hold.map(|hold| hold.every),
         };
         let slowest = self.slowest.unwrap_or(period.unwrap_or(USUAL_PERIOD).scaled(10.0));

@@ -21,7 +21,7 @@ fn examples() -> PathBuf {
 fn driver(manifest: &Manifest, sensor: usize) -> &Call {
     match &manifest.sensors[sensor].source {
         Source::Driver(driven) => &driven.driver,
-        Source::Mqtt { .. } => panic!("it has no driver"),
+        _ => panic!("it has no driver"),
     }
 }
 

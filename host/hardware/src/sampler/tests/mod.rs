@@ -2,6 +2,7 @@
 
 mod faults;
 mod grants;
+mod modbus;
 mod starts;
 mod threads;
 mod timing;

@@ -17,7 +17,7 @@ fn sampler(buses: Buses) -> (Sampler, Receiver<Event>) {
 }
 
 fn sensor(id: &str, driver: Binding, wiring: Wiring, period: Span) -> Sensor {
-    Sensor { id: id.into(), position: None, driver, wiring, period }
+    Sensor { id: id.into(), position: None, source: Source::Driver(driver, wiring), period }
 }
 
 /// Skips events until one is `wanted`.
@@ -76,7 +76,7 @@ fn setting_the_list_again_changes_only_what_differs() {
     sampler.set(vec![a.clone(), b.clone()]).unwrap();
     wait_for(&events, reads("b", 2.5));
 
-    b.wiring = i2c(0x4a);
+    b.source = Source::Driver(driver("tmp102"), i2c(0x4a));
     sampler.set(vec![a.clone(), b.clone()]).unwrap();
     wait_for(&events, reads("b", 3.5));
 
@@ -88,7 +88,7 @@ fn setting_the_list_again_changes_only_what_differs() {
     );
 
     sampler.set_period("b", Span::from_millis(10));
-    b.driver = rogue("none", 0, 0);
+    b.source = Source::Driver(rogue("none", 0, 0), i2c(0x4a));
     sampler.set(vec![a, b.clone()]).unwrap();
     wait_for(&events, reads("b", 1.0));
     assert_eq!(steady.reads(), 1);

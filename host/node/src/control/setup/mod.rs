@@ -20,8 +20,7 @@ use std::time::{Duration, Instant};
 use isotherm_bundles::{Binding, Bundle, Kind, PublicKey, Registry, State};
 use isotherm_core::engine::Role;
 use isotherm_core::query::{Call, JoinQuery, Query, QueryError, suggest};
-use isotherm_hardware::Sensor;
-use isotherm_hardware::Wiring;
+use isotherm_hardware::{Sensor, Source as Sampled, Wiring};
 
 pub(crate) use self::decisions::{Applied, Decisions};
 use self::decisions::{DECISIONS, REGISTRY};
@@ -198,14 +197,19 @@ impl Setup {
 
     /// What the sampler is to run.
     pub(crate) fn drivers(&self) -> Vec<Sensor> {
-        let driven = self.manifest.sensors.iter().filter_map(|entry| {
-            let Source::Driver(driven) = &entry.source else { return None };
-            let bound = self.bindings.get(&Role::Driver(entry.id.clone()))?.as_ref().ok()?;
-            let (id, driver, wiring) =
-                (entry.id.clone(), bound.first()?.clone(), driven.wiring.clone());
-            Some(Sensor { id, position: entry.at, driver, wiring, period: driven.every })
+        let sampled = self.manifest.sensors.iter().filter_map(|entry| {
+            let (source, period) = match &entry.source {
+                Source::Driver(it) => {
+                    let bound =
+                        self.bindings.get(&Role::Driver(entry.id.clone()))?.as_ref().ok()?;
+                    (Sampled::Driver(bound.first()?.clone(), it.wiring.clone()), it.every)
+                }
+                Source::Modbus(it) => (Sampled::Modbus(it.device.clone()), it.every),
+                Source::Mqtt { .. } => return None,
+            };
+            Some(Sensor { id: entry.id.clone(), position: entry.at, source, period })
         });
-        driven.collect()
+        sampled.collect()
     }
 
     pub(crate) fn statement(&self, role: &Role) -> Option<&Statement> {
@@ -220,7 +224,7 @@ impl Setup {
         let Role::Driver(id) = role else { return None };
         match &self.manifest.sensors.iter().find(|entry| entry.id == *id)?.source {
             Source::Driver(driven) => Some(&driven.wiring),
-            Source::Mqtt { .. } => None,
+            Source::Modbus(_) | Source::Mqtt { .. } => None,
         }
     }
 

@@ -5,8 +5,8 @@ use isotherm_core::{Losses, Step};
 use isotherm_node::api::{FragmentView, OutputView, QueryView, RowView, RowsView, StrategiesView};
 use isotherm_node::http::word;
 
-use super::table::Table;
 use super::{status, tally};
+use crate::table::Table;
 
 pub(super) fn show(query: &QueryView) -> String {
     let sections = [summary(query), plan(query)].into_iter();

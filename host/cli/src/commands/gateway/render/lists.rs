@@ -4,8 +4,8 @@
 use isotherm_node::api::{BundleView, LinkView, NodeView, Place, QueryView, SensorView, Site};
 use isotherm_node::http::word;
 
-use super::table::Table;
 use super::{Shown, duration};
+use crate::table::Table;
 use crate::terminal;
 
 const BLANK: &str = "-";

@@ -3,7 +3,6 @@
 mod explain;
 mod lists;
 mod status;
-mod table;
 
 use std::io::{self, Write};
 

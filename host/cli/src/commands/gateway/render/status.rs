@@ -3,8 +3,8 @@
 use isotherm_node::api::{BrokerView, Incident, Status};
 use isotherm_node::http::word;
 
-use super::table::Table;
 use super::{duration, tally};
+use crate::table::Table;
 
 pub(super) fn show(status: &Status) -> String {
     let mut table = Table::default();

@@ -1,5 +1,7 @@
 //! `isotherm sensor scan`: prints a manifest entry for each chip on this machine's buses.
 
+mod modbus;
+
 use std::io::{self, Write};
 
 use isotherm_hardware::{Buses, Found, I2cWiring, Identity, Wiring};
@@ -16,10 +18,15 @@ pub(crate) struct Args {
     /// How to print what is found; `table` is YAML for the manifest
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    modbus: modbus::Args,
 }
 
 impl Args {
     pub(crate) fn run(mut self) -> Outcome {
+        if let Some(device) = self.modbus.device()? {
+            return modbus::run(device, self.format);
+        }
         self.buses.sort_unstable();
         self.buses.dedup();
         let scan = Buses::real().scan(&self.buses);

@@ -8,28 +8,28 @@ use crate::terminal;
 const MAX_WIDTH: usize = 56;
 
 #[derive(Default)]
-pub(super) struct Table<const COLUMNS: usize> {
+pub(crate) struct Table<const COLUMNS: usize> {
     rows: Vec<[String; COLUMNS]>,
 }
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
-    pub(super) fn headed(headings: [&str; COLUMNS]) -> Self {
+    pub(crate) fn headed(headings: [&str; COLUMNS]) -> Self {
         Self { rows: vec![headings.map(str::to_owned)] }
     }
 
-    pub(super) fn row(&mut self, cells: [&dyn Display; COLUMNS]) {
+    pub(crate) fn row(&mut self, cells: [&dyn Display; COLUMNS]) {
         self.rows.push(cells.map(|cell| terminal::line(&cell.to_string())));
     }
 }
 
 impl Table<2> {
     /// A label and a value.
-    pub(super) fn field(&mut self, label: &str, value: impl Display) {
+    pub(crate) fn field(&mut self, label: &str, value: impl Display) {
         self.row([&label, &value]);
     }
 
     /// A row for each value, with the label on the first.
-    pub(super) fn fields(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+    pub(crate) fn fields(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
         for (index, value) in values.into_iter().enumerate() {
             self.field(if index == 0 { label } else { "" }, value);
         }
