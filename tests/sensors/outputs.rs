@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::binary::Run;
 use crate::gateway::harness::{Rig, column, micros, wait_for, wait_until};
 
 /// The test's client hears only topics under `isotherm/`.
@@ -157,6 +158,9 @@ fn a_sensor_is_available_to_home_assistant_until_it_is_silent_and_goes_with_its_
     rig.node.write("node.yaml", &yaml("c", ""));
     rig.node.start();
     latest(&rig, &config("b"), "");
+    wait_until("an announcement", || !rig.mqtt.payloads(&config("c")).is_empty());
+    rig.node.cli(&["sensor", "forget", "c"]).ok();
+    latest(&rig, &config("c"), "");
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub(crate) struct Announcer {
     /// out of the manifest while the gateway is stopped.
     announced: BTreeSet<Entity>,
     is_unsaved: bool,
-    /// Those of them that the manifest can no longer give.
+    /// Those of them that the manifest can no longer give, or that the user has had forgotten.
     gone: Vec<Entity>,
 }
 
@@ -93,6 +93,11 @@ impl Announcer {
     pub(super) fn news(&mut self, sensors: &Sensors) -> Vec<Message> {
         let mut news = Vec::new();
         let Some(messages) = &self.messages else { return news };
+        if self.told.extract_if(|&(id, _), _| sensors.is_forgotten(id)).count() > 0 {
+            let id_of = |it: &Entity| sensors.directory.find_sensor(&it.sensor);
+            let is_forgotten = |it: &&Entity| id_of(it).is_some_and(|id| sensors.is_forgotten(id));
+            self.gone.extend(self.announced.iter().filter(is_forgotten).cloned());
+        }
         for entity in self.gone.drain(..) {
             news.extend(messages.withdraw_sensor(&entity.sensor, &entity.quantity));
             self.is_unsaved |= self.announced.remove(&entity);
