@@ -1,12 +1,11 @@
 //! A sensor's `mqtt` key: a topic, and where the values are in its messages.
 
 use isotherm_core::Directory;
-use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::shape::{Entries, Parsed, TextOr};
-use super::{KeyPath, Mistake, Pointer, UnitSource};
+use super::{KeyPath, Mistake, Pointer, UnitSource, Zone};
 use crate::mqtt::topic;
 
 /// One topic filter that a sensor is read from.
@@ -156,12 +155,10 @@ impl WrittenFeed {
             Err(error) => Err(path.key("where").name(&key).mistake(error)),
         };
         let zone = |name: String| {
-            let said = format!(
-                "unknown time zone `{name}`; write it like `Europe/Paris`, `+01:00` or `UTC`"
-            );
-            DateTimeParser::new()
-                .parse_time_zone(&name)
-                .map_err(|_| path.key("timezone").mistake(said))
+            let unknown = |fix| format!("unknown time zone `{name}`; {fix}");
+            name.parse()
+                .map(|Zone(zone)| zone)
+                .map_err(|fix| path.key("timezone").mistake(unknown(fix)))
         };
         let conditions = self.conditions.unwrap_or_default().0.into_iter().map(condition);
         Ok(Feed {
