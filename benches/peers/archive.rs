@@ -68,7 +68,8 @@ fn live(path: &Path, quantity: Option<&str>) -> Result<f64> {
 }
 
 /// Half a day, which takes in two merges. Times have a millisecond of jitter, and values a degree
-/// of noise.
+/// of noise. Commits follow each other at once, so the file system rewrites its own tables far less
+/// often than under a gateway; `footprint` has what commits cost in real time.
 fn written_a_day() -> Result<f64> {
     const SECONDS: i64 = 43_200;
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;

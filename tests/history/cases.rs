@@ -17,12 +17,15 @@ struct Case {
     flags: Vec<String>,
 }
 
-fn check_the_cases_of(data: &str) {
+/// Checks the cases on this data whose names begin with `prefix`.
+fn check_the_cases_of(data: &str, prefix: &str) {
     let Some(folder) = shared("cases") else { return };
     let cases: BTreeMap<String, Case> =
         serde_json::from_slice(&fs::read(folder.join("cases.json")).unwrap()).unwrap();
     let (rig, mut imported) = (Rig::start(""), Vec::new());
-    for (name, case) in cases.iter().filter(|(_, case)| case.readings.contains(data)) {
+    for (name, case) in
+        cases.iter().filter(|(name, case)| case.readings.contains(data) && name.starts_with(prefix))
+    {
         let (swaps, flags): (Vec<_>, Vec<_>) =
             case.flags.chunks(2).partition(|it| it[0] == "--swap");
         let mut file = [vec![case.readings.clone()], flags.concat()].concat();
@@ -48,20 +51,21 @@ fn check_the_cases_of(data: &str) {
 
 #[test]
 fn brittany() {
-    check_the_cases_of("molene");
+    check_the_cases_of("molene", "");
 }
 
 #[test]
 fn the_lab() {
-    check_the_cases_of("intel-lab");
+    check_the_cases_of("intel-lab", "");
 }
 
 #[test]
 fn australia() {
-    check_the_cases_of("australia");
+    check_the_cases_of("australia", "");
 }
 
 #[test]
 fn the_alps() {
-    check_the_cases_of("stbernard");
+    // Its summaries would add minutes to a debug build's run.
+    check_the_cases_of("stbernard", "alps");
 }

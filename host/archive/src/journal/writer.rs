@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use isotherm_core::Span;
+use rustix::fs::{FallocateFlags, fallocate};
 use serde::{Deserialize, Serialize};
 
 use super::{Clock, Encoder, JournalFile};
@@ -74,9 +75,9 @@ struct Open {
 
 impl Writer {
     fn append(&mut self, Commit { shared, batches }: &Commit, is_joint: bool) -> Result<(), Error> {
-        let (batches, ran) = {
+        let (batches, ran, limits) = {
             let state = shared.state();
-            (state.pending.unwritten(*batches), state.ran)
+            (state.pending.unwritten(*batches), state.ran, state.limits)
         };
         if batches.is_empty() {
             return Ok(());
@@ -91,6 +92,7 @@ impl Writer {
         bytes.resize(bytes.len().next_multiple_of(PAGE), 0);
 
         let JournalFile { file, path, bytes: end, clock, .. } = &mut open.file;
+        reserve(file, *end, *end + bytes.len() as u64, limits.journal_bytes());
         if let Err(error) = file.write_all_at(&bytes, *end).and_then(|()| file.sync_data()) {
             // The next try is no shorter and starts at the same place, so this is only for a stop.
             file.set_len(*end).ok();
@@ -129,6 +131,16 @@ impl Writer {
             shared.state().unsealed.iter_mut().for_each(|journal| journal.is_open = false);
             keeper::wake(shared);
         }
+    }
+}
+
+/// Has the file system set blocks aside, twice as many each time. Otherwise every commit also
+/// rewrites its tables of free blocks, which can be more than the commit itself.
+fn reserve(file: &File, old_end: u64, new_end: u64, most: u64) {
+    if old_end.next_power_of_two() < new_end {
+        let length = new_end.next_power_of_two().min(most);
+        // Where it cannot, the commit only costs more.
+        fallocate(file, FallocateFlags::KEEP_SIZE, 0, length).ok();
     }
 }
 

@@ -95,6 +95,7 @@ impl Args {
         out.flush()?;
         drop((out, progress));
         super::note(&match period {
+            Some(period) if count == 1 => format!("1 reading, at {}", period.start()),
             Some(period) => format!("{count} readings, {} to {}", period.start(), period.end()),
             None => source::NO_READINGS.to_owned(),
         });
