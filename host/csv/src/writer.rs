@@ -9,13 +9,14 @@ use isotherm_core::{Position, Sensor, Time};
 /// Writes `time,sensor,quantity,value` rows.
 pub struct ReadingsWriter<W> {
     out: W,
+    row: Vec<u8>,
 }
 
 impl<W: Write> ReadingsWriter<W> {
     /// Writes the header. Rows are not buffered.
     pub fn new(mut out: W) -> io::Result<Self> {
         out.write_all(b"time,sensor,quantity,value\n")?;
-        Ok(Self { out })
+        Ok(Self { out, row: Vec::new() })
     }
 
     /// Writes one row, in one piece, so that an interruption leaves no half of it.
@@ -26,8 +27,9 @@ impl<W: Write> ReadingsWriter<W> {
         quantity: &str,
         value: f64,
     ) -> io::Result<()> {
-        let row = format!("{time},{},{},{value}\n", text_cell(sensor), text_cell(quantity));
-        self.out.write_all(row.as_bytes())
+        self.row.clear();
+        writeln!(self.row, "{time},{},{},{value}", text_cell(sensor), text_cell(quantity))?;
+        self.out.write_all(&self.row)
     }
 
     /// Flushes the writer underneath.

@@ -17,7 +17,7 @@ const CHUNK: usize = 64 << 10;
 /// How many chunks may wait for the client. Then the worker waits too.
 const BACKLOG: usize = 8;
 /// Live queries get the processor first.
-const NICENESS: i32 = 10;
+const NICENESS: i32 = 5;
 
 /// The next bytes, or none at the proper end.
 type Chunk = Result<Option<Bytes>, Problem>;
