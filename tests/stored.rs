@@ -1,6 +1,7 @@
 //! What each release has stored or sent is still understood. See `fixtures/stored/README.md`.
 
 mod bundle;
+mod daemon;
 mod frames;
 mod site;
 

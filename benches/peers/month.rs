@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use isotherm_archive::Archive;
 use isotherm_core::{Directory, Reading, Span, Time};
+use isotherm_mosquitto::free_port;
 use isotherm_node::http::Access;
 use serde_json::{Value, json};
 
 use crate::archive::{Committer, LIMITS};
-use crate::mqtt::{Broker, free_port};
+use crate::mqtt::Broker;
 use crate::process::{Server, size_of_folder, wait_until};
 use crate::{median, verdict};
 
@@ -27,7 +28,7 @@ pub(crate) fn compare() -> Result<()> {
     let end = jiff::Timestamp::now().as_second();
     let start = end - days * DAY;
     let (of_hour, of_month) = (Broker::start()?, Broker::start()?);
-    let rival = Victoria { folder: of_month.folder.path(), port: free_port()? };
+    let rival = Victoria { folder: of_month.folder.path(), port: free_port() };
 
     let rival_server = rival.start()?;
     fill(&of_hour, end - HOUR, end, |_| Ok(()))?;

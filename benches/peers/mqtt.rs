@@ -1,22 +1,18 @@
 //! A mosquitto on loopback, and a client that takes as little of the machine as it can.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytes::BytesMut;
-use isotherm_mosquitto::Mosquitto;
+use isotherm_mosquitto::{Mosquitto, free_port};
 use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
 use tempfile::TempDir;
 
 use crate::process::{Server, isotherm, wait_until};
 
 const MAX_PACKET: usize = 1 << 20;
-
-pub(crate) fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
-}
 
 pub(crate) struct Broker {
     pub(crate) port: u16,
@@ -34,7 +30,7 @@ impl Broker {
 
     /// A gateway called `bench` on this broker, with the rest of its manifest.
     pub(crate) fn gateway(&self, rest: &str) -> Result<Server> {
-        let (http, path) = (free_port()?, self.folder.path().join("node.yaml"));
+        let (http, path) = (free_port(), self.folder.path().join("node.yaml"));
         let head =
             format!("node: bench\nhttp: 127.0.0.1:{http}\nbroker: mqtt://127.0.0.1:{}", self.port);
         std::fs::write(&path, format!("{head}\n{rest}"))?;

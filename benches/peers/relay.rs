@@ -4,10 +4,11 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use isotherm_mosquitto::free_port;
 use rumqttc::{AsyncClient, Event, MqttOptions, NetworkOptions, Packet, QoS};
 use serde_json::{Value, json};
 
-use crate::mqtt::{Broker, Client, free_port};
+use crate::mqtt::{Broker, Client};
 use crate::process::{Server, wait_until};
 use crate::{median, verdict};
 
@@ -131,7 +132,7 @@ fn node_red(broker: &Broker) -> Result<Server> {
     ]);
     let folder = broker.folder.path();
     std::fs::write(folder.join("flows.json"), flow.to_string())?;
-    let settings = json!({"uiHost": "127.0.0.1", "uiPort": free_port()?, "httpAdminRoot": false, "telemetry": {"enabled": false}});
+    let settings = json!({"uiHost": "127.0.0.1", "uiPort": free_port(), "httpAdminRoot": false, "telemetry": {"enabled": false}});
     std::fs::write(folder.join("settings.js"), format!("module.exports = {settings};"))?;
     Server::start(
         Command::new("node-red").arg("--userDir").arg(folder).arg(folder.join("flows.json")),

@@ -65,6 +65,7 @@ declare namespace Api {
   type LinkView = {
     neighbour: string,
     online: boolean,
+    protocol: number | null,
     readings_sent: number,
     readings_received: number,
     bytes_sent: number,

@@ -1,4 +1,4 @@
-//! `history` equals `replay` on real data, which is looked for in `../shared`.
+//! `history` equals `replay` on real data, at one gateway and at three. The data is looked for in `../shared`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,7 +6,8 @@ use std::fs;
 use serde::Deserialize;
 
 use crate::binary::{Run, shared};
-use crate::gateway::harness::Rig;
+use crate::gateway::harness::{Node, Rig};
+use crate::site::Chain;
 
 #[derive(Deserialize)]
 struct Case {
@@ -17,12 +18,27 @@ struct Case {
     flags: Vec<String>,
 }
 
+/// Deals the sensors of `whole` out among `gateways`, with their readings.
+fn deal_out(whole: &Node, gateways: [&Node; 3]) {
+    let readings = whole.cli(&["history", "--force", "--sensors", "places.csv"]).ok();
+    let (head, rows) = readings.split_once('\n').unwrap();
+    let (mut files, mut owners) = (gateways.map(|_| format!("{head}\n")), BTreeMap::new());
+    for row in rows.split_inclusive('\n') {
+        let next = owners.len() % gateways.len();
+        files[*owners.entry(row.split(',').nth(1)).or_insert(next)].push_str(row);
+    }
+    for (gateway, file) in gateways.into_iter().zip(files) {
+        fs::write(gateway.path("share.csv"), file).unwrap();
+        gateway.cli(&["import", "share.csv", "--sensors"]).arg(whole.path("places.csv")).ok();
+    }
+}
+
 /// Checks the cases on this data whose names begin with `prefix`.
 fn check_the_cases_of(data: &str, prefix: &str) {
     let Some(folder) = shared("cases") else { return };
     let cases: BTreeMap<String, Case> =
         serde_json::from_slice(&fs::read(folder.join("cases.json")).unwrap()).unwrap();
-    let (rig, mut imported) = (Rig::start(""), Vec::new());
+    let (rig, chain, mut imported) = (Rig::start(""), Chain::start([""; 3]), Vec::new());
     for (name, case) in
         cases.iter().filter(|(name, case)| case.readings.contains(data) && name.starts_with(prefix))
     {
@@ -37,6 +53,7 @@ fn check_the_cases_of(data: &str, prefix: &str) {
         };
         if !imported.contains(&file) {
             run("import").args(&file).ok();
+            deal_out(&rig.node, [&chain.barn, &chain.orchard, &chain.shed]);
             imported.push(file.clone());
         }
         let asked =
@@ -45,6 +62,7 @@ fn check_the_cases_of(data: &str, prefix: &str) {
         let (replayed, recalled) =
             (run("replay").args(&file).args(&asked).ok(), run("history").args(&asked).ok());
         assert!(!replayed.is_empty() && replayed == recalled, "{name}");
+        assert!(replayed == chain.barn.cli(&["history"]).args(&asked).ok(), "{name}, at three");
     }
     assert!(!imported.is_empty());
 }

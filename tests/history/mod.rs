@@ -3,6 +3,7 @@
 mod bad_days;
 mod cases;
 mod commands;
+mod exports;
 mod routes;
 
 use std::fs;

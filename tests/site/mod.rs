@@ -3,6 +3,7 @@
 mod acl;
 mod cover;
 mod example;
+mod history;
 mod management;
 mod mistakes;
 mod outages;
@@ -73,7 +74,7 @@ fn reaches(gateway: &Node, names: &[&str]) {
 
 /// Waits until `gateway` lists a problem with all these words in it.
 #[track_caller]
-fn complains(gateway: &Node, words: &[&str]) {
+pub(crate) fn complains(gateway: &Node, words: &[&str]) {
     wait_until(&format!("a problem with {words:?}"), || {
         gateway.status().problems.iter().any(|it| words.iter().all(|word| it.contains(word)))
     });
@@ -81,10 +82,10 @@ fn complains(gateway: &Node, words: &[&str]) {
 
 /// `barn`, its child `orchard`, and that one's child `shed`. The first link runs over the upper
 /// broker, which is the barn's. The other two gateways and their link are on the lower one.
-struct Chain {
-    barn: Node,
-    orchard: Node,
-    shed: Node,
+pub(crate) struct Chain {
+    pub(crate) barn: Node,
+    pub(crate) orchard: Node,
+    pub(crate) shed: Node,
     /// A client of the lower broker.
     field: Mqtt,
     upper: Mosquitto,
@@ -94,7 +95,7 @@ struct Chain {
 
 impl Chain {
     /// Each trusts the operator, and has this in its manifest. Children start before parents.
-    fn start([barn, orchard, shed]: [&str; 3]) -> Self {
+    pub(crate) fn start([barn, orchard, shed]: [&str; 3]) -> Self {
         let (upper, lower, operator) = (Mosquitto::new(), Mosquitto::new(), Operator::new());
         let node = |name, broker: &Mosquitto, uplink: &str, yaml: &str| {
             let yaml = format!("{}{uplink}{yaml}", operator.trust());

@@ -36,9 +36,6 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     if is_wanted("relay") {
         install_node_red(&rivals.join("node-red"))?;
     }
-    if is_wanted("month") {
-        programs::set_up_victoria_metrics()?;
-    }
     let path = path(&rivals)?;
     for (name, target) in COMPARISONS.into_iter().filter(|(name, _)| is_wanted(name)) {
         // Any other selection of packages would change features, and so build wasmtime again.

@@ -23,6 +23,8 @@ const NEEDS: &[Need] = &[
         conda: &["mosquitto"],
     },
     Need { programs: &["faketime"], debian: &["faketime"], conda: &[] },
+    Need { programs: &["influxd"], debian: &["influxdb"], conda: &[] },
+    Need { programs: &["victoria-metrics"], debian: &["victoria-metrics"], conda: &[] },
     // The driver finds the browser by itself, under whichever name it has.
     Need { programs: &["chromedriver"], debian: &["chromium", "chromium-driver"], conda: &[] },
 ];
@@ -65,17 +67,6 @@ fn install_python_packages() -> Result<()> {
         "the tests need pymodbus; on Debian, run `sudo apt-get install python3-venv`"
     );
     fs::copy(wanted, installed)?;
-    Ok(())
-}
-
-/// Only a benchmark needs this one.
-pub(crate) fn set_up_victoria_metrics() -> Result<()> {
-    let need = Need { programs: &["victoria-metrics"], debian: &["victoria-metrics"], conda: &[] };
-    let is_there = succeeds(Command::new(need.programs[0]).arg("-version"));
-    ensure!(
-        is_there || need.install_from_debian(),
-        "on Debian, run `sudo apt-get install victoria-metrics`"
-    );
     Ok(())
 }
 

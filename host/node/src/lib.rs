@@ -7,16 +7,18 @@
 //! |---|---|
 //! | `http` | Serves a [`Backend`](api::Backend) |
 //! | `views` | Answers the requests that only look |
-//! | `history` | Reads the past, and imports |
+//! | `history` | Reads the past of the site, and imports |
 //! | `control` | Makes changes: compiles and warms bundles, and hands them over |
 //! | `runtime` | The engine's thread |
 //! | `inputs`, `links`, `results` | Drivers and MQTT sensors; other gateways; the broker and outputs |
+//! | `exports` | Sends the archive's readings on to other databases |
 //! | `store` | The state folder |
 //! | `api`, `mqtt`, `manifest` | What the others share: requests and answers, a client and a broker, the YAML |
 
 mod allocator;
 pub mod api;
 mod control;
+mod exports;
 pub mod history;
 pub mod http;
 pub mod inputs;
@@ -30,6 +32,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 pub mod views;
+mod web;
 
 pub use control::remote;
 pub use node::{Node, Options, check};

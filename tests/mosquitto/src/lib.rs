@@ -12,6 +12,18 @@ use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A loopback port that nothing listens on. It is below those that the system hands out, so that
+/// none takes it during an outage.
+pub fn free_port() -> u16 {
+    let mut ports = fastrand::Rng::with_seed(RandomState::new().hash_one("port"));
+    loop {
+        let port = ports.u16(10_000..32_000);
+        if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+}
+
 /// A broker that keeps its port when it is stopped and started. Whatever fails, panics.
 pub struct Mosquitto {
     /// Where it listens.
@@ -37,9 +49,7 @@ impl Mosquitto {
             assert!(output.as_ref().is_ok_and(|o| o.status.success()), "{words:?}: {output:?}");
         }
         let mut broker = Self { port: 0, settings: settings.to_owned(), folder, process: None };
-        // Below the ports that the system hands out, so that none takes it during an outage.
-        let mut ports = fastrand::Rng::with_seed(RandomState::new().hash_one("port"));
-        broker.launch(|| ports.u16(10_000..32_000));
+        broker.launch(free_port);
         broker
     }
 

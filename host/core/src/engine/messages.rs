@@ -9,14 +9,20 @@ pub enum MessageKind {
     Lease = 1,
     /// An id of eight bytes, and an envelope from an operator.
     Command = 2,
-    /// The id of a command, and its answer.
+    /// The id of a command or a scan's request, and its answer.
     Answer = 3,
     /// Asks for an echo.
     Ping = 4,
     /// Answers a ping.
     Echo = 5,
+    /// The sender's newest protocol. This and all below are new in protocol 2.
+    Hello = 6,
+    /// Answers a hello, with the same.
+    Welcome = 7,
+    /// An id of eight bytes, and a request for a piece of the archive.
+    Scan = 8,
     /// About summaries and alarms that draw on several gateways.
-    Ticks = 6,
+    Ticks = 9,
 }
 
 /// A message from another gateway.
@@ -31,8 +37,17 @@ pub struct Message {
 }
 
 impl MessageKind {
-    const ALL: [Self; 6] =
-        [Self::Lease, Self::Command, Self::Answer, Self::Ping, Self::Echo, Self::Ticks];
+    const ALL: [Self; 9] = [
+        Self::Lease,
+        Self::Command,
+        Self::Answer,
+        Self::Ping,
+        Self::Echo,
+        Self::Hello,
+        Self::Welcome,
+        Self::Scan,
+        Self::Ticks,
+    ];
 
     pub(super) fn send(
         self,

@@ -22,7 +22,9 @@ mod input;
 mod inputs;
 mod messages;
 mod output;
+mod protocols;
 mod queries;
+mod recording;
 mod sensors;
 mod state;
 mod steering;
@@ -45,10 +47,13 @@ pub use self::inputs::InputLosses;
 use self::inputs::Inputs;
 pub use self::messages::{Message, MessageKind};
 pub use self::output::{Numbered, Output, Results, Role};
+pub use self::protocols::PROTOCOL;
+use self::protocols::Protocols;
 use self::queries::Site;
 pub use self::queries::{
     Adaptive, InUse, Numbering, Queries, QueryLosses, RunningQuery, Shadow, Successor,
 };
+use self::recording::Recording;
 pub use self::sensors::{Diagnosis, Entries, EntryState, Health, SensorHealth, Sensors, Series};
 pub use self::state::{Report, Silence, State, UnknownReason};
 use self::steering::Steering;
@@ -92,6 +97,8 @@ pub struct Engine {
     surveyor: Surveyor,
     steering: Steering,
     ticks: Ticks,
+    protocols: Protocols,
+    recording: Option<Recording>,
     /// The uptime at which the chores of each second are next due.
     next_second: Span,
     /// For the next poll.
@@ -128,6 +135,8 @@ impl Engine {
             surveyor: Surveyor::default(),
             steering: Steering::default(),
             ticks: Ticks::new(config.ticks.clone(), Hosted::new(latest..now.time)),
+            protocols: Protocols::default(),
+            recording: None,
             next_second: now.uptime,
             output: Output::default(),
         };
@@ -203,9 +212,6 @@ impl Engine {
             arrivals
                 .iter()
                 .for_each(|it| self.sensors.record(it, told.uptime - (told.time - it.at)));
-            let readings = arrivals.iter().map(|arrival| arrival.reading);
-            self.overlay
-                .publish(&Vec::from_iter(readings.filter(|it| entries.contains_key(&it.sensor))));
         }
         arrivals
             .iter()
@@ -301,9 +307,26 @@ impl Engine {
         kind.send(&mut self.overlay, to, payload)
     }
 
-    /// Says whether anyone follows every reading. While so, adaptive sampling slows no sensor.
+    /// The newest protocol that this gateway and `node` both speak, once that is known. Neighbours
+    /// are asked as soon as they are there, and others by [`Self::ask_protocol`].
+    pub fn protocol(&self, node: &str) -> Option<u8> {
+        self.protocols.with(node, &self.overlay)
+    }
+
+    /// Has [`Self::protocol`] find out about `node`. Call it for as long as that gives none.
+    pub fn ask_protocol(&mut self, node: &str) {
+        self.protocols.ask(node, &mut self.overlay, self.clock.told.uptime);
+    }
+
+    /// Says whether anyone follows every reading. While so, those of the whole site are pulled, and
+    /// adaptive sampling slows no sensor.
     pub fn set_recording(&mut self, is_recording: bool) {
         self.steering.is_recording = is_recording;
+        if is_recording {
+            self.recording.get_or_insert(Recording::new(self.clock.time));
+        } else if let Some(recording) = self.recording.take() {
+            recording.end(&mut self.overlay);
+        }
     }
 
     /// Takes recorded readings, valid and in order, through the queries. The last instant stays
@@ -384,6 +407,9 @@ impl Engine {
         let now = self.clock.now();
         self.overlay.publish(&self.inputs.own);
         self.inputs.own.clear();
+        self.recording
+            .iter_mut()
+            .for_each(|it| it.follow(&self.sensors.directory, &mut self.overlay));
         if self.overlay.has_neighbours() {
             let known_since = self.queries.known_since(now.time);
             self.overlay.repeat_nothing_before(self.run.complete_since().max(known_since));
@@ -393,11 +419,15 @@ impl Engine {
         if news.site_changed {
             self.ticks.peers.doubt_marks(now);
         }
-        out.frames = news.frames;
+        (out.frames, out.past) = (news.frames, news.past);
+        if news.site_changed || out.is_second {
+            self.overlay.links().iter().for_each(|link| self.ask_protocol(&link.neighbour));
+        }
         for reading in news.readings {
             self.inputs.offer(reading, Origin::Neighbour, &mut self.sensors, &self.clock);
         }
         for message in news.messages.into_iter().filter_map(Message::read) {
+            self.protocols.hear(&message, &mut self.overlay);
             match message.kind {
                 MessageKind::Lease => {
                     let site = (&mut self.queries, &self.overlay, &self.sensors.directory);
@@ -409,7 +439,7 @@ impl Engine {
                     self.ticks.hear((&message.from, note), &mut self.queries.running, site, now);
                     self.queries.wake_all();
                 }
-                MessageKind::Echo => {
+                MessageKind::Echo if self.protocol(&message.from) < Some(PROTOCOL) => {
                     self.sensors.changed |= self.ticks.peers.hear(&message.from, None, now);
                     self.queries.wake_all();
                     out.messages.push(message);
@@ -488,7 +518,7 @@ impl Engine {
         self.clock.time
     }
 
-    /// For how long arrivals are needed: the history, and the longest window.
+    /// For how long arrivals are needed: the history, and what windows reach back beyond it.
     pub fn retention(&self) -> Span {
         self.overlay.retention().max(self.queries.history + self.queries.memory())
     }

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::messages::Message;
 use super::state::Report;
 use super::ticks::WarmUp;
-use crate::overlay::Transmit;
+use crate::overlay::{Past, Transmit};
 use crate::row::Row;
 use crate::service::Fault;
 use crate::{Arrival, Directory, Span};
@@ -19,7 +19,9 @@ pub struct Output {
     pub arrivals: Vec<Arrival>,
     /// For neighbours. Any may be lost.
     pub frames: Vec<Transmit>,
-    /// From other gateways, of the kinds that the engine has no use for.
+    /// Stored readings that neighbours need.
+    pub past: Option<Past>,
+    /// From other gateways. The engine has dealt with those that concern it.
     pub messages: Vec<Message>,
     /// The queries whose state or count has changed.
     pub states: Vec<(String, Report)>,

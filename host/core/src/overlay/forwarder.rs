@@ -12,10 +12,20 @@ use super::index::Index;
 use super::message::Pass;
 use super::retained::{Retained, Source};
 use crate::subscription::{MultiwayJoin, TermSet};
-use crate::{QuantityId, Reading, Span, Time};
+use crate::{QuantityId, Reading, SensorId, Span, Time};
 
 /// Names a local subscription or a neighbour's fragment within this gateway.
 pub(super) type DemandId = u64;
+
+/// Readings of this gateway's own sensors that neighbours may have missed. Read them from the
+/// store, committed or not, for [`Overlay::take_past`](super::Overlay::take_past).
+#[derive(Debug)]
+pub struct Past {
+    /// Their sensors and quantities.
+    pub sources: BTreeSet<(SensorId, QuantityId)>,
+    /// They are timed from this on.
+    pub from: Time,
+}
 
 /// A fragment at work.
 #[derive(Debug)]
@@ -81,11 +91,16 @@ pub(super) struct Forwarder {
     now: Time,
     /// No reading from before this is retained.
     horizon: Time,
+    /// Other gateways' readings. This one's own are in its store.
     retained: Retained<f64>,
     operators: HashMap<DemandId, Operator>,
     /// For each source, the operators' terms that name it.
     terms: HashMap<Source, Index<Hit>>,
     outboxes: BTreeMap<Port, Outbox>,
+    /// The operators that have yet to run over this gateway's stored readings, each from what time.
+    lacking: BTreeMap<DemandId, Time>,
+    /// The same, of those for which the store is being read.
+    catching_up: Option<BTreeMap<DemandId, Time>>,
     found: Vec<Hit>,
     pub(super) term_tests: u64,
     pub(super) shed: u64,
@@ -103,6 +118,8 @@ impl Forwarder {
             operators: HashMap::default(),
             terms: HashMap::default(),
             outboxes: BTreeMap::new(),
+            lacking: BTreeMap::new(),
+            catching_up: None,
             found: Vec::new(),
             term_tests: 0,
             shed: 0,
@@ -160,6 +177,8 @@ impl Forwarder {
 
     pub(super) fn remove(&mut self, id: DemandId) {
         let Some(operator) = self.operators.remove(&id) else { return };
+        self.lacking.remove(&id);
+        self.catching_up.iter_mut().for_each(|operators| _ = operators.remove(&id));
         for term in &operator.fragment.terms {
             for source in term.sensors.iter().map(|&sensor| (sensor, term.quantity)) {
                 let index = self.terms.entry(source).or_default();
@@ -196,6 +215,10 @@ impl Forwarder {
         let outbox = self.outboxes.entry(*port).or_default();
         let mut matched = |reading| outbox.push(reading, Pass::Rerun, self.horizon);
         let oldest = self.now - self.history - fragment.window;
+        if *port != Port::LOCAL {
+            self.lacking.insert(id, oldest);
+            self.catching_up.iter_mut().for_each(|operators| _ = operators.remove(&id));
+        }
         for (index, term) in fragment.terms.iter().enumerate() {
             let times = oldest.max(*term.times.start())..=*term.times.end();
             let readings = (term.sensors.iter())
@@ -209,13 +232,60 @@ impl Forwarder {
         }
     }
 
-    /// Retains readings that came through `origin`, and passes them on to whoever wants them.
+    /// The sources for which `is_own` holds that operators lack the past of, and from what time.
+    /// None while an earlier answer is still awaited.
+    pub(super) fn want_past(&mut self, is_own: impl Fn(Source) -> bool) -> Option<Past> {
+        if self.catching_up.is_some() {
+            return None;
+        }
+        let mut past = Past { sources: BTreeSet::new(), from: Time::MAX };
+        let mut operators = std::mem::take(&mut self.lacking);
+        operators.retain(|id, oldest| {
+            let mut lacks_any = false;
+            for term in &self.operators[id].fragment.terms {
+                let sources = term.sensors.iter().map(|&sensor| (sensor, term.quantity));
+                for source in sources.filter(|&source| is_own(source)) {
+                    past.sources.insert(source);
+                    (past.from, lacks_any) =
+                        (past.from.min((*oldest).max(*term.times.start())), true);
+                }
+            }
+            lacks_any
+        });
+        self.catching_up = Some(operators).filter(|operators| !operators.is_empty());
+        self.catching_up.as_ref().map(|_| past)
+    }
+
+    /// Runs the operators that wanted them over some stored readings.
+    pub(super) fn take_past(&mut self, readings: &[Reading]) {
+        let Some(operators) = self.catching_up.take() else { return };
+        for reading in readings {
+            let wants =
+                |hit: &Hit| operators.get(&hit.operator).is_some_and(|it| reading.time >= *it);
+            self.forward(*reading, Pass::Rerun, wants);
+        }
+        self.catching_up = Some(operators);
+    }
+
+    pub(super) fn end_past(&mut self) {
+        self.catching_up = None;
+    }
+
+    /// Whether `port` has yet to be given some of the past.
+    pub(super) fn owes_past(&self, port: Port) -> bool {
+        let mut operators =
+            self.lacking.keys().chain(self.catching_up.iter().flat_map(BTreeMap::keys));
+        operators.any(|id| self.operators[id].port == port)
+    }
+
+    /// Passes on readings that came through `origin` to whoever wants them, and retains those of
+    /// other gateways.
     pub(super) fn offer(&mut self, readings: &[Reading], origin: Port, pass: Pass) {
         for reading in readings {
-            let repeat =
-                reading.time >= self.horizon && !self.retained.insert(reading, reading.value);
+            let is_kept = origin != Port::LOCAL && reading.time >= self.horizon;
+            let repeat = is_kept && !self.retained.insert(reading, reading.value);
             if !repeat && !self.terms.is_empty() {
-                self.forward(*reading, origin, pass);
+                self.forward(*reading, pass, |hit| hit.port != origin);
             }
         }
         while self.retained.len() > self.capacity {
@@ -228,12 +298,11 @@ impl Forwarder {
         }
     }
 
-    fn forward(&mut self, reading: Reading, origin: Port, pass: Pass) {
+    fn forward(&mut self, reading: Reading, pass: Pass, wants: impl Fn(&Hit) -> bool) {
         let Some(index) = self.terms.get_mut(&(reading.sensor, reading.quantity)) else { return };
         self.found.clear();
         self.term_tests += index.find(reading.value, &mut self.found);
-        self.found
-            .retain(|hit| hit.port != origin && (hit.first..=hit.last).contains(&reading.time));
+        self.found.retain(|hit| wants(hit) && (hit.first..=hit.last).contains(&reading.time));
         self.found.sort_unstable_by_key(|hit| (hit.port, hit.join()));
         for hits in self.found.chunk_by(|a, b| (a.port, a.join()) == (b.port, b.join())) {
             let outbox = self.outboxes.entry(hits[0].port).or_default();

@@ -8,7 +8,7 @@ use super::link::{Link, Session};
 use super::message::{Claim, Name, Node, Pass, Update};
 use super::own::OwnSensors;
 use super::router::Router;
-use super::{Config, Counters, Flow, Problem};
+use super::{Config, Counters, Flow, Past, Problem};
 use crate::query::{Query, Subscription};
 use crate::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
@@ -23,6 +23,8 @@ pub struct Output {
     /// From other gateways, for local queries. After a restart here or elsewhere some are repeats,
     /// none of them older than [`Overlay::retention`].
     pub readings: Vec<Reading>,
+    /// No other is asked for until [`Overlay::end_past`].
+    pub past: Option<Past>,
     /// Addressed to this gateway.
     pub messages: Vec<DirectMessage>,
     /// Gateways or sensors have come, gone or changed, so [`Overlay::outages`] may differ.
@@ -176,7 +178,7 @@ impl Overlay {
         self.router.pull_only(name, nodes);
     }
 
-    /// The retained readings, local and far, of these quantities and times, in no order.
+    /// Other gateways' retained readings of these quantities and times, in no order.
     pub fn retained(
         &self,
         quantities: &BTreeSet<QuantityId>,
@@ -206,6 +208,16 @@ impl Overlay {
         self.router.forwarder.offer(readings, Port::LOCAL, Pass::First);
     }
 
+    /// Takes some of the [`Past`] that it asked for, in any order. Other readings do no harm.
+    pub fn take_past(&mut self, readings: &[Reading]) {
+        self.router.forwarder.take_past(readings);
+    }
+
+    /// Says that there is no more of the [`Past`] that it asked for. Poll afterwards.
+    pub fn end_past(&mut self) {
+        self.router.forwarder.end_past();
+    }
+
     /// How long readings matter to the overlay: the history, and the longest window asked of it.
     pub fn retention(&self) -> Span {
         self.config.history + self.router.longest_window()
@@ -224,6 +236,7 @@ impl Overlay {
         }
         let revision = self.router.site.revision;
         Output {
+            past: self.router.forwarder.want_past(|source| self.own.has(source)),
             frames: self.transmit(directory),
             readings: self.deliver(),
             messages: std::mem::take(&mut self.messages),

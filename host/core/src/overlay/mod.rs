@@ -9,10 +9,8 @@
 //!
 //! An [`Overlay`] is one gateway's end. It has no sockets, files or clock.
 //!
-//! 1. To start: [`Overlay::restore`], [`Overlay::set_uplink`], [`Overlay::subscribe`] for each
-//!    query, and [`Overlay::publish`] for the stored readings of local sensors. Do all that before
-//!    the first `receive` or `poll`. Store positions and tags beside the readings, since a reading
-//!    can outlast its sensor's advertisement.
+//! 1. To start: [`Overlay::restore`], [`Overlay::set_uplink`], and [`Overlay::subscribe`] for each
+//!    query, all before the first `receive` or `poll`.
 //! 2. Tell it what happens: [`Overlay::publish`] local readings and [`Overlay::receive`] frames.
 //! 3. After anything has happened, and at [`Overlay::deadline`], call [`Overlay::poll`] and pass
 //!    its [`Output`] on.
@@ -21,9 +19,9 @@
 //!
 //! # Restarts
 //!
-//! A gateway retains its own readings, and those that it relays, in memory for
-//! [`Overlay::retention`]. When either end of a link restarts, both say everything again and run
-//! their fragments over what they retain, so whatever a crash lost comes back from its source.
+//! For [`Overlay::retention`] a gateway retains in memory the readings that it relays, and can get
+//! its own from the store as a [`Past`]. When either end of a link restarts, both say everything
+//! again and run their fragments over all that, so whatever a crash lost comes back from its source.
 //! Readings also wait in a spool until the next gateway has committed them, which carries them
 //! through an outage that outlasts the retention. The subscriber drops repeats by identity.
 
@@ -56,6 +54,7 @@ mod tree;
 
 pub use advert::Flow;
 pub use config::{Config, Cover};
+pub use forwarder::Past;
 pub use gateway::{DirectMessage, Output, Overlay, Transmit};
 pub use problem::{Problem, SendError};
 pub use sensors::RemoteSensor;

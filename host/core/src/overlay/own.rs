@@ -86,6 +86,12 @@ impl OwnSensors {
         self.changed.extend(self.sensors.extract_if(gone).map(|(sensor, _)| sensor));
     }
 
+    pub(super) fn has(&self, (sensor, quantity): (SensorId, QuantityId)) -> bool {
+        self.sensors
+            .get(&sensor)
+            .is_some_and(|own| own.quantities.iter().any(|it| it.0 == quantity))
+    }
+
     pub(super) fn has_changed(&self) -> bool {
         !self.changed.is_empty()
     }

@@ -152,7 +152,9 @@ impl Overlay {
     /// Direct messages go last, so that one can vouch for all that came before it.
     fn queue(&mut self, neighbour: &mut Neighbour, directory: &Directory) {
         let link = &neighbour.link;
-        let may_tell = link.is_up() && link.backlog() < MAX_BACKLOG;
+        let owes_past = self.router.forwarder.owes_past(neighbour.port);
+        let is_behind = owes_past && !neighbour.told_all;
+        let may_tell = link.is_up() && link.backlog() < MAX_BACKLOG && !is_behind;
         let update =
             may_tell.then(|| self.router.tell(neighbour.port, !neighbour.told_all, directory));
         let update = update.filter(|update| !update.is_empty());
@@ -167,7 +169,9 @@ impl Overlay {
             neighbour.link.sent.fragments += update.fragments_added();
             neighbour.link.send(encode(&Message::Update(update), Vec::new()));
         }
-        neighbour.link.release();
+        if !owes_past {
+            neighbour.link.release();
+        }
     }
 
     /// Moves the readings for a neighbour into its spool.

@@ -148,6 +148,8 @@ impl<'a> Site<'a> {
             gateway.awake = false;
             let (from, output) =
                 (gateway.name.clone(), gateway.overlay.poll(&mut gateway.directory, self.now));
+            // Every subscription comes before the first reading, so there is no past to give.
+            gateway.overlay.end_past();
             for frame in output.frames {
                 let to = self.numbers[&frame.to];
                 self.wake(to);

@@ -7,6 +7,7 @@ pub mod packed;
 mod readings;
 mod said;
 mod series;
+pub(crate) mod site;
 pub mod text;
 mod when;
 
@@ -20,16 +21,21 @@ use isotherm_archive::{Import, Reader, Selection};
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, Term, suggest};
 use isotherm_core::{Span, Time};
+use serde::{Deserialize, Serialize};
 
 pub use self::import::MAX_IMPORT_BYTES;
 pub use self::readings::{Batch, Readings};
 pub use self::said::Said;
 pub use self::series::MAX_POINTS;
+use self::site::Site;
 pub use self::when::Calendar;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::Zone;
 use crate::runtime::Runtime;
 use crate::store::{self, StoreError};
+
+/// Live queries get the processor first.
+const NICENESS: i32 = 5;
 
 /// What is missing from an answer that is otherwise whole, each in words for the user.
 pub type Gaps = Vec<String>;
@@ -46,14 +52,15 @@ pub struct History {
 /// What only a running gateway has.
 pub(crate) struct Running {
     pub(crate) import: Import,
+    pub(crate) site: Option<Site>,
     pub(crate) skew: Span,
     pub(crate) queries: Vec<String>,
     pub(crate) bundles: (Registry, Sandbox),
     pub(crate) replayer: Option<Arc<dyn Replayer>>,
 }
 
-/// Which readings are asked for.
-#[derive(Clone, Debug)]
+/// Which readings are asked for. This is part of the wire format of scans.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wanted {
     /// Their own times.
     pub times: Range<Time>,
@@ -119,7 +126,14 @@ impl History {
         Self {
             calendar: Calendar { now: engine.now(), zone: manifest.timezone.clone() },
             archive: commits.archive.reader(),
-            running: Some(Running { import, skew, queries, bundles, replayer }),
+            running: Some(Running {
+                import,
+                site: Site::of(runtime),
+                skew,
+                queries,
+                bundles,
+                replayer,
+            }),
         }
     }
 
@@ -141,9 +155,13 @@ impl History {
         Ok(Self { calendar, archive: Reader::open(&path)?, running: None })
     }
 
-    /// Every reading that is wanted, committed or not.
+    /// Every reading that is wanted, committed or not: of the whole site, if the gateway is running.
     pub fn readings(&self, wanted: &Wanted) -> Result<Box<dyn Readings>, Problem> {
-        Ok(Box::new(self.archive.scan(&wanted.selection()?)?))
+        let own = Box::new(self.archive.scan(&wanted.selection()?)?);
+        match self.running.as_ref().and_then(|running| running.site.as_ref()) {
+            Some(site) => site.gather(own, wanted),
+            None => Ok(own),
+        }
     }
 
     /// What the query called `name` said within `times`. It may have been removed since.
@@ -179,6 +197,22 @@ impl From<isotherm_archive::Error> for Problem {
     fn from(error: isotherm_archive::Error) -> Self {
         StoreError::from(error).into()
     }
+}
+
+/// Runs `work` on a thread that gives way to the engine's.
+pub(crate) fn in_background(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<(), Problem> {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+        // On Linux this is the priority of the thread alone.
+        rustix::process::setpriority_process(None, NICENESS).ok();
+        work();
+        crate::allocator::trim();
+    });
+    thread
+        .map(drop)
+        .map_err(|error| Problem::new(ProblemKind::Unavailable, format!("no thread: {error}")))
 }
 
 /// For an answer that cannot be sent or read.

@@ -576,6 +576,7 @@ components:
             properties:
               neighbour: *text
               online: *flag
+              protocol: {type: [integer, "null"], description: The newest protocol that both ends speak}
               readings_sent: *count
               readings_received: *count
               bytes_sent: *count

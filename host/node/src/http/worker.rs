@@ -11,13 +11,11 @@ use tokio::time::timeout;
 
 use super::routes::Api;
 use crate::api::{Problem, ProblemKind};
-use crate::history::History;
+use crate::history::{History, in_background};
 
 const CHUNK: usize = 64 << 10;
 /// How many chunks may wait for the client. Then the worker waits too.
 const BACKLOG: usize = 8;
-/// Live queries get the processor first.
-const NICENESS: i32 = 5;
 
 /// The next bytes, or none at the proper end.
 type Chunk = Result<Option<Bytes>, Problem>;
@@ -65,17 +63,12 @@ pub(super) async fn work(
     })?;
     let history = api.backend.history().await?;
     let (chunks, mut inbox) = mpsc::channel(BACKLOG);
-    let worker = std::thread::Builder::new().name("history".into()).spawn(move || {
-        // On Linux this is the priority of the thread alone.
-        rustix::process::setpriority_process(None, NICENESS).ok();
+    in_background("history", move || {
         let mut pipe = Pipe { chunks, buffer: Vec::new() };
         let outcome = write(history, &mut pipe).and_then(|()| pipe.flush().map_err(gone));
         pipe.chunks.blocking_send(outcome.map(|()| None)).ok();
         drop(seat);
-        crate::allocator::trim();
-    });
-    worker
-        .map_err(|error| Problem::new(ProblemKind::Unavailable, format!("no thread: {error}")))?;
+    })?;
 
     let crashed = || Err(Problem::new(ProblemKind::Failed, "reading the past has crashed"));
     let body = match inbox.recv().await.unwrap_or_else(crashed)? {

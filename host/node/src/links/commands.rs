@@ -61,12 +61,7 @@ impl Sender {
 }
 
 impl Commands {
-    pub(crate) fn take(
-        &mut self,
-        Message { from, kind, payload }: Message,
-        engine: &mut Engine,
-        now: Instant,
-    ) {
+    pub(crate) fn take(&mut self, Message { from, kind, payload }: Message, now: Instant) {
         match (kind, payload.split_first_chunk()) {
             (MessageKind::Command, Some((&id, envelope))) => {
                 self.deliver(Sender { gateway: from, id }, envelope);
@@ -74,7 +69,6 @@ impl Commands {
             (MessageKind::Answer, Some((id, answer))) => {
                 self.awaited.remove(id).map(|waiter| waiter.send(answer.to_vec()));
             }
-            (MessageKind::Ping, _) => drop(engine.send(&from, MessageKind::Echo, &[])),
             (MessageKind::Echo, _) => self.last_echo = Some((from, now)),
             _ => {}
         }

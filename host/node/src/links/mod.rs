@@ -4,6 +4,7 @@
 //! it on its own broker, and it reaches its parent there too unless `uplink.broker` names another.
 
 pub(crate) mod commands;
+pub(crate) mod scans;
 
 use std::time::Instant;
 
@@ -11,6 +12,7 @@ use isotherm_core::engine::Engine;
 use isotherm_core::overlay::Transmit;
 
 use self::commands::Commands;
+use self::scans::Scans;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest, Uplink, check_name};
 use crate::mqtt::{Connection, Event, Message, Options};
@@ -24,6 +26,7 @@ pub(crate) enum Side {
 
 pub(crate) struct Links {
     pub(crate) commands: Commands,
+    pub(crate) scans: Scans,
     node: String,
     uplink: Option<Uplink>,
     /// To the uplink's broker, if that is not the gateway's own.
@@ -36,8 +39,8 @@ fn status(node: &str, status: &'static str) -> Message {
 
 impl Links {
     pub(crate) fn new(node: &str) -> Self {
-        let node = node.to_owned();
-        Self { commands: Commands::default(), node, uplink: None, connection: None }
+        let (commands, scans, uplink, connection) = Default::default();
+        Self { commands, scans, node: node.to_owned(), uplink, connection }
     }
 
     pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &mut Engine) {

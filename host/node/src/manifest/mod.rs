@@ -8,6 +8,7 @@ mod broker;
 mod call;
 mod engine;
 mod error;
+mod export;
 mod feed;
 mod locate;
 mod modbus;
@@ -39,6 +40,7 @@ use serde::de::DeserializeOwned;
 
 pub use broker::{Broker, BrokerChoice, Embedded, Identity, Login, Tls};
 pub use error::ManifestError;
+pub use export::Export;
 pub use feed::{Feed, Field, Format, IdPart, Retained};
 pub use locate::KeyPath;
 pub use name::{NameError, check_name};
@@ -110,6 +112,8 @@ pub struct Manifest {
     pub history: History,
     /// How much of the past is kept to be asked about.
     pub archive: Archive,
+    /// Where the archive's readings are sent on to.
+    pub exports: Vec<Export>,
     /// The zone of days and of times that name none, in what is asked of the gateway.
     pub timezone: Zone,
     /// The most bytes that may wait on disk for a broker.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use isotherm_core::Span;
 use serde::Deserialize;
-use ureq::http::{HeaderName, HeaderValue, Uri};
+use ureq::http::{HeaderName, HeaderValue};
 
 use super::secret::WrittenSecret;
 use super::shape::Entries;
@@ -120,13 +120,7 @@ impl WrittenOutput {
 
 impl WrittenWebhook {
     fn check(self, base: &Path, path: &KeyPath) -> Result<Webhook, Mistake> {
-        let url = url::Url::parse(self.url.read(base, &path.key("url"))?.expose())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .filter(|url| url.as_str().parse::<Uri>().is_ok())
-            .ok_or_else(|| {
-                path.key("url").mistake("this is no web address; write it like `https://HOST/PATH`")
-            })?;
+        let url = self.url.read_url(base, &path.key("url"))?;
         let path = path.key("headers");
         let mut headers = Vec::new();
         for (name, value) in self.headers.0 {

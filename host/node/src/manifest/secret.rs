@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use isotherm_files::read_text;
 use serde::Deserialize;
+use ureq::http::Uri;
+use url::Url;
 
 use super::shape::TextOr;
 use super::{KeyPath, Mistake};
@@ -46,6 +48,25 @@ struct Origin {
 pub(super) struct WrittenSecret(TextOr<Origin>);
 
 impl WrittenSecret {
+    pub(super) fn read_url(self, base: &Path, path: &KeyPath) -> Result<Url, Mistake> {
+        Url::parse(self.read(base, path)?.expose())
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .filter(|url| url.as_str().parse::<Uri>().is_ok())
+            .ok_or_else(|| {
+                path.mistake("this is no web address; write it like `https://HOST/PATH`")
+            })
+    }
+
+    pub(super) fn read_token(self, base: &Path, path: &KeyPath) -> Result<Secret, Mistake> {
+        let token = self.read(base, path)?;
+        if token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Ok(token);
+        }
+        Err(path
+            .mistake("a token is sent in a header; use only ASCII letters, digits and punctuation"))
+    }
+
     pub(super) fn read(self, base: &Path, path: &KeyPath) -> Result<Secret, Mistake> {
         let text = match self.0 {
             TextOr::Text(text) => text,

@@ -7,13 +7,14 @@ use isotherm_core::Span;
 use serde::Deserialize;
 
 use super::broker::{self, WrittenBroker};
+use super::export::{self, WrittenExport};
 use super::query::{self, WrittenQuery};
 use super::secret::WrittenSecret;
 use super::sensor::{self, WrittenSensor, check_period};
 use super::shape::{Entries, Listen, Parsed, Size, TextOr};
 use super::{
-    Archive, BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Secret,
-    Text, Uplink, Zone, check_name, positions,
+    Archive, BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Text,
+    Uplink, Zone, check_name, positions,
 };
 use crate::mqtt::topic;
 
@@ -37,6 +38,8 @@ pub(super) struct Written {
     history: WrittenHistory,
     #[serde(default)]
     archive: WrittenArchive,
+    #[serde(default)]
+    exports: Vec<WrittenExport>,
     timezone: Option<Parsed<Zone>>,
     spool: Option<Parsed<Size>>,
     skew: Option<Span>,
@@ -102,7 +105,7 @@ impl Written {
         Ok(Manifest {
             data: resolve(base, &self.data.unwrap_or("state".into())),
             http: self.http.map_or((Ipv4Addr::LOCALHOST, 8080).into(), |Parsed(listen)| listen.0),
-            token: self.token.map(|token| check_token(token, base)).transpose()?,
+            token: self.token.map(|token| token.read_token(base, &"token".into())).transpose()?,
             broker: broker.unwrap_or_else(|| Ok(BrokerChoice::Embedded(Embedded::default())))?,
             uplink: self.uplink.map(|uplink| uplink.check(&self.node, base)).transpose()?,
             cover: self.cover,
@@ -114,6 +117,7 @@ impl Written {
                 bytes: bytes(self.history.bytes, 256 << 20),
             },
             archive: self.archive.check()?,
+            exports: export::check_all(self.exports, base)?,
             timezone: self.timezone.map(|Parsed(zone)| zone).unwrap_or_default(),
             spool: bytes(self.spool, 64 << 20),
             skew: self.skew.unwrap_or(Span::from_secs(5)),
@@ -161,15 +165,6 @@ fn existing(files: &[PathBuf], base: &Path, key: &str) -> Result<Vec<PathBuf>, M
         Err(error) => Err(KeyPath::from(key).item(index).unreadable(file, &error)),
     };
     files.iter().enumerate().map(found).collect()
-}
-
-fn check_token(written: WrittenSecret, base: &Path) -> Result<Secret, Mistake> {
-    let path = KeyPath::from("token");
-    let token = written.read(base, &path)?;
-    if token.expose().bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(token);
-    }
-    Err(path.mistake("a token is sent in a header; use only ASCII letters, digits and punctuation"))
 }
 
 fn discovery_prefix(written: Option<&str>) -> Result<Option<String>, Mistake> {

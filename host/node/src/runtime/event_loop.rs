@@ -143,8 +143,9 @@ async fn close(mut runtime: Runtime) -> Result<(), Problem> {
     runtime.begin_turn();
     last_events.into_iter().for_each(|event| runtime.on_event(Side::Own, event));
     runtime.end_turn(Duration::ZERO);
-    let Runtime { mut engine, mut commits, mut results, .. } = runtime;
+    let Runtime { mut engine, mut commits, mut results, exports, .. } = runtime;
     let stored = commits.commit(&mut engine, &mut results.broker.spool, true).wait();
     results.outputs.close();
+    exports.close();
     Ok(stored?)
 }

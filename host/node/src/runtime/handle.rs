@@ -17,6 +17,16 @@ const MAX_TASKS: usize = 1024;
 #[derive(Clone)]
 pub(crate) struct RuntimeHandle(mpsc::Sender<Task>);
 
+/// A handle that does not keep the thread alive, for the runtime itself.
+pub(crate) struct WeakHandle(mpsc::WeakSender<Task>);
+
+impl WeakHandle {
+    /// None once the gateway is stopping.
+    pub(crate) fn upgrade(&self) -> Option<RuntimeHandle> {
+        self.0.upgrade().map(RuntimeHandle)
+    }
+}
+
 fn failed(error: std::io::Error) -> Problem {
     Problem::new(ProblemKind::Failed, format!("cannot start the gateway's threads: {error}"))
 }
@@ -36,7 +46,7 @@ impl RuntimeHandle {
         sandbox: Sandbox,
     ) -> Result<(Self, JoinHandle<Result<(), Problem>>), Problem> {
         let (tasks, inbox) = mpsc::channel(MAX_TASKS);
-        let weak = tasks.downgrade();
+        let (weak, own) = (tasks.downgrade(), WeakHandle(tasks.downgrade()));
         let tell = move |event| {
             let task: Task = Box::new(|runtime| runtime.on_driver_event(event));
             weak.upgrade().map(|tasks| tasks.blocking_send(task));
@@ -44,8 +54,9 @@ impl RuntimeHandle {
         let sampler = Sampler::new(parts.buses.clone(), sandbox, tell).map_err(failed)?;
         let tokio =
             tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-        let run =
-            move || tokio.block_on(async { serve(Runtime::open(parts, sampler)?, inbox).await });
+        let run = move || {
+            tokio.block_on(async { serve(Runtime::open(parts, sampler, own)?, inbox).await })
+        };
         let thread =
             std::thread::Builder::new().name("engine".into()).spawn(run).map_err(failed)?;
         let handle = Self(tasks);

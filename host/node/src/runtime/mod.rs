@@ -7,6 +7,7 @@
 
 mod event_loop;
 mod handle;
+mod neighbours;
 mod pace;
 mod problems;
 
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use isotherm_bundles::PublicKey;
-use isotherm_core::engine::{Config, Engine, Now, Role, Successor};
+use isotherm_core::engine::{Config, Engine, MessageKind, Now, Role, Successor};
 use isotherm_core::feedback::Load;
 use isotherm_core::join::Retired;
 use isotherm_core::query::{Query, suggest};
@@ -25,8 +26,10 @@ use isotherm_core::{Build, Directory, Time};
 use isotherm_hardware::{Buses, Sampler};
 
 pub(crate) use self::handle::RuntimeHandle;
+use self::handle::WeakHandle;
 use self::problems::Problems;
 use crate::api::{Incident, Problem, ProblemKind};
+use crate::exports::Exports;
 use crate::inputs::Inputs;
 use crate::links::{Links, Side};
 use crate::manifest::Manifest;
@@ -83,7 +86,9 @@ pub(crate) struct Runtime {
     pub(crate) links: Links,
     pub(crate) results: Results,
     pub(crate) commits: Commits,
+    pub(crate) exports: Exports,
     pub(crate) problems: Problems,
+    pub(crate) handle: WeakHandle,
     pub(crate) phase: Phase,
     pub(crate) started: Instant,
     /// When this turn began.
@@ -94,7 +99,7 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     /// Brings back the queries and their windows, as of the last commit.
-    fn open(parts: Parts, sampler: Sampler) -> Result<Self, Problem> {
+    fn open(parts: Parts, sampler: Sampler, handle: WeakHandle) -> Result<Self, Problem> {
         let Parts { manifest, queries, store, buses, wall, ask_control } = parts;
         let announcer = Announcer::open(&store)?;
         let (commits, stored, spool) = Commits::open(store, &manifest)?;
@@ -113,7 +118,9 @@ impl Runtime {
             links: Links::new(&manifest.node),
             results: Results::new(&manifest, spool, &commits, announcer, buses)?,
             commits,
+            exports: Exports::default(),
             problems: Problems::new(started),
+            handle,
             phase: Phase::Starting,
             started,
             instant: started,
@@ -186,8 +193,12 @@ impl Runtime {
         self.inputs.set_periods(&output.periods, &self.engine);
         self.links.transmit(output.frames, &mut self.results.broker.connection);
         for message in output.messages {
-            self.links.commands.take(message, &mut self.engine, self.instant);
+            match message.kind {
+                MessageKind::Scan => self.on_scan(&message.from, &message.payload),
+                _ => self.links.commands.take(message, self.instant),
+            }
         }
+        output.past.into_iter().for_each(|past| self.fetch_past(past));
         output.faults.into_iter().for_each(|(role, fault)| self.on_fault(role, fault));
         output.restarts.into_iter().for_each(|role| (self.ask_control)(Need::Restart(role)));
         if output.is_second {
@@ -252,6 +263,7 @@ impl Runtime {
         self.links.configure(&self.manifest, &mut self.engine);
         self.results.configure(&self.manifest, &self.engine, self.instant);
         self.commits.configure(&self.manifest);
+        self.exports.configure(&self.manifest, &self.commits.archive);
         self.subscribe();
     }
 

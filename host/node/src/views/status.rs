@@ -53,9 +53,9 @@ pub fn status(engine: &Engine) -> Status {
 }
 
 pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
-    let Runtime { engine, links, results, commits, problems, .. } = runtime;
+    let Runtime { engine, links, results, commits, exports, problems, .. } = runtime;
     let (mut status, broker, outputs) = (status(engine), &results.broker, results.outputs.status());
-    let archive = commits.archive.status();
+    let (archive, (refused, missed)) = (commits.archive.status(), exports.losses());
     let connections = || [&broker.connection].into_iter().chain(&links.connection);
     status.dropped.extend(counts([
         (
@@ -67,12 +67,15 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
         ("history_unwritten", archive.unwritten_readings),
         ("results_unwritten", archive.unwritten_lines),
         ("history_chunks_cut", archive.journals_cut),
+        ("export_refused", refused),
+        ("export_segments_missed", missed),
         ("remote_refused", links.commands.refused),
         ("remote_unheard", links.commands.unheard),
     ]));
     status.problems.extend(commits.problems().chain(connections().flat_map(Connection::problems)));
     status.problems.extend(runtime.results.broker.denial());
     status.problems.extend(problems.list(engine, links, runtime.instant));
+    status.problems.extend(exports.problems(runtime.instant));
     status.problems.extend(outputs.into_iter().filter_map(|it| {
         Some(format!("an output of query `{}` failed: {}", it.query, it.counts.problem?))
     }));
@@ -96,7 +99,7 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
 }
 
 /// The gateways that the engine knows, and its links.
-pub fn site(Engine { overlay, .. }: &Engine) -> Site {
+pub fn site(engine @ Engine { overlay, .. }: &Engine) -> Site {
     let nodes = overlay.nodes().into_iter().map(|node| NodeView {
         name: node.name,
         uplink: node.uplink,
@@ -104,6 +107,7 @@ pub fn site(Engine { overlay, .. }: &Engine) -> Site {
         sensors: node.sensors,
     });
     let links = overlay.links().into_iter().map(|link| LinkView {
+        protocol: engine.protocol(&link.neighbour),
         neighbour: link.neighbour,
         online: link.up,
         readings_sent: link.sent.readings,

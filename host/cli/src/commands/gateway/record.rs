@@ -1,12 +1,14 @@
 //! `isotherm record`: writes live readings, and where their sensors are, as files for `replay`.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use isotherm_core::text::listed;
 use isotherm_core::{Sensor, Span, Time};
 use isotherm_csv::{ReadingsWriter, sensors_file};
-use isotherm_node::api::{Request, SensorView, Stream};
+use isotherm_node::api::{Request, SensorView, Site, Stream};
 use isotherm_node::http::Client;
 
 use super::follow::Follower;
@@ -46,9 +48,11 @@ impl Args {
         let follower = Follower::open(&client, &Stream::Readings, self.duration.map(Into::into))?;
         // Now, since the gateway may be gone by the end; and again then, for sensors new by then.
         self.write_sensors(&client)?;
+        absentees(&client)?.iter().for_each(|away| super::note(away));
         let count = self.write_readings(follower)?;
         super::note(&format!("Recorded {count} readings"));
-        self.write_sensors(&client)
+        self.write_sensors(&client)?;
+        absentees(&client)?.map_or(Ok(()), |away| Err(Failure::other(away)))
     }
 
     fn spare_existing_files(&self) -> Outcome {
@@ -93,6 +97,17 @@ impl Args {
         }));
         fs::write(path, sensors_file(&sensors)).map_err(|error| unwritable(path, error))
     }
+}
+
+/// Names the gateways whose readings cannot come now, if there are any.
+fn absentees(client: &Client) -> Outcome<Option<String>> {
+    let Site { nodes, links, .. } = view(client.call(&Request::Site)?)?;
+    let unreachable = nodes.into_iter().filter(|node| !node.reachable).map(|node| node.name);
+    let unlinked = links.into_iter().filter(|link| !link.online).map(|link| link.neighbour);
+    let away = Vec::from_iter(BTreeSet::from_iter(unreachable.chain(unlinked)));
+    Ok((!away.is_empty()).then(|| {
+        format!("the recording lacks readings of the gateways that are away: {}", listed(&away))
+    }))
 }
 
 pub(super) fn unwritable(path: &Path, error: io::Error) -> Failure {

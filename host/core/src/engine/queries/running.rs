@@ -443,7 +443,12 @@ impl RunningQuery {
 
     /// For how long it needs arrivals to be stored, beyond the history.
     pub(super) fn memory(&self) -> Option<Span> {
-        self.ticker.as_ref().map_or(self.query.window(), |ticker| ticker.memory(&self.execution))
+        match (&self.ticker, self.query.window()) {
+            (Some(ticker), _) => ticker.memory(&self.execution),
+            // A reading is held for a window, and may have matched one from the window before.
+            (None, Some(window)) if self.query.terms().len() > 1 => Some(window + window),
+            (None, window) => window,
+        }
     }
 
     /// Its state and count; none while only a survey, or an edited alarm's first tick, can tell.

@@ -59,6 +59,9 @@ pub(super) struct Gateway {
     /// None while it is down.
     pub(super) engine: Option<Engine>,
     pub(super) cost: Cost,
+    /// While so, the past that neighbours need is not read.
+    pub(super) is_disk_slow: bool,
+    past: Option<overlay::Past>,
     stored: Stored,
     history: Vec<Logged>,
     uncommitted: Vec<Logged>,
@@ -78,24 +81,16 @@ impl Gateway {
             ticks: TickSettings { has_archive: true, ..TickSettings::live(TimeZone::UTC) },
             ..Config::alone(vec![Entry { silent_after: Some(Span::from_secs(60)), ..entry }])
         };
-        let (
-            queries,
-            lead,
-            engine,
-            cost,
-            stored,
-            history,
-            uncommitted,
-            committed,
-            published,
-            states,
-        ) = Default::default();
+        let (queries, lead, engine, cost, is_disk_slow, past) = Default::default();
+        let (stored, history, uncommitted, committed, published, states) = Default::default();
         Self {
             config,
             queries,
             lead,
             engine,
             cost,
+            is_disk_slow,
+            past,
             stored,
             history,
             uncommitted,
@@ -124,7 +119,7 @@ impl Gateway {
             self.clocks(now),
             stopwatch,
         ));
-        self.uncommitted.clear();
+        (self.uncommitted, self.past) = Default::default();
         self.follow_queries();
         self.recall();
         self.start_strategies();
@@ -175,6 +170,15 @@ impl Gateway {
             self.start_strategies();
         }
         let engine = self.engine.as_mut().unwrap();
+        if let Some(past) = self.past.take_if(|_| !self.is_disk_slow) {
+            let logged = self.history.iter().chain(&self.uncommitted);
+            let own = logged.filter(|(at, _, is_own)| *is_own && *at >= past.from);
+            let readings = Vec::from_iter(
+                own.map(|(_, fact, _)| fact.numbered(&mut engine.sensors.directory)),
+            );
+            engine.overlay.take_past(&readings);
+            engine.overlay.end_past();
+        }
         act(engine);
         let output = engine.poll(&mut publisher(&mut self.published));
         self.uncommitted.extend(output.arrivals.iter().map(|&Arrival { at, reading }| {
@@ -182,6 +186,7 @@ impl Gateway {
             (at, Fact::new(reading, &sensors.directory), sensors.entry_of(reading.sensor).is_some())
         }));
         self.states.extend(output.states);
+        self.past = self.past.take().or(output.past);
         for WarmUp { id, times, .. } in output.warm_ups {
             let uncommitted = self.uncommitted.iter().filter(|it| it.2).map(|it| &it.1);
             let mut facts = Vec::from_iter(
@@ -226,6 +231,10 @@ impl Gateway {
         let oldest = engine.now() - engine.retention();
         self.history.retain(|(at, ..)| *at >= oldest);
         engine.overlay.committed();
+    }
+
+    pub(super) fn lose_history(&mut self) {
+        (self.history, self.uncommitted) = Default::default();
     }
 
     pub(super) fn stop(&mut self) {

@@ -3,6 +3,7 @@
 mod alarms;
 mod gateway;
 mod health;
+mod links;
 mod queries;
 mod restarts;
 mod schedules;

@@ -125,11 +125,15 @@ fn a_full_spool_drops_its_oldest_readings_and_counts_them() {
 
 #[test]
 fn memory_keeps_the_newest_readings_and_counts_the_rest() {
-    let mut network = Network::configured("c", |config| config.max_retained = 100);
-    publish(&mut network, 0..100);
-    assert_eq!(network.overlay("c").counters().shed, 0);
-    publish(&mut network, 100..1000);
-    let counters = network.overlay("c").counters();
+    let mut network = Network::configured("a c>a", |config| config.max_retained = 100);
+    network.subscribe("a", "log", "SELECT * FROM temp");
+    let counters = [0..100, 100..1000].map(|values| {
+        publish(&mut network, values);
+        network.run(1);
+        network.overlay("a").counters()
+    });
+    let [before, counters] = counters;
+    assert_eq!(before.shed, 0);
     assert!((80..=100).contains(&counters.retained));
     assert_eq!(counters.retained + counters.shed, 1000);
 }

@@ -249,8 +249,11 @@ fn a_gateway_knows_where_sensors_lie_and_who_reads_them() {
 #[test]
 fn a_shorter_history_takes_effect_at_once() {
     let mut network = fork();
-    assert_eq!(network.overlay("c").counters().retained, 1);
-    network.overlay("c").configure(Config { history: Span::from_millis(1), ..Config::new("c") });
+    network.subscribe("a", "any", "SELECT * FROM temp t");
+    network.publish("c", "s1", "temp", 1);
+    network.run(2);
+    assert_eq!(network.overlay("b").counters().retained, 1);
+    network.overlay("b").configure(Config { history: Span::from_millis(1), ..Config::new("b") });
     network.run(0);
-    assert_eq!(network.overlay("c").counters().retained, 0);
+    assert_eq!(network.overlay("b").counters().retained, 0);
 }

@@ -99,8 +99,7 @@ impl Station {
         let mut overlay =
             Overlay::restore(self.config.clone(), self.disk.records.clone(), &mut directory, now);
         overlay.set_uplink(self.uplink.as_deref());
-        let own: Vec<_> = self.disk.own.iter().map(|fact| fact.described(&mut directory)).collect();
-        overlay.publish(&own);
+        self.disk.own.iter().for_each(|fact| _ = fact.described(&mut directory));
         for sensor in overlay.advertised().collect::<Vec<_>>() {
             if !self.sensors.contains(directory.name(sensor)) {
                 overlay.withdraw(sensor, now);
@@ -192,6 +191,14 @@ impl Station {
     pub(super) fn poll(&mut self, now: Time) -> Vec<Transmit> {
         let (Some(process), now) = (&mut self.process, now + self.lead) else { return Vec::new() };
         let mut output = process.overlay.poll(&mut process.directory, now);
+        while output.past.take().is_some() {
+            let own = process.own.iter().map(|fact| fact.reading(&mut process.directory));
+            process.overlay.take_past(&Vec::from_iter(own));
+            process.overlay.end_past();
+            let next = process.overlay.poll(&mut process.directory, now);
+            output.frames.extend(next.frames);
+            output.past = next.past;
+        }
         output.readings.retain(|&reading| {
             let fact = Fact::new(reading, &process.directory);
             let repeat = process.own.contains(&fact) || !process.remote.insert(fact);

@@ -38,6 +38,9 @@ pub struct LinkView {
     pub neighbour: String,
     /// Whether it is up.
     pub online: bool,
+    /// The newest protocol that both ends speak, while it is up.
+    #[serde(default)]
+    pub protocol: Option<u8>,
     /// Readings that went out.
     pub readings_sent: u64,
     /// Readings that came in.

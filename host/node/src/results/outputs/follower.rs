@@ -108,7 +108,7 @@ impl Follower {
     pub(super) fn status(&self, query: &str, index: usize) -> OutputStatus {
         let (kind, target) = match &self.settings {
             Output::Gpio(gpio) => ("gpio", gpio.pin.to_string()),
-            Output::Webhook(hook) => ("webhook", webhook::host(hook)),
+            Output::Webhook(hook) => ("webhook", crate::web::host(&hook.url)),
             Output::Mqtt(mqtt) => ("mqtt", mqtt.topic.clone()),
         };
         let (on, counts) = match &self.device {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
-use ureq::tls::TlsConfig;
 
 use super::Counts;
 use super::state::Change;
 use crate::manifest::Webhook;
+use crate::web;
 
 pub(super) const MAX_QUEUED: usize = 64;
 pub(super) const MAX_ATTEMPTS: u32 = 15;
@@ -120,7 +120,7 @@ impl Shared {
     }
 
     fn work(&self) {
-        let agent = agent();
+        let agent = web::agent(TIMEOUT);
         while let Some(post) = self.take() {
             self.deliver(&agent, &post);
         }
@@ -152,11 +152,10 @@ impl Shared {
         }
     }
 
-    /// A failure names only the host, since the rest of the URL may be a secret.
     fn attempt(&self, agent: &Agent, post: &Post) -> Result<(), Failure> {
         let mut request = agent.post(self.settings.url.expose());
         request.headers_mut().into_iter().for_each(|headers| headers.extend(post.headers.clone()));
-        let host = host(&self.settings);
+        let host = web::host(&self.settings.url);
         let status = request.send(&post.body).map(|answer| answer.status()).map_err(|error| {
             let message = format!("cannot post to {host}: {error}; check the URL and the network");
             Failure { message, worth_retrying: true }
@@ -172,22 +171,4 @@ impl Shared {
         };
         Err(Failure { message: format!("{host} answered {status}; {hint}"), worth_retrying })
     }
-}
-
-pub(super) fn host(settings: &Webhook) -> String {
-    let url = url::Url::parse(settings.url.expose()).ok();
-    url.and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default()
-}
-
-fn agent() -> Agent {
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crate::mqtt::crypto());
-    Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_global(Some(TIMEOUT))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .proxy(None)
-        .user_agent(concat!("isotherm/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .into()
 }
