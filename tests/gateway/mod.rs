@@ -11,6 +11,7 @@ pub(crate) mod harness;
 mod manifests;
 mod restarts;
 mod store;
+mod summaries;
 mod swaps;
 mod unknown;
 

@@ -5,6 +5,7 @@ mod output;
 mod real_data;
 mod recipes;
 mod swaps;
+mod sweep;
 
 use std::process::Command;
 

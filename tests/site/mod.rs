@@ -10,6 +10,7 @@ mod outages;
 mod refusals;
 mod rollouts;
 mod steering;
+mod summaries;
 mod tap;
 
 use std::path::PathBuf;

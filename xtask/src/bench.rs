@@ -11,7 +11,7 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
-const COMPARISONS: [(&str, &str); 9] = [
+const COMPARISONS: [(&str, &str); 10] = [
     ("replay", "peers"),
     ("scale", "peers"),
     ("relay", "peers"),
@@ -21,6 +21,7 @@ const COMPARISONS: [(&str, &str); 9] = [
     ("sandbox", "sandbox"),
     ("swap", "swap"),
     ("overlay", "overlay"),
+    ("summaries", "summaries"),
 ];
 
 pub(crate) fn run(names: &[String]) -> Result<()> {

@@ -371,7 +371,8 @@ impl Engine {
             self.inputs.remember_for(self.retention());
             self.queries.wake_all();
             self.ticks.hosted.due = Time::MIN;
-            self.ticks.open_shares(&mut self.queries.running, &mut self.overlay, now);
+            let site = (&self.sensors, &mut self.overlay);
+            self.ticks.open_shares(&mut self.queries.running, site, now);
             self.steering.survey(&mut self.queries, &self.overlay, &self.sensors.directory, now);
             // A join is told once where a sensor is, so after a move it is started anew.
             out.restarts.extend(

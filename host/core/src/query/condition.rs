@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::Axis;
-use super::summary::Clause;
+use super::summary::{Clause, Op, Variable};
 use crate::{Sensor, Span, Time};
 
 /// One test of a reading or of its sensor.
@@ -60,6 +60,15 @@ impl Condition {
             Self::Where(clause) => clause.selects(sensor),
             Self::Sensor(choice) => choice.admits(Some(sensor.name)),
             Self::Tag(name, choice) => choice.admits(sensor.tags.get(name).map(String::as_str)),
+        }
+    }
+
+    /// Whether this tests nothing but the sensor's id.
+    pub(crate) fn is_by_id(&self) -> bool {
+        let is_other = |op: &Op| matches!(op, Op::Load(variable) if *variable != Variable::Sensor);
+        match self {
+            Self::Where(clause) => !clause.program.iter().any(is_other),
+            other => matches!(other, Self::Sensor(_)),
         }
     }
 

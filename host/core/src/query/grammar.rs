@@ -81,6 +81,25 @@ impl JoinQuery {
             }),
         }
     }
+
+    /// This phenomenon query with `value` for `name`, which is `WINDOW`, `RADIUS`, `STRENGTH`,
+    /// `MIN SENSORS`, or a parameter of its similarity. Places in an error are bytes of `value`.
+    pub fn varied(&self, name: &str, value: &str) -> Result<Self, QueryError> {
+        let (mut query, mut parser) = (self.clone(), Parser::new(value)?);
+        match (&*name.to_ascii_uppercase().replace(['_', '-'], " "), &mut query.detect) {
+            ("WINDOW", _) => query.window = parser.window()?,
+            ("RADIUS", _) => query.radius = Some(parser.distance()?),
+            ("STRENGTH", Some(detect)) => detect.strength = parser.count("STRENGTH", 1)?,
+            ("MIN SENSORS", Some(detect)) => detect.min_sensors = parser.count("MIN SENSORS", 2)?,
+            _ => {
+                let argument =
+                    Argument { name: name.to_owned(), value: parser.literal()?, place: 0..0 };
+                query.similarity.arguments.retain(|other| other.name != name);
+                query.similarity.arguments.push(argument);
+            }
+        }
+        if parser.at_end()? { Ok(query) } else { Err(parser.expected("the end of the value")) }
+    }
 }
 
 fn no_window(query: &str, place: Range<usize>) -> QueryError {
@@ -273,7 +292,11 @@ impl Parser<'_> {
         let start = self.here();
         let name = self.name("a parameter's name")?;
         self.expect("=")?;
-        let value = match self.peek().kind {
+        Ok(Argument { name, value: self.literal()?, place: self.since(start) })
+    }
+
+    fn literal(&mut self) -> Parsed<Literal> {
+        Ok(match self.peek().kind {
             Kind::Number(_) if Span::unit(self.ahead(1).text).is_some() => {
                 Literal::Duration(self.duration()?)
             }
@@ -282,7 +305,6 @@ impl Parser<'_> {
                 Literal::Flag(self.take().is("true"))
             }
             _ => Literal::Text(self.text()?),
-        };
-        Ok(Argument { name, value, place: self.since(start) })
+        })
     }
 }

@@ -22,6 +22,7 @@ impl Expected {
     }
 
     pub(super) fn remove(&mut self, sensor: SensorId) {
+        self.known.insert(sensor);
         self.waiting.retain(|&(_, other)| other != sensor);
     }
 

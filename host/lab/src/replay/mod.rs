@@ -1,5 +1,6 @@
 //! Plays a recording through the engine, on the data's own clock.
 
+mod lives;
 mod setup;
 mod source;
 mod summary;
@@ -15,8 +16,9 @@ use isotherm_core::query::Query;
 use isotherm_core::row::{Row, Sign};
 use isotherm_core::service::Fault;
 use isotherm_core::summary::AlarmEvent;
-use isotherm_core::{Arrival, Directory, Span, Time};
+use isotherm_core::{Arrival, Directory, Span, Stage, Time};
 
+pub use self::lives::Lives;
 pub(crate) use self::setup::Bound;
 use self::setup::Swap;
 pub use self::setup::{Setup, SwapError};
@@ -51,6 +53,8 @@ pub struct Replay {
     arrivals: Vec<Arrival>,
     tally: Tally,
     reported: Vec<bool>,
+    /// It found no phenomenon, and would have if all values had matched.
+    pub is_too_strict: bool,
 }
 
 /// Whether a replay follows how each sensor is doing, which takes time and memory.
@@ -120,7 +124,16 @@ impl Replay {
             engine.install(&Role::Query(Self::QUERY.to_owned()), strategies, &mut |_| {})?;
         }
         let (swaps, arrivals, tally) = (setup.swaps.into(), Vec::new(), Tally::default());
-        Ok(Self { engine, recording, sandbox, swaps, arrivals, tally, reported })
+        Ok(Self {
+            engine,
+            recording,
+            sandbox,
+            swaps,
+            arrivals,
+            tally,
+            reported,
+            is_too_strict: false,
+        })
     }
 
     /// Does a little of the work up to and including `until`, and says whether more is left
@@ -197,6 +210,12 @@ impl Replay {
     /// The sensors and quantities that rows refer to.
     pub fn directory(&self) -> &Directory {
         &self.engine.sensors.directory
+    }
+
+    /// How many pairs its join has found.
+    fn pairs(&self) -> u64 {
+        let mut steps = self.running().steps().into_iter();
+        steps.find(|step| step.stage == Stage::Join).map_or(0, |step| step.count)
     }
 
     /// What has happened so far.

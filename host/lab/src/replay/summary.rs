@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use isotherm_core::engine::RunningQuery;
-use isotherm_core::query::Query;
+use isotherm_core::query::{JoinQuery, Query};
 use isotherm_core::{Stage, Step};
 
 use super::{Replay, has_tag};
@@ -59,9 +59,7 @@ impl Summary<'_> {
                     counted(found, "phenomenon", "phenomena"),
                     counted(results.rows, "event", "events"),
                 );
-                let join = running.steps().into_iter().find(|step| step.stage == Stage::Join);
-                let pairs =
-                    counted(join.map_or(0, |it| it.count), "matching pair", "matching pairs");
+                let pairs = counted(self.0.pairs(), "matching pair", "matching pairs");
                 writeln!(f, "{found} found, in {events}, from {pairs}; {live} live at the end")
             }
         }?;
@@ -69,6 +67,15 @@ impl Summary<'_> {
             return writeln!(
                 f,
                 "no results: no reading in this range passes the query's conditions"
+            );
+        }
+        if let Some(JoinQuery { similarity, .. }) =
+            running.query.join().filter(|_| self.0.is_too_strict)
+        {
+            return writeln!(
+                f,
+                "no results: `SIMILARITY {similarity}` is too strict, since `SIMILARITY any` finds \
+                 some; compare values with --sweep"
             );
         }
         match why_nothing(&running.steps()) {

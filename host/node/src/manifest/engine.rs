@@ -26,7 +26,10 @@ impl From<&Manifest> for Config {
             uplink: manifest.uplink.as_ref().map(|uplink| uplink.node.clone()),
             entries: manifest.sensors.iter().map(entry).collect(),
             positions: manifest.positions.clone(),
-            ticks: TickSettings::live(manifest.timezone.0.clone()),
+            ticks: TickSettings {
+                has_archive: true,
+                ..TickSettings::live(manifest.timezone.0.clone())
+            },
         }
     }
 }

@@ -18,6 +18,7 @@ const MAX_TASKS: usize = 1024;
 pub(crate) struct RuntimeHandle(mpsc::Sender<Task>);
 
 /// A handle that does not keep the thread alive, for the runtime itself.
+#[derive(Clone)]
 pub(crate) struct WeakHandle(mpsc::WeakSender<Task>);
 
 impl WeakHandle {
@@ -27,7 +28,7 @@ impl WeakHandle {
     }
 }
 
-fn failed(error: std::io::Error) -> Problem {
+pub(super) fn failed(error: std::io::Error) -> Problem {
     Problem::new(ProblemKind::Failed, format!("cannot start the gateway's threads: {error}"))
 }
 

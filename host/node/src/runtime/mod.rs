@@ -10,6 +10,7 @@ mod handle;
 mod neighbours;
 mod pace;
 mod problems;
+mod warming;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -26,8 +27,9 @@ use isotherm_core::{Build, Directory, Time};
 use isotherm_hardware::{Buses, Sampler};
 
 pub(crate) use self::handle::RuntimeHandle;
-use self::handle::WeakHandle;
+use self::handle::{WeakHandle, failed};
 use self::problems::Problems;
+use self::warming::Warming;
 use crate::api::{Incident, Problem, ProblemKind};
 use crate::exports::Exports;
 use crate::inputs::Inputs;
@@ -93,6 +95,7 @@ pub(crate) struct Runtime {
     pub(crate) started: Instant,
     /// When this turn began.
     pub(crate) instant: Instant,
+    warming: Warming,
     wall: Wall,
     ask_control: Box<dyn Fn(Need) + Send>,
 }
@@ -120,6 +123,7 @@ impl Runtime {
             commits,
             exports: Exports::default(),
             problems: Problems::new(started),
+            warming: Warming::start(handle.clone()).map_err(failed)?,
             handle,
             phase: Phase::Starting,
             started,
@@ -190,6 +194,9 @@ impl Runtime {
         let output = self.engine.poll(&mut |result| self.results.add(&result));
         self.results.follow(&output, &self.engine, self.instant);
         self.commits.add_arrivals(&output.arrivals, &self.engine);
+        for request in output.warm_ups {
+            self.warming.ask(request, self.commits.archive.reader());
+        }
         self.inputs.set_periods(&output.periods, &self.engine);
         self.links.transmit(output.frames, &mut self.results.broker.connection);
         for message in output.messages {

@@ -22,6 +22,7 @@ use isotherm_node::remote::{Rollout, Step};
 
 pub(crate) use self::apply::Apply;
 use self::remote::{Reach, Report};
+pub(crate) use self::render::duration;
 use self::target::Target;
 pub(crate) use self::target::token_from_environment;
 use crate::failure::{Failure, Outcome};

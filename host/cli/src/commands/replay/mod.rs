@@ -8,8 +8,10 @@ pub(crate) mod print;
 pub(crate) mod progress;
 pub(crate) mod reading;
 mod serve;
+mod sweep;
 mod table;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use isotherm_bundles::{Bundle, Registry};
@@ -34,6 +36,9 @@ pub(crate) struct Args {
     sensors: Option<PathBuf>,
     #[command(flatten)]
     reading: ReadingFlags,
+    /// How the files were understood is said only once.
+    #[arg(skip)]
+    was_read: Cell<bool>,
 }
 
 impl Args {
@@ -57,8 +62,9 @@ impl Origin for Args {
     }
 
     fn open(&self, setup: &Setup, _: Option<&str>) -> Outcome<(Box<dyn Source>, Directory)> {
+        let read = if self.was_read.replace(true) { reading::read_quietly } else { reading::read };
         let (recording, directory) =
-            reading::read(&self.readings, self.sensors.as_deref(), self.options(setup))?;
+            read(&self.readings, self.sensors.as_deref(), self.options(setup))?;
         Ok((Box::new(recording), directory))
     }
 

@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use isotherm_bundles::Sandbox;
-use isotherm_core::query::{self, QueryError};
+use isotherm_core::query::{self, JoinQuery, Query, QueryError};
 use isotherm_core::{Directory, Time};
 use isotherm_csv::Options;
-use isotherm_lab::replay::{Replay, ReplayError, SensorsHealth, Setup, Source, SwapError};
+use isotherm_lab::replay::{Lives, Replay, ReplayError, SensorsHealth, Setup, Source, SwapError};
 
 use super::print::{Format, Printer};
 use super::progress::Progress;
+use super::sweep::Sweep;
 use super::{registry, serve};
 use crate::commands::{read_text, showing};
 use crate::failure::{Failure, Outcome};
@@ -46,6 +47,9 @@ pub(crate) struct Playing {
     /// Change SIMILARITY or STRATEGY at an instant, as in '2025-02-01 STRATEGY probe'
     #[arg(long = "swap", value_name = "TIME CLAUSES", requires = "source")]
     swaps: Vec<String>,
+    /// Compare the phenomena that several values give, as in 'epsilon=1,2,4,8' or 'RADIUS=2m,4m'
+    #[arg(long, value_name = "NAME=VALUES", requires = "source", conflicts_with_all = ["swaps", "serve"], value_parser = Sweep::parse)]
+    sweep: Option<Sweep>,
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -71,6 +75,9 @@ impl Playing {
         if self.serve {
             return serve::serve(self, origin).map(|()| Vec::new());
         }
+        if let Some(sweep) = &self.sweep {
+            return self.sweep(sweep, origin);
+        }
         let mut progress = Progress::new();
         let out = BufWriter::with_capacity(64 << 10, progress.stdout());
         let mut replay = self.start(origin)?;
@@ -78,18 +85,53 @@ impl Playing {
             progress.show_time("replaying", replay.engine.now(), replay.period().as_ref());
         })?;
         drop(progress);
+        if let Some(loose) =
+            replay.loosened().filter(|_| self.swaps.is_empty() && origin.can_open_again())
+        {
+            // The answer is whole without this.
+            let found = self.start_as(Some(loose), origin).and_then(|it| Ok(it.finds_any()?));
+            replay.is_too_strict = found.unwrap_or(false);
+        }
         // Results are out, so a closed standard error is no reason to fail.
         io::stderr().write_all(replay.summary().to_string().as_bytes()).ok();
         Ok(replay.gaps())
     }
 
-    /// Checks the query and the swaps first, since the readings may take a while.
+    fn sweep(&self, sweep: &Sweep, origin: &dyn Origin) -> Outcome<Vec<String>> {
+        let (name, sql) = self.query_text()?;
+        let query = query::parse(&sql).map_err(|error| Failure::in_query(&name, &sql, error))?;
+        let queries = sweep.queries(&query, &registry(&self.bundles)?)?;
+        if !origin.can_open_again() {
+            return Err(Failure::input(
+                "--sweep reads the readings once for each value, so it cannot use a pipe",
+            )
+            .with_help("save them in a file first"));
+        }
+        let mut gaps = Vec::new();
+        for (index, query) in queries.into_iter().enumerate() {
+            let (mut replay, mut progress) = (self.start_as(Some(query), origin)?, Progress::new());
+            let lives = Lives::of(&mut replay, |replay| {
+                progress.show_time("replaying", replay.engine.now(), replay.period().as_ref());
+            })?;
+            drop(progress);
+            sweep.print(index, &lives, self.format)?;
+            gaps = replay.gaps();
+        }
+        Ok(gaps)
+    }
+
     pub(super) fn start(&self, origin: &dyn Origin) -> Outcome<Replay> {
+        self.start_as(None, origin)
+    }
+
+    /// Checks the query and the swaps first, since the readings may take a while. A `variant` runs
+    /// in place of the query, and has the same conditions.
+    fn start_as(&self, variant: Option<JoinQuery>, origin: &dyn Origin) -> Outcome<Replay> {
         let (name, sql) = self.query_text()?;
         let in_query = |error| Failure::in_query(&name, &sql, error);
         let registry = registry(&self.bundles)?;
-        let setup =
-            query::parse(&sql).and_then(|query| Setup::new(query, &registry)).map_err(in_query)?;
+        let query = variant.map_or_else(|| query::parse(&sql), |join| Ok(Query::Join(join)));
+        let setup = query.and_then(|query| Setup::new(query, &registry)).map_err(in_query)?;
         let options = origin.options(&setup);
         let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
         let setup = setup.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;

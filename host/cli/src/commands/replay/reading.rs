@@ -103,6 +103,16 @@ pub(crate) fn read(
     sensors: Option<&Path>,
     options: Options,
 ) -> Outcome<(Recording, Directory)> {
+    let (recording, directory) = read_quietly(readings, sensors, options)?;
+    io::stderr().write_all(recording.account().as_bytes()).ok();
+    Ok((recording, directory))
+}
+
+pub(super) fn read_quietly(
+    readings: &[PathBuf],
+    sensors: Option<&Path>,
+    options: Options,
+) -> Outcome<(Recording, Directory)> {
     let options = Options { sensors_file: sensors.map(Path::to_owned), ..options };
     let (mut directory, mut progress) = (Directory::default(), Progress::new());
     if let Some(sensors) = sensors {
@@ -110,8 +120,6 @@ pub(crate) fn read(
     }
     let report = &mut |share| progress.show("reading", share);
     let recording = Recording::read_all(readings, &options, &mut directory, report)?;
-    drop(progress);
-    io::stderr().write_all(recording.account().as_bytes()).ok();
     Ok((recording, directory))
 }
 

@@ -95,11 +95,12 @@ impl RunningQuery {
             let now = if resumed.is_some() { clock.time.max(clock.told.time) } else { start };
             let (mut ticker, execution) =
                 Ticker::new(&query, beginning, &ticks.settings, (sensors, overlay), now);
-            let is_resumed_join = resumed.is_some() && query.join().is_some();
-            let warm_up = ticks.next_warm_up().and_then(|id| ticker.warm_up(id, is_resumed_join));
-            ticks.warm_ups.extend(warm_up);
+            // After a restart the strategies take over before the archive could answer.
+            let is_resumed_join = resumed.is_some() && ticker.memory(&execution).is_some();
+            let warm_up = ticks.next_warm_up().filter(|_| !is_resumed_join);
+            ticks.warm_ups.extend(warm_up.map(|id| ticker.supply.ask_archive(id)));
             ticks.peers.doubt_marks(clock.now());
-            overlay.subscribe(name, &query, ticker.first_needed());
+            overlay.subscribe(name, &query, ticker.supply.first_needed());
             overlay.pull_only(name, ticker.spread.pulled());
             (execution, Some(Box::new(ticker)))
         } else {

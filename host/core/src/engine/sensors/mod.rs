@@ -157,6 +157,12 @@ impl Sensors {
         self.forgotten.insert(sensor);
     }
 
+    /// Undoes [`Self::forget`], if `sensor` was forgotten.
+    #[inline]
+    pub(super) fn remember(&mut self, sensor: SensorId) {
+        self.changed |= !self.forgotten.is_empty() && self.forgotten.remove(&sensor);
+    }
+
     /// Whether `sensor` has been forgotten, and has not reported since.
     pub fn is_forgotten(&self, sensor: SensorId) -> bool {
         self.forgotten.contains(&sensor)
@@ -237,7 +243,7 @@ impl Sensors {
     }
 
     fn recover(&mut self, sensor: SensorId) {
-        self.changed |= !self.forgotten.is_empty() && self.forgotten.remove(&sensor);
+        self.remember(sensor);
         let health = &mut self.health[sensor.index()];
         health.trouble = None;
         health.entry.inspect(|&entry| self.entries[entry].health.trouble = None);

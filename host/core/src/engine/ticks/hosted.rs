@@ -6,7 +6,8 @@ use std::ops::Range;
 use jiff::fmt::temporal::DateTimeParser;
 
 use super::TickSettings;
-use super::ticker::{Beginning, Ticker};
+use super::beginning::Beginning;
+use super::ticker::Ticker;
 use super::wire::{Note, Open, Report, Token};
 use crate::engine::clock::Now;
 use crate::engine::sensors::Sensors;
@@ -30,7 +31,7 @@ pub(in crate::engine) struct Share {
     told: Told,
     /// The uptime at which a report is due, even if it has no news.
     next_report: Span,
-    /// A report that the link had no room for.
+    /// A report that could not be sent yet.
     unsent: Option<Note>,
 }
 
@@ -76,7 +77,7 @@ impl Hosted {
     /// Starts a share, or says that it cannot.
     pub(in crate::engine) fn open(
         &mut self,
-        (asker, Open { token, name, text, zone, from, saved }): (&str, Open),
+        (asker, Open { token, name, text, zone, from, saved, forgotten }): (&str, Open),
         settings: &TickSettings,
         (sensors, overlay): (&mut Sensors, &mut Overlay),
         now: Now,
@@ -102,6 +103,9 @@ impl Hosted {
             Ticker::new(&query, beginning, &settings, (sensors, overlay), now.time);
         if let Some(summariser) = execution.summariser_mut() {
             summariser.give_shares();
+            for sensor in forgotten.iter().filter_map(|id| sensors.directory.find_sensor(id)) {
+                summariser.forget(sensor, &sensors.directory);
+            }
             if from < self.stopped.end && !self.stopped.is_empty() {
                 summariser.skip(self.stopped.clone());
             }
@@ -141,7 +145,7 @@ impl Hosted {
         self.retain(overlay, |node, share, _| node != asker || share.token != token);
     }
 
-    /// Judges the ticks up to `until`, and reports. A share whose asker is out of reach ends.
+    /// Judges the ticks up to `until`, and reports. A share ends once its asker has given it up.
     pub(in crate::engine) fn run(
         &mut self,
         until: Time,
@@ -159,6 +163,12 @@ impl Hosted {
             match report.send(overlay, asker) {
                 Ok(()) => {}
                 Err(SendError::Busy(_)) => share.unsent = Some(report),
+                // An asker that has not noticed a short outage will not open the share again.
+                Err(SendError::Unreachable(_))
+                    if now.uptime < share.next_report + KEEPALIVE + KEEPALIVE =>
+                {
+                    share.unsent = Some(report);
+                }
                 Err(error) => {
                     if error == SendError::TooLarge {
                         Note::Refuse(share.token).send(overlay, asker).ok();
@@ -187,7 +197,7 @@ impl Share {
     /// Judges the ticks up to `until`, and gives a report if there is news or one is due.
     fn report(&mut self, until: Time, directory: &Directory, now: Now) -> Option<Note> {
         let (summariser, told) = (self.execution.summariser_mut()?, &mut self.told);
-        let pieces = judge(summariser, self.ticker.limit(until, now.time), directory);
+        let pieces = judge(summariser, self.ticker.supply.limit(until, now.time), directory);
         let (unjudged, is_alarm) = (summariser.next_tick(), summariser.plan().alarm.is_some());
         let is_current = told.is_current || self.ticker.is_ready() && pieces.len() < REPORT_PIECES;
         let has_judged = std::mem::replace(&mut told.judged, summariser.judged()) != told.judged;

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::spread::Spread;
 use crate::engine::sensors::Sensors;
-use crate::overlay::Overlay;
+use crate::overlay::{Flow, Overlay, RemoteSensor};
 use crate::summary::Summariser;
 use crate::{QuantityId, SensorId, Time};
 
@@ -27,6 +27,16 @@ impl Declared {
                 .for_each(|&(quantity, _)| declared.entry(quantity).or_default().push(far.sensor));
         }
         Self(declared)
+    }
+}
+
+/// A far sensor's readings may never come here, so its gateway's word has to do for a report.
+pub(super) fn remember_far_sensors(sensors: &mut Sensors, overlay: &Overlay) {
+    if sensors.forgotten().next().is_some() {
+        let is_back =
+            |it: &RemoteSensor| it.reachable && it.flows.iter().any(|it| it.1 == Flow::Reporting);
+        let far = overlay.remote_sensors(&sensors.directory);
+        far.into_iter().filter(is_back).for_each(|far| sensors.remember(far.sensor));
     }
 }
 

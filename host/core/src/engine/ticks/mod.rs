@@ -8,25 +8,26 @@
 //! A host stores nothing. After an outage or a restart at either end, the asker opens the share
 //! again from where it had got to, and the host works that out anew from its own readings.
 
+mod beginning;
 mod hosted;
 mod membership;
 mod peers;
 mod progress;
 mod site;
 mod spread;
+mod supply;
 mod ticker;
-mod warming;
 mod wire;
 
 use jiff::tz::TimeZone;
 
+pub(super) use self::beginning::{Beginning, TickRecord};
 pub(super) use self::hosted::Hosted;
 pub(super) use self::progress::Stride;
 pub(super) use self::site::Ticks;
 pub use self::spread::{Spread, Work};
+pub use self::supply::WarmUp;
 pub use self::ticker::Ticker;
-pub(super) use self::ticker::{Beginning, TickRecord};
-pub use self::warming::WarmUp;
 pub(super) use self::wire::Note;
 use crate::Span;
 use crate::summary::Limits;

@@ -1,7 +1,8 @@
 //! How far a query with ticks has come, and its `WITH` on the way.
 
+use crate::query::Query;
 use crate::summary::With;
-use crate::{Arrival, Directory, Reading, Span, Time};
+use crate::{Arrival, Directory, Execution, Reading, Span, Time};
 
 /// Runs a query's `WITH` one tick at a time, so that what follows keeps up with it.
 pub(super) struct Progress {
@@ -30,6 +31,32 @@ pub(in crate::engine) struct Stride {
 impl Progress {
     pub(super) fn new(with: Option<With>, given: Time) -> Self {
         Self { with, reached: Time::MIN, given, floor: Time::MIN, fed: given, readings: Vec::new() }
+    }
+
+    /// The earliest time of a reading that matters to the results from `time` on.
+    pub(super) fn earliest_needed(
+        &self,
+        (query, execution): (&Query, &Execution),
+        time: Time,
+    ) -> Time {
+        let window = query.window().unwrap_or_default();
+        let own = execution.summariser().map_or(time - window, |it| it.earliest_needed(time));
+        self.with.as_ref().map_or(own, |with| with.earliest_needed(own))
+    }
+
+    /// Hands a reading to the first stage that has ticks.
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        reading: Reading,
+        execution: &mut Execution,
+        directory: &Directory,
+    ) {
+        match (&mut self.with, execution) {
+            (Some(with), _) => with.push(reading, directory),
+            (None, Execution::Summary(summariser)) => summariser.push(reading, directory),
+            (None, _) => {}
+        }
     }
 
     /// Goes some way towards `until`; none once it is there.

@@ -6,10 +6,10 @@ use jiff::fmt::temporal::DateTimePrinter;
 
 use super::TickSettings;
 use super::hosted::Hosted;
-use super::membership::Declared;
+use super::membership::{self, Declared};
 use super::peers::Peers;
+use super::supply::WarmUp;
 use super::ticker::Ticker;
-use super::warming::WarmUp;
 use super::wire::{Note, Token};
 use crate::engine::clock::Now;
 use crate::engine::queries::RunningQuery;
@@ -61,7 +61,7 @@ impl Ticks {
     ) -> bool {
         let own = ticking(queries).map(|(_, ticker, execution)| (ticker, execution));
         let hosted = self.hosted.shares.values_mut().map(|it| (&mut it.ticker, &mut it.execution));
-        let found = own.chain(hosted).find(|(ticker, _)| ticker.awaits(id));
+        let found = own.chain(hosted).find(|(ticker, _)| ticker.supply.awaited() == Some(id));
         found.map(|(ticker, execution)| ticker.warm(readings, execution, directory)).is_some()
     }
 
@@ -85,7 +85,7 @@ impl Ticks {
                 let ticker =
                     self.hosted.open((from, open), &self.settings, (sensors, overlay), now);
                 self.warm_ups
-                    .extend(ticker.zip(id).and_then(|(ticker, id)| ticker.warm_up(id, false)));
+                    .extend(ticker.zip(id).map(|(ticker, id)| ticker.supply.ask_archive(id)));
             }
             Note::Report(report) => match ticking(queries).find(opened(report.token)) {
                 Some((_, ticker, execution)) => {
@@ -121,6 +121,7 @@ impl Ticks {
         (sensors, overlay): (&mut Sensors, &mut Overlay),
         now: Now,
     ) {
+        membership::remember_far_sensors(sensors, overlay);
         if self.settings.is_recording
             || self.hosted.shares.is_empty() && ticking(queries).next().is_none()
         {
@@ -133,22 +134,25 @@ impl Ticks {
             ticker.survey((name, execution), (&mut self.peers, &declared), (sensors, overlay), now);
         }
         self.hosted.due = Time::MIN;
-        self.open_shares(queries, overlay, now);
+        self.open_shares(queries, (sensors, overlay), now);
     }
 
     /// Opens each share that should be running and is not.
     pub(in crate::engine) fn open_shares(
         &mut self,
         queries: &mut Running,
-        overlay: &mut Overlay,
+        (sensors, overlay): (&Sensors, &mut Overlay),
         now: Now,
     ) {
+        let far = sensors.forgotten().filter(|id| overlay.far_owner(id).is_some());
+        let forgotten = Vec::from_iter(far.map(str::to_owned));
         let zone =
             DateTimePrinter::new().time_zone_to_string(&self.settings.zone).unwrap_or_default();
         for (name, RunningQuery { query, ticker, execution, .. }) in queries {
             if let Some((ticker, summariser)) = ticker.as_mut().zip(execution.summariser()) {
                 ticker.spread.open(
-                    (name, query, &zone),
+                    (name, query),
+                    (&zone, &forgotten),
                     summariser.next_tick(),
                     (&mut self.peers, overlay),
                     now,

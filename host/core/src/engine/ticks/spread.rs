@@ -84,14 +84,14 @@ impl Share {
 }
 
 impl Spread {
-    pub(super) fn new(query: &Query, shares: Shares) -> Self {
+    pub(super) fn new(query: &Query, shares: Shares, is_share: bool) -> Self {
         let summary = query.summary();
         let is_alarm = summary.is_some_and(|summary| summary.alarm.is_some());
         Self {
             sharing: summary.map_or(Sharing::None, |summary| summary.sharing()),
             is_alarm,
             is_patient: summary.is_some() && !is_alarm,
-            is_share: false,
+            is_share,
             absent: shares.keys().cloned().collect(),
             shares,
         }
@@ -158,7 +158,8 @@ impl Spread {
     /// Opens each share that is not running, with ticks from no earlier than `from`.
     pub(super) fn open(
         &mut self,
-        (name, query, zone): (&str, &Query, &str),
+        (name, query): (&str, &Query),
+        (zone, forgotten): (&str, &[String]),
         from: Time,
         (peers, overlay): (&mut Peers, &mut Overlay),
         now: Now,
@@ -170,13 +171,16 @@ impl Spread {
             let life = peer.life;
             share.opening.take_if(|it| Some(it.life) != life || it.expiry <= now.uptime);
             let Some(life) = life.filter(|_| share.opening.is_none()) else { continue };
+            // One of the two clocks may have stepped back.
+            share.unjudged = share.unjudged.min(now.time + overlay.config().max_skew);
             if !self.is_alarm {
                 share.unjudged = share.unjudged.max(from);
             }
             let (token, from, saved) = (peers.token(now.time), share.unjudged, share.saved.clone());
             let (name, text, zone) = (name.to_owned(), query.to_string(), zone.to_owned());
+            let open = Open { token, name, text, zone, from, saved, forgotten: forgotten.to_vec() };
             // One that is lost is sent again.
-            Note::Open(Open { token, name, text, zone, from, saved }).send(overlay, node).ok();
+            Note::Open(open).send(overlay, node).ok();
             share.opening = Some(Opening {
                 token,
                 life,

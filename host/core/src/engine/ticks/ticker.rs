@@ -1,21 +1,18 @@
 //! One query with ticks on a gateway: which readings it takes, and how far it may be judged.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
 use super::TickSettings;
+use super::beginning::{Beginning, TickRecord, alarm_keys};
 use super::membership::{self, Declared};
 use super::peers::Peers;
 use super::progress::{Progress, Stride};
-use super::spread::{Horizon, Shares, Spread, Work};
-use super::warming::{WarmUp, Warming};
+use super::spread::{Horizon, Spread, Work};
+use super::supply::Supply;
 use super::wire::Report;
 use crate::engine::clock::Now;
 use crate::engine::sensors::Sensors;
 use crate::overlay::{Config, Overlay};
+use crate::query::Query;
 use crate::query::summary::Cover;
-use crate::query::{Query, Term};
 use crate::summary::{Line, Saved, Summariser, Tally, With};
 use crate::{Arrival, Directory, Execution, Reading, SensorId, Span, Time};
 
@@ -24,40 +21,13 @@ const PROMPT: Span = Span::from_secs(2);
 /// The longest that arrivals are stored for the sake of a query with ticks, beyond the history.
 const MAX_MEMORY: Span = Span::from_secs(8 * 86_400);
 
-/// What is stored of a query with ticks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::engine) struct TickRecord {
-    /// The first instant that it has yet to give results for. An alarm has no use for it.
-    next: Time,
-    /// Other gateways' readings from before this were never pulled.
-    pulled_from: Time,
-    /// None unless it is an alarm.
-    keys: Option<Vec<String>>,
-    saved: Saved,
-    shares: Shares,
-}
-
-/// How a query comes to run.
-#[derive(Clone, Copy)]
-pub(in crate::engine) enum Beginning<'a> {
-    /// It is registered now, perhaps in place of one that was as the record says.
-    New(Option<&'a TickRecord>),
-    /// It was registered at this time, and the gateway has started again.
-    Resumed(Time, &'a TickRecord),
-    /// It is another gateway's, which wants the ticks from this time on.
-    Share(Time, &'a Saved),
-}
-
 /// What stands between a gateway's arrivals and a query with ticks.
 pub struct Ticker {
     /// The other gateways that have its sensors.
     pub spread: Spread,
     progress: Progress,
-    warming: Warming,
-    /// The real readings that it may use.
-    sources: Vec<Term>,
-    /// For each quantity, whether it is among those.
-    reads: Vec<bool>,
+    /// Its readings.
+    pub(in crate::engine) supply: Supply,
     /// For how long arrivals have to be stored to rebuild it, if that is not too long.
     memory: Option<Span>,
     pulled_from: Time,
@@ -65,8 +35,6 @@ pub struct Ticker {
     began: Time,
     /// Up to this time it waits for no other gateway.
     free_until: Time,
-    /// Up to this time the archive has given its readings.
-    warmed: Time,
     /// It knows nothing before this has been judged.
     first_values: Time,
     /// None before the first survey.
@@ -79,15 +47,12 @@ pub struct Ticker {
     events: Vec<Line>,
 }
 
-impl TickRecord {
-    /// Whether an edit to `query` keeps the raised rows.
-    pub(in crate::engine) fn suits(&self, query: &Query) -> bool {
-        self.keys.is_some() && self.keys == alarm_keys(query)
-    }
-}
-
-fn alarm_keys(query: &Query) -> Option<Vec<String>> {
-    query.summary().filter(|plan| plan.alarm.is_some()).map(|plan| plan.rows.keys())
+/// For how long arrivals have to be stored to rebuild `query`, if that is not too long.
+fn memory(query: &Query) -> Option<Span> {
+    let reaches = query.with().iter().map(|part| part.summary.reach());
+    let own = query.summary().map_or(Some(query.window().unwrap_or_default()), |it| it.reach());
+    let all = reaches.chain([own]).try_fold(Span::ZERO, |sum, it| Some(sum + it?));
+    all.filter(|&memory| memory <= MAX_MEMORY)
 }
 
 impl Ticker {
@@ -99,141 +64,56 @@ impl Ticker {
         (sensors, overlay): (&mut Sensors, &Overlay),
         now: Time,
     ) -> (Self, Execution) {
-        let (history, is_alarm) = (overlay.config().history, alarm_keys(query).is_some());
-        let (start, next, record) = match beginning {
-            Beginning::New(_) => (now, now, None),
-            Beginning::Resumed(start, record) if is_alarm => (start, now, Some(record)),
-            // The clock may have stepped back, and a summary's next tick is ahead of it in any case.
-            Beginning::Resumed(start, record) => (start, record.next.min(now), Some(record)),
-            Beginning::Share(from, _) => (from, from, None),
-        };
-        let TickSettings { zone, limits, .. } = settings;
-        let first = if query.summary().is_some() { next } else { start };
-        let mut execution = Execution::new(query, first, history, (zone, *limits));
-        let with = (!query.with().is_empty())
-            .then(|| With::new(query.with(), zone, *limits, &mut sensors.directory));
-        let mut spread = Spread::new(query, record.map(|it| it.shares.clone()).unwrap_or_default());
+        let ((start, next), history) = (beginning.times(now), overlay.config().history);
+        let (is_summary, directory) = (query.summary().is_some(), &mut sensors.directory);
+        let TickSettings { zone, limits, is_recording, .. } = settings;
+        let mut execution =
+            Execution::new(query, if is_summary { next } else { start }, history, (zone, *limits));
+        let with =
+            (!query.with().is_empty()).then(|| With::new(query.with(), zone, *limits, directory));
+        let (mut spread, mut first) = (beginning.spread(query), next);
         if let Some(summariser) = execution.summariser_mut() {
-            let saved = match beginning {
-                Beginning::New(old) => {
-                    let old = old.filter(|old| old.suits(query));
-                    let mut saved = old.map(|old| old.all_rows().only_raised()).unwrap_or_default();
-                    spread.hand_out(&mut saved, now, overlay);
-                    saved
-                }
-                Beginning::Resumed(_, record) => {
-                    summariser.skip(Time::MIN..now);
-                    record.saved.clone()
-                }
-                Beginning::Share(_, saved) => {
-                    spread.is_share = true;
-                    saved.clone()
-                }
-            };
-            summariser.restore(&saved, &mut sensors.directory);
+            beginning.restore((summariser, &mut spread), (directory, overlay), now);
+            if spread.is_share && query.has_state() {
+                // The sensors that were live at the tick before its first belong to it too.
+                first = summariser.tick_before(next);
+            }
         }
-        let reaches = query.with().iter().map(|part| part.summary.reach());
-        let own =
-            query.summary().map_or(Some(query.window().unwrap_or_default()), |plan| plan.reach());
-        let memory = reaches.chain([own]).try_fold(Span::ZERO, |sum, it| Some(sum + it?));
-        let memory = memory.filter(|&memory| memory <= MAX_MEMORY);
-        let is_older_form = query.summary().is_none();
         let first_values =
-            with.as_ref().filter(|_| is_older_form).and_then(|it| it.first_tick(start));
+            with.as_ref().filter(|_| !is_summary).and_then(|it| it.first_tick(start));
+        let progress = Progress::new(with, if is_summary { Time::MIN } else { next - Span::TICK });
+        let (memory, record) = (memory(query), beginning.record());
+        let free_before =
+            if record.is_some() && !is_summary { next } else { next.min(now - history) };
         let mut ticker = Self {
             spread,
-            progress: Progress::new(
-                with,
-                if is_older_form { next - Span::TICK } else { Time::MIN },
+            supply: Supply::new(
+                query.sources(),
+                progress.earliest_needed((query, &execution), first)..=now,
             ),
-            warming: Warming::new(Time::MIN..=now),
-            sources: query.sources(),
-            reads: Vec::new(),
+            progress,
             memory,
-            pulled_from: record
-                .filter(|_| memory.is_some())
-                .map_or(now - history, |it| it.pulled_from),
+            pulled_from: memory.and(record).map_or(now - history, |record| record.pulled_from),
             began: now,
-            free_until: if is_older_form && record.is_some() {
-                next
-            } else {
-                next.min(now - history)
-            } - Span::TICK,
-            warmed: Time::MIN,
+            free_until: free_before - Span::TICK,
             first_values: first_values.unwrap_or(Time::MIN),
-            horizon: settings
-                .is_recording
-                .then_some(Horizon { until: Time::MIN, complete: Time::MAX }),
+            horizon: is_recording.then_some(Horizon { until: Time::MIN, complete: Time::MAX }),
             last: Time::MAX,
             is_short: false,
             events: Vec::new(),
         };
-        // A share's sensors that were live at the tick before its first belong to it too.
-        let before = execution.summariser().filter(|_| is_alarm && ticker.spread.is_share);
-        let first = before.map_or(next, |summariser| summariser.tick_before(next));
-        ticker.warming.times = ticker.earliest_needed(query, &execution, first)..=now;
-        ticker.take_retained(&mut execution, (sensors, overlay), |_| true);
+        ticker.feed(&ticker.supply.retained(sensors, overlay), &mut execution, (sensors, overlay));
         (ticker, execution)
     }
 
-    /// The earliest time of a reading that matters to the results from `time` on.
-    fn earliest_needed(&self, query: &Query, execution: &Execution, time: Time) -> Time {
-        let window = query.window().unwrap_or_default();
-        let own = execution.summariser().map_or(time - window, |it| it.earliest_needed(time));
-        self.progress.with.as_ref().map_or(own, |with| with.earliest_needed(own))
-    }
-
-    /// The earliest time of a reading that it has any use for.
-    pub(in crate::engine) fn first_needed(&self) -> Time {
-        *self.warming.times.start()
-    }
-
-    fn take_retained(
-        &mut self,
-        execution: &mut Execution,
-        (sensors, overlay): (&Sensors, &Overlay),
-        is_wanted: impl Fn(SensorId) -> bool,
-    ) {
-        let quantities = BTreeSet::from_iter(
-            self.sources.iter().filter_map(|it| sensors.directory.find_quantity(&it.quantity)),
-        );
-        let mut readings = overlay.retained(&quantities, self.warming.times.clone());
-        readings.retain(|it| is_wanted(it.sensor) && !sensors.is_forgotten(it.sensor));
-        readings.sort_by_key(|reading| reading.time);
-        readings.into_iter().for_each(|reading| self.take(reading, execution, (sensors, overlay)));
-    }
-
-    /// Asks for archived readings, under `id`. Strategies take over before those could come, so a
-    /// query that has any is rebuilt from the stored arrivals, if those reach far enough.
-    pub(in crate::engine) fn warm_up(&mut self, id: u64, is_resumed_join: bool) -> Option<WarmUp> {
-        let is_needed = !(is_resumed_join && self.memory.is_some());
-        self.warming.awaited = is_needed.then_some(id);
-        is_needed.then(|| WarmUp {
-            id,
-            times: self.warming.times.clone(),
-            terms: self.sources.clone(),
-        })
-    }
-
-    /// Whether it waits for the archived readings that were asked for under `id`.
-    pub(in crate::engine) fn awaits(&self, id: u64) -> bool {
-        self.warming.awaited == Some(id)
-    }
-
     /// Takes the next archived readings, in order of time; none once there are no more.
-    pub(in crate::engine) fn warm(
+    pub(super) fn warm(
         &mut self,
         readings: Option<&[Reading]>,
         execution: &mut Execution,
         directory: &Directory,
     ) {
-        self.warming.awaited.take_if(|_| readings.is_none());
-        for reading in readings.unwrap_or_default() {
-            self.warmed = reading.time - Span::TICK;
-            if self.warming.lacks(reading) {
-                self.pass_on(*reading, execution, directory);
-            }
-        }
+        self.supply.warm(readings, |reading| self.progress.push(reading, execution, directory));
     }
 
     /// Takes arrivals of any quantity, and says whether it reads some.
@@ -241,46 +121,10 @@ impl Ticker {
         &mut self,
         batch: &[Arrival],
         execution: &mut Execution,
-        site: (&Sensors, &Overlay),
-    ) -> bool {
-        let new = site.0.directory.quantities().skip(self.reads.len());
-        self.reads.extend(new.map(|name| self.sources.iter().any(|term| term.quantity == name)));
-        let mut is_fed = false;
-        for &Arrival { reading, .. } in batch {
-            if self.reads[reading.quantity.index()] {
-                self.take(reading, execution, site);
-                is_fed = true;
-            }
-        }
-        is_fed
-    }
-
-    #[inline]
-    fn take(
-        &mut self,
-        reading: Reading,
-        execution: &mut Execution,
         (sensors, overlay): (&Sensors, &Overlay),
-    ) {
-        let is_elsewhere = || {
-            let owner = overlay.far_owner(sensors.directory.name(reading.sensor));
-            owner.is_some_and(|node| !self.spread.takes_from(node))
-        };
-        let is_its_own = !overlay.has_neighbours()
-            || sensors.entry_of(reading.sensor).is_some()
-            || !is_elsewhere();
-        if is_its_own && reading.time >= self.first_needed() && self.warming.admits(&reading) {
-            self.pass_on(reading, execution, &sensors.directory);
-        }
-    }
-
-    #[inline]
-    fn pass_on(&mut self, reading: Reading, execution: &mut Execution, directory: &Directory) {
-        match (&mut self.progress.with, execution) {
-            (Some(with), _) => with.push(reading, directory),
-            (None, Execution::Summary(summariser)) => summariser.push(reading, directory),
-            (None, _) => {}
-        }
+    ) -> bool {
+        let take = |reading| self.progress.push(reading, execution, &sensors.directory);
+        self.supply.pick(batch, (&self.spread, sensors, overlay), take)
     }
 
     /// Looks at which gateways have its sensors, and at who should be reporting.
@@ -297,10 +141,11 @@ impl Ticker {
             let from = execution.summariser().map_or(now.time, Summariser::next_tick);
             // They stay in doubt here until they report again, or are forgotten.
             let orphans = self.spread.set_nodes(&nodes, from, (peers, overlay), now);
-            execution
-                .summariser_mut()
-                .into_iter()
-                .for_each(|it| it.restore(&orphans, &mut sensors.directory));
+            if let Some(summariser) =
+                execution.summariser_mut().filter(|_| !orphans.rows().is_empty())
+            {
+                summariser.restore(&orphans, &mut sensors.directory);
+            }
             for node in &nodes {
                 if peers.get(node, now).is_able == Some(false) {
                     self.pull(node, (name, execution), peers, (sensors, overlay), now);
@@ -322,15 +167,17 @@ impl Ticker {
         now: Now,
     ) {
         let Some(saved) = self.spread.pull(node) else { return };
-        execution
-            .summariser_mut()
-            .into_iter()
-            .for_each(|it| it.restore(&saved, &mut sensors.directory));
+        if let Some(summariser) = execution.summariser_mut() {
+            summariser.restore(&saved, &mut sensors.directory);
+        }
         overlay.pull_only(name, self.spread.pulled());
         peers.doubt_marks(now);
-        self.warming.renew(now.time);
-        let is_theirs = |sensor| overlay.far_owner(sensors.directory.name(sensor)) == Some(node);
-        self.take_retained(execution, (sensors, overlay), is_theirs);
+        self.supply.renew(now.time);
+        let mut theirs = self.supply.retained(sensors, overlay);
+        theirs.retain(|it| {
+            overlay.far_owner(sensors.directory.name(it.reading.sensor)) == Some(node)
+        });
+        self.feed(&theirs, execution, (sensors, overlay));
     }
 
     /// Takes a report from the gateway that runs a share.
@@ -342,11 +189,8 @@ impl Ticker {
         now: Now,
     ) {
         let Some(summariser) = execution.summariser_mut() else { return };
-        let events = self
-            .spread
-            .hear(node, report, now)
-            .into_iter()
-            .filter_map(|it| summariser.merge(it, directory));
+        let pieces = self.spread.hear(node, report, now);
+        let events = pieces.into_iter().filter_map(|piece| summariser.merge(piece, directory));
         self.events.extend(events.map(|line| Line { late: now.time - line.tick > PROMPT, ..line }));
     }
 
@@ -384,12 +228,6 @@ impl Ticker {
         Some(end)
     }
 
-    /// How much of the way to `until` the archive lets it go.
-    pub(in crate::engine) fn limit(&mut self, until: Time, now: Time) -> Time {
-        self.warming.tidy(now);
-        if self.warming.awaited.is_some() { until.min(self.warmed) } else { until }
-    }
-
     /// Goes some way towards its horizon; none once it is there.
     pub(in crate::engine) fn stride(
         &mut self,
@@ -399,9 +237,10 @@ impl Ticker {
     ) -> Option<Stride> {
         let until = self.horizon.map_or(Time::MIN, |it| it.until).max(self.free_until);
         let next = execution.summariser().filter(|_| self.pulls()).map(Summariser::next_tick);
-        self.is_short = next
-            .is_some_and(|next| self.earliest_needed(query, execution, next) < self.pulled_from);
-        let until = self.limit(until, now);
+        self.is_short = next.is_some_and(|next| {
+            self.progress.earliest_needed((query, execution), next) < self.pulled_from
+        });
+        let until = self.supply.limit(until, now);
         self.progress.stride(until, directory)
     }
 
@@ -434,7 +273,7 @@ impl Ticker {
 
     /// Whether it has all the past that it needs, so that its state can be trusted.
     pub fn is_ready(&self) -> bool {
-        self.warming.awaited.is_none() && self.progress.reached >= self.first_values
+        self.supply.awaited().is_none() && self.progress.reached >= self.first_values
     }
 
     fn pulls(&self) -> bool {
@@ -509,13 +348,5 @@ impl Ticker {
             saved,
             shares: self.spread.record(),
         }
-    }
-}
-
-impl TickRecord {
-    fn all_rows(&self) -> Saved {
-        let mut saved = self.saved.clone();
-        self.shares.values().flatten().for_each(|share| saved.absorb(share.saved.clone()));
-        saved
     }
 }

@@ -41,6 +41,8 @@ pub(in crate::engine) struct Open {
     pub(super) from: Time,
     /// Where an alarm's rows stood by then.
     pub(super) saved: Saved,
+    /// The ids of the sensors that the asker has forgotten.
+    pub(super) forgotten: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

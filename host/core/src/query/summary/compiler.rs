@@ -3,28 +3,15 @@
 use std::ops::Range;
 
 use super::call::text;
-use super::names::{Quantities, field};
-use super::plan::{
-    Aggregate, Fold, Measure, Mention, Neighbourhood, Over, Pin, Set, Slots, Statistic,
-};
+use super::names::{Quantities, field, mentions};
+use super::plan::{Aggregate, Measure, Mention, Neighbourhood, Over, Pin, Set, Slots, Statistic};
 use super::program::{Constant, Function, Op, Program, Type, Variable};
-use super::syntax::{AggregateCall, MAX_STEPS, Node, Syntax};
+use super::syntax::{AggregateCall, MAX_STEPS, Node, Syntax, mistake};
 use super::types;
+use super::within::{Within, inside_of, nested_over, not_in_where};
 use crate::Span;
-use crate::query::QueryError;
 use crate::query::lexer::Name;
 use crate::query::parser::{Parsed, Parser};
-
-/// Where an expression stands, which decides what it may use.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Within {
-    Where,
-    /// A column, `HAVING` or `ALARM`, outside every aggregate.
-    Row,
-    Readings,
-    Sensors,
-    Neighbours,
-}
 
 /// An expression, checked.
 #[derive(Clone, Default)]
@@ -134,7 +121,8 @@ impl<'a> Compiler<'a> {
         out: &mut Compiled,
     ) -> Parsed<Type> {
         if matches!(function, Function::Equal | Function::Unequal | Function::In) {
-            self.note_texts(operands)?;
+            let is_column = |name: &str| self.columns.iter().any(|column| column.0 == name);
+            self.slots.mentions.extend(mentions(operands, is_column)?);
         }
         let (mut kinds, mut starts) = (Vec::new(), Vec::new());
         for operand in operands {
@@ -151,46 +139,6 @@ impl<'a> Compiler<'a> {
         }
         out.program.push(Op::Apply(function, operands.len()));
         types::result(function, operands, &kinds)
-    }
-
-    /// Notes the ids and tags' values that a comparison expects, and catches misplaced quotes.
-    fn note_texts(&mut self, operands: &[Node]) -> Parsed<()> {
-        let unknown_name = |node: &'_ Node| match &node.kind {
-            Syntax::Name { name, .. } if field(node).is_none() => {
-                self.columns.iter().all(|column| column.0 != *name).then(|| name.clone())
-            }
-            _ => None,
-        };
-        let texts = || operands.iter().filter_map(text).map(str::to_owned);
-        let mentions: Vec<_> = match operands.iter().find_map(|it| match &it.kind {
-            Syntax::Variable(Variable::Tag(tag)) => Some(Some(tag)),
-            _ => (field(it) == Some(Variable::Sensor)).then_some(None),
-        }) {
-            Some(Some(tag)) => {
-                texts().map(|text| Mention::TagValue(tag.to_string(), text)).collect()
-            }
-            Some(None) => texts().map(Mention::Sensor).collect(),
-            None => {
-                let is_word = |it: &String| it.starts_with(char::is_alphabetic);
-                return match unknown_name(&operands[0]).filter(|_| texts().any(|it| is_word(&it))) {
-                    Some(name) => Err(mistake(
-                        format!("`{name}` would be a quantity, which is never text"),
-                        &operands[0],
-                        &format!(
-                            "for a tag write `tag.{}`, and for a sensor's id `sensor`",
-                            Name(&name)
-                        ),
-                    )),
-                    None => Ok(()),
-                };
-            }
-        };
-        if let Some((name, node)) = operands.iter().find_map(|it| Some((unknown_name(it)?, it))) {
-            let help = format!("write it in straight single quotes, as in '{name}'");
-            return Err(mistake(format!("expected quoted text, but found `{name}`"), node, &help));
-        }
-        self.slots.mentions.extend(mentions);
-        Ok(())
     }
 
     fn variable(
@@ -365,67 +313,10 @@ impl Compiled {
     }
 }
 
-/// Where the argument and the filter stand of an aggregate that itself stands `within`.
-fn inside_of(call: &AggregateCall, node: &Node, within: Within) -> Parsed<Within> {
-    let is_aggregate = |leaf: &&Node| matches!(leaf.kind, Syntax::Aggregate(_));
-    let inside = match (within, &call.over) {
-        (Within::Where, _) => return Err(not_in_where("an aggregate", node)),
-        (Within::Row, Some(_)) => Within::Neighbours,
-        (_, Some(_)) => return Err(nested_over(node)),
-        (Within::Readings, _) => {
-            let help = "to pick sensors by an aggregate, aggregate over sensors, as in `avg(avg(a)) FILTER (WHERE max(a) > 5)`";
-            return Err(mistake(
-                "no aggregate can stand in the FILTER of one over readings",
-                node,
-                help,
-            ));
-        }
-        _ if call.argument.as_ref().is_none_or(|it| it.leaves().iter().any(is_aggregate)) => {
-            Within::Sensors
-        }
-        _ => return Ok(Within::Readings),
-    };
-    if matches!(call.fold, Fold::First | Fold::Last | Fold::Trend)
-        || call.statistic == Statistic::PickedTime
-    {
-        let what = if call.statistic == Statistic::PickedTime { "ts" } else { call.name };
-        let help = format!("put it innermost, as in `max({}(temperature))`", call.name);
-        let help = if what == "ts" {
-            "take it of the readings themselves, or ask for `sensor`"
-        } else {
-            &help
-        };
-        return Err(mistake(
-            format!("`{what}` goes by time, so it cannot be taken over sensors"),
-            node,
-            help,
-        ));
-    }
-    Ok(inside)
-}
-
 /// The place of `item` in `items`, to which it is added if it is new.
 fn place_of<T: PartialEq>(item: T, items: &mut Vec<T>) -> usize {
     items.iter().position(|known| *known == item).unwrap_or_else(|| {
         items.push(item);
         items.len() - 1
     })
-}
-
-fn mistake(message: impl Into<String>, node: &Node, help: &str) -> QueryError {
-    QueryError::new(message, node.place.clone()).with_help(help)
-}
-
-fn not_in_where(what: &str, node: &Node) -> QueryError {
-    let help = "to pick readings use `avg(...) FILTER (WHERE ...)`; to pick rows use HAVING, or ALARM WHEN";
-    mistake(
-        format!("WHERE picks sensors by id, tag and position, so it cannot test {what}"),
-        node,
-        help,
-    )
-}
-
-fn nested_over(node: &Node) -> QueryError {
-    let help = "work it out in a WITH, and aggregate that column afterwards";
-    mistake("an aggregate with OVER cannot stand inside another aggregate", node, help)
 }

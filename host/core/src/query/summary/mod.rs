@@ -17,6 +17,7 @@ mod syntax;
 pub(super) mod tests;
 mod types;
 mod value;
+mod within;
 
 pub(super) use grammar::{begins, last, with};
 pub(crate) use plan::{

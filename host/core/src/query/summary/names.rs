@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::plan::{Cover, Input, Part, Set, Timing};
+use super::call::text;
+use super::plan::{Cover, Input, Mention, Part, Set, Timing};
 use super::program::{Type, Variable};
-use super::syntax::{Node, Syntax};
+use super::syntax::{Node, Syntax, mistake};
 use crate::query::lexer::Name;
 use crate::query::parser::Parsed;
 use crate::query::{Axis, QueryError, suggest};
@@ -17,6 +18,38 @@ pub(super) fn field(node: &Node) -> Option<Variable> {
     let Syntax::Name { name, quoted: false } = &node.kind else { return None };
     let axis = Axis::ALL.into_iter().find(|axis| name.eq_ignore_ascii_case(axis.name()));
     axis.map(Variable::Axis).or(name.eq_ignore_ascii_case("sensor").then_some(Variable::Sensor))
+}
+
+/// The ids or the tag's values that a test for equality expects. Catches misplaced quotes.
+pub(super) fn mentions(
+    operands: &[Node],
+    is_column: impl Fn(&str) -> bool,
+) -> Parsed<Vec<Mention>> {
+    let quantity = operands.iter().find_map(|node| match &node.kind {
+        Syntax::Name { name, .. } if field(node).is_none() && !is_column(name) => {
+            Some((name, node))
+        }
+        _ => None,
+    });
+    let tag = operands.iter().find_map(|node| match &node.kind {
+        Syntax::Variable(Variable::Tag(tag)) => Some(tag),
+        _ => None,
+    });
+    let has_id = operands.iter().any(|node| field(node) == Some(Variable::Sensor));
+    let mut texts = operands.iter().filter_map(text).map(str::to_owned);
+    match (quantity, tag) {
+        (Some((name, node)), _) if has_id || tag.is_some() => {
+            let help = format!("write it in straight single quotes, as in '{name}'");
+            Err(mistake(format!("expected quoted text, but found `{name}`"), node, &help))
+        }
+        (Some((name, node)), _) if texts.any(|text| text.starts_with(char::is_alphabetic)) => {
+            let help =
+                format!("for a tag write `tag.{}`, and for a sensor's id `sensor`", Name(name));
+            Err(mistake(format!("`{name}` would be a quantity, which is never text"), node, &help))
+        }
+        (_, Some(tag)) => Ok(texts.map(|text| Mention::TagValue(tag.to_string(), text)).collect()),
+        _ => Ok(texts.filter(|_| has_id).map(Mention::Sensor).collect()),
+    }
 }
 
 /// The name of a column that has no `AS`, and stands at `place`, counted from 1.

@@ -1,10 +1,11 @@
 //! Works out a statement's rows, columns and ticks, and so makes its plan.
 
-use super::compiler::{Compiler, Within};
+use super::compiler::Compiler;
 use super::names::{Quantities, check_free, default_name, field};
 use super::plan::{Alarm, Clause, Column, Cover, Mention, Part, Rows, Set, Summary, Timing};
 use super::program::{Op, Variable};
 use super::syntax::{GroupKey, Item, Node, Placed, Statement, Syntax};
+use super::within::Within;
 use crate::Span;
 use crate::query::QueryError;
 use crate::query::lexer::Name;

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use super::plan::{Cover, Fold, Neighbourhood, Statistic};
 use super::program::{Constant, Function, Variable};
 use crate::Span;
+use crate::query::QueryError;
 
 /// The deepest that expressions may nest.
 pub(super) const MAX_DEPTH: usize = 100;
@@ -68,6 +69,11 @@ impl Node {
             _ => vec![self],
         }
     }
+}
+
+/// An error that underlines `node`.
+pub(super) fn mistake(message: impl Into<String>, node: &Node, help: &str) -> QueryError {
+    QueryError::new(message, node.place.clone()).with_help(help)
 }
 
 /// One item after `SELECT`.

@@ -64,7 +64,7 @@ fn done(Done { message, warnings, probation }: &Done) -> Shown {
 }
 
 /// A length of time, in the one or two units that matter.
-fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     match seconds.max(0.0) as u64 {
         ..10 => format!("{:.1} s", seconds.max(0.0)),
         whole @ ..120 => format!("{whole} s"),
