@@ -182,7 +182,9 @@ fn the_past_holds_a_gateway_s_own_readings_once_also_after_a_migration_that_was_
     for release in super::releases() {
         let (mut rig, mut orchard) = restore(&release);
         let past = |node: &Node| {
-            let csv = node.cli(&["history", "--from", "2025-01-01"]).ok();
+            // Of a gateway whose child is away it also says that, and exits with 1.
+            let csv = node.cli(&["history", "--from", "2025-01-01"]).output().unwrap().stdout;
+            let csv = String::from_utf8(csv).unwrap();
             Vec::from_iter(
                 csv.lines().skip(1).map(|line| line.split_once(',').unwrap().1.to_owned()),
             )

@@ -23,6 +23,8 @@ const MISSED_HEARTBEATS: f64 = 4.0;
 /// How long a gateway stands back when another of its name takes its place.
 const STAND_BACK: Span = Span::from_secs(30);
 const CLOCK_SAMPLES: usize = 8;
+/// The most earlier lives of a neighbour whose batches are still known as repeats.
+const MAX_LIVES: usize = 64;
 
 /// The last batch from the neighbour to have reached each stage on its way to the disk.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,6 +76,9 @@ pub(super) struct Link {
     /// Direct messages that are to go behind the readings and the update of this turn.
     held: Vec<Vec<u8>>,
     pub(super) progress: Progress,
+    /// The last batch received from each earlier life of the neighbour. Its spool may span several,
+    /// and it sends all that is uncommitted again.
+    earlier_lives: VecDeque<BatchId>,
     pub(super) heartbeat: Span,
     /// The pause between frames while the link is down, which grows to a heartbeat.
     probe: Span,
@@ -99,6 +104,7 @@ impl Link {
             uncommitted: Uncommitted::new(session),
             held: Vec::new(),
             progress: Progress::default(),
+            earlier_lives: VecDeque::new(),
             heartbeat: config.heartbeat,
             probe: FIRST_TIMEOUT,
             heard: now,
@@ -261,16 +267,29 @@ impl Link {
 
     pub(super) fn next_message(&mut self) -> Option<Received> {
         while let Some((batch, message)) = self.receiver.next() {
-            if batch.zip(self.progress.received).is_some_and(|(id, last)| id.is_up_to(last)) {
-                continue;
+            if batch.is_none_or(|batch| self.note_batch(batch)) {
+                return Some(message);
             }
-            self.progress.received = batch.or(self.progress.received);
-            return Some(message);
         }
         if matches!(self.state, State::CatchingUp(Some(end)) if end <= self.receiver.expected()) {
             self.state = State::Current;
         }
         None
+    }
+
+    /// Says whether `batch` is new.
+    fn note_batch(&mut self, batch: BatchId) -> bool {
+        let mut lasts = self.progress.received.iter().chain(&self.earlier_lives);
+        if lasts.any(|&last| batch.is_up_to(last)) {
+            return false;
+        }
+        if let Some(last) = self.progress.received.replace(batch)
+            && last.origin != batch.origin
+        {
+            self.earlier_lives.truncate(MAX_LIVES - 1);
+            self.earlier_lives.push_front(last);
+        }
+        true
     }
 
     /// The next frame to send, if one is due.
