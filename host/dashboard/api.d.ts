@@ -5,6 +5,19 @@ declare namespace Api {
     shared: number,
     missing: number,
     extra: number, };
+  type AlarmView = {
+    name: string,
+    state: State,
+    since: Time,
+    keys: Array<string>,
+    count: number,
+    raised: Array<RaisedView>,
+    silent_sensors: Array<string>,
+    silent_gateways: Array<string>, };
+  type Alarms = {
+    alarms: Array<AlarmView>,
+    silences: Array<Silence>,
+    now: Time, };
   type ArchiveView = {
     bytes: number,
     result_bytes: number,
@@ -83,6 +96,7 @@ declare namespace Api {
   type OutputView = {
     name: string,
     on: boolean | null,
+    waiting: number,
     failures: number,
     dropped: number,
     problem: string | null, };
@@ -127,6 +141,14 @@ declare namespace Api {
     feedback: FeedbackView | null,
     fragments: Array<FragmentView>,
     outputs: Array<OutputView>, };
+  type RaisedView = {
+    key: Array<string | null>,
+    since: Time,
+    values: Record<string, unknown>,
+    tags: { [key in string]: string },
+    acknowledged: boolean,
+    silenced: boolean,
+    doubt: string | null, };
   type RowView = {
     key: Array<string | null>,
     raised: Time | null,
@@ -152,6 +174,12 @@ declare namespace Api {
     hint: string | null,
     faults: { [key in string]: number },
     period_s: number | null, };
+  type Silence = {
+    name: string | null,
+    where: string | null,
+    since: Time,
+    until: Time,
+    note: string | null, };
   type Site = {
     node: string,
     nodes: Array<NodeView>,

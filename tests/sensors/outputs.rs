@@ -1,47 +1,17 @@
 //! What follows a query's state: webhooks, messages, Home Assistant and Prometheus.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::binary::Run;
-use crate::gateway::harness::{Rig, column, micros, wait_for, wait_until};
+use crate::gateway::harness::{Receiver, Rig, column, micros, wait_for, wait_until};
 
 /// The test's client hears only topics under `isotherm/`.
 const HEATER: &str = "isotherm/heater/POWER";
 
-/// A loopback server for webhooks.
-struct Receiver(TcpListener);
-
-impl Receiver {
-    fn new() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        Self(listener)
-    }
-
-    /// Answers the next request with `status`, and gives its body.
-    #[track_caller]
-    fn answer(&self, status: &str) -> Value {
-        let (mut stream, _) = wait_for("a webhook", || self.0.accept().ok());
-        stream.set_nonblocking(false).unwrap();
-        let mut reader = BufReader::new(&stream);
-        let head = (&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-        let head: Vec<_> = head.map(|line| line.to_lowercase()).collect();
-        assert_eq!(head[0], "post /frost http/1.1");
-        let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
-        let body = serde_json::from_reader(reader.take(length.unwrap().parse().unwrap()));
-        write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
-            .unwrap();
-        body.unwrap()
-    }
-}
-
 /// A gateway whose query `frost` has a webhook and a message, once that query is clear.
 fn frost_watch(receiver: &Receiver) -> Rig {
-    let address = receiver.0.local_addr().unwrap();
+    let url = receiver.url();
     let rig = Rig::start(&format!(
         "
 sensors:
@@ -51,7 +21,7 @@ queries:
   frost:
     sql: SELECT * FROM temperature WHERE value < 2 WINDOW 1 s
     outputs:
-      - webhook: {{url: 'http://{address}/frost'}}
+      - webhook: {{url: '{url}/frost'}}
       - mqtt: {{topic: {HEATER}, active: 'ON', clear: 'OFF'}}"
     ));
     report(&rig, Timestamp::now(), 10.0);

@@ -12,6 +12,7 @@ mod rollouts;
 mod steering;
 mod summaries;
 mod tap;
+mod vineyard;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -41,6 +41,8 @@ pub enum LineKind {
     Result,
     /// A change of the query's state.
     State,
+    /// What someone did about an alarm.
+    Action,
 }
 
 impl Line {

@@ -36,6 +36,11 @@ impl Time {
     pub const fn micros(self) -> i64 {
         self.0
     }
+
+    /// As the clocks in `zone` show it; none beyond the years that a calendar has.
+    pub fn in_zone(self, zone: &jiff::tz::TimeZone) -> Option<jiff::ZonedDateTime> {
+        Some(jiff::Timestamp::from_microsecond(self.0).ok()?.to_zoned_datetime(zone.clone()))
+    }
 }
 
 impl From<jiff::Timestamp> for Time {

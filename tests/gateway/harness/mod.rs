@@ -3,6 +3,7 @@
 mod mqtt;
 mod node;
 mod process;
+mod receiver;
 
 use std::fs;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub(crate) use self::mqtt::Mqtt;
 pub(crate) use self::node::Node;
 pub(crate) use self::process::Process;
+pub(crate) use self::receiver::Receiver;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

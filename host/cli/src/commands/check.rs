@@ -10,6 +10,7 @@ use isotherm_lab::replay::Setup;
 use isotherm_node::api::Problem;
 use isotherm_node::manifest::Manifest;
 
+use crate::commands::gateway::note;
 use crate::commands::read_text;
 use crate::failure::{Failure, Outcome};
 
@@ -65,6 +66,7 @@ fn text(path: &Path, bundles: &[PathBuf]) -> Outcome<String> {
 fn node(path: &Path) -> Result<String, Problem> {
     let manifest = Manifest::load(path)?;
     isotherm_node::check(&manifest)?;
+    manifest.warnings().iter().for_each(|warning| note(&format!("warning: {warning}")));
     let Manifest { node, sensors, queries, .. } = &manifest;
     let (sensors, queries) = (sensors.len(), queries.len());
     Ok(format!("a valid manifest of the node `{node}` (sensors: {sensors}, queries: {queries})"))

@@ -36,6 +36,12 @@ pub(crate) enum Command {
     /// Add, watch, explain and swap a gateway's queries
     #[command(subcommand)]
     Query(gateway::query::Command),
+    /// See what is raised, acknowledge it, and silence webhooks
+    #[command(subcommand)]
+    Alarm(gateway::alarm::Command),
+    /// Try a query's outputs
+    #[command(subcommand)]
+    Output(gateway::alarm::OutputCommand),
     /// Give a running gateway a new manifest
     Apply(gateway::Apply),
     /// Write a gateway's live readings as a CSV file that replay reads
@@ -94,6 +100,8 @@ impl Command {
             Self::Import(args) => args.run(),
             Self::Status(asking) => asking.ask(&Request::Status),
             Self::Query(command) => command.run(),
+            Self::Alarm(command) => command.run(),
+            Self::Output(command) => command.run(),
             Self::Apply(args) => args.run(),
             Self::Record(args) => args.run(),
             Self::Bundle(BundleCommand::Author(command)) => command.run(),

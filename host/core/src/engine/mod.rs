@@ -67,6 +67,7 @@ use crate::join::Retired;
 use crate::overlay::{Overlay, SendError};
 use crate::query::Query;
 use crate::service::Fault;
+use crate::summary::Key;
 use crate::{Arrival, Directory, Reading, SensorId, Span, Time};
 
 const SECOND: Span = Span::from_secs(1);
@@ -248,6 +249,16 @@ impl Engine {
             self.ticks.hosted.shares.values_mut().map(|it| (&mut it.ticker, &mut it.execution));
         for (ticker, execution) in own.chain(hosted) {
             ticker.forget(sensor, execution, (&self.sensors.directory, &mut self.overlay));
+        }
+    }
+
+    /// Acknowledges a raised row of the alarm called `name`.
+    pub fn acknowledge(&mut self, name: &str, key: &Key) {
+        if let Some(RunningQuery { ticker: Some(ticker), execution, .. }) =
+            self.queries.running.get_mut(name)
+        {
+            ticker.acknowledge(key, execution, &mut self.overlay);
+            self.queries.wake_all();
         }
     }
 

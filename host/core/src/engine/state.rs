@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
+use crate::summary::RowStatus;
 
 /// Whether what a query looks for is there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +27,16 @@ impl State {
             Self::Active => "active",
             Self::Clear => "clear",
             Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl From<&RowStatus> for State {
+    fn from(row: &RowStatus) -> Self {
+        match (row.raised, &row.doubt) {
+            (Some(_), doubt) if row.holds || doubt.is_none() => Self::Active,
+            (_, Some(_)) => Self::Unknown,
+            _ => Self::Clear,
         }
     }
 }

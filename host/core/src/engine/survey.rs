@@ -13,7 +13,7 @@ use crate::{Sensor, SensorId, Span};
 /// for no more than a tenth of the time.
 const SURVEY_EVERY: Span = Span::from_millis(100);
 /// The most reasons kept for one query.
-const MAX_REASONS: usize = 8;
+const MAX_REASONS: usize = 1000;
 
 /// Decides when to survey.
 #[derive(Default)]

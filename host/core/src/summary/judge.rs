@@ -121,7 +121,12 @@ impl Judge {
                     is_warming: tick < self.warming_until,
                 };
                 event = alarm::judge(table, row, alarm, finding);
-                self.tally.replace(before, table.rows[row].status);
+                let after = table.rows[row].status;
+                self.tally.replace(before, after);
+                if before.raised.or(after.raised).is_some() {
+                    let present = after.raised.map(|_| cells(&around.scope(table, row)));
+                    table.rows[row].cells = present.unwrap_or_default();
+                }
             }
             if event.is_none() && (plan.alarm.is_some() || foreign.is_none() && !table.is_live(row))
             {

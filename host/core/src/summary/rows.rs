@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use foldhash::HashMap;
 
 use super::alarm::Status;
-use super::line::Key;
+use super::line::{Cell, Key};
 use crate::Time;
 
 /// A sensor, a group of sensors, or all of them.
@@ -19,6 +19,8 @@ pub(super) struct Row {
     pub(super) is_sorted: bool,
     /// Only an alarm uses it.
     pub(super) status: Status,
+    /// Its columns at the last tick, while it is raised.
+    pub(super) cells: Vec<Cell>,
     is_due: bool,
     /// Its earliest timer.
     wake: Time,
@@ -47,6 +49,7 @@ impl Rows {
                 members: Vec::new(),
                 is_sorted: true,
                 status: Status::default(),
+                cells: Vec::new(),
                 is_due: false,
                 wake: Time::MAX,
             });

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::{Doubt, Status, Tally};
 use super::line::Key;
+use super::rows::Row;
 use super::table::Table;
 use crate::query::summary::{Set, each};
 use crate::{Directory, Time};
@@ -50,6 +51,26 @@ struct SavedSensor {
 }
 
 impl RowStatus {
+    pub(super) fn of(row: &Row, directory: &Directory) -> Self {
+        let Status { raised, waiting_since, holds, acknowledged, doubt, .. } = row.status;
+        let doubt = doubt.map(|doubt| doubt.in_words(directory));
+        Self { key: row.key.clone(), raised, waiting_since, holds, acknowledged, doubt }
+    }
+
+    /// A row that is clear, and beyond doubt.
+    pub(crate) fn quiet(key: Key) -> Self {
+        let (raised, waiting_since, holds, acknowledged, doubt) = Default::default();
+        Self { key, raised, waiting_since, holds, acknowledged, doubt }
+    }
+
+    /// The same, in `doubt` if that is given.
+    pub(crate) fn doubted(self, doubt: Option<&String>) -> Self {
+        match doubt {
+            Some(doubt) => Self { holds: false, doubt: Some(doubt.clone()), ..self },
+            None => self,
+        }
+    }
+
     fn status(&self) -> Status {
         let &Self { raised, waiting_since, holds, acknowledged, .. } = self;
         let doubt = self.doubt.as_ref().map(|_| Doubt::Unjudged);
@@ -59,11 +80,8 @@ impl RowStatus {
 
 impl Saved {
     pub(super) fn of(table: &Table, is_warming: bool, directory: &Directory) -> Self {
-        let rows = table.rows.iter().filter(|row| row.status.exists).map(|row| {
-            let Status { raised, waiting_since, holds, acknowledged, doubt, .. } = row.status;
-            let doubt = doubt.map(|doubt| doubt.in_words(directory));
-            RowStatus { key: row.key.clone(), raised, waiting_since, holds, acknowledged, doubt }
-        });
+        let rows = table.rows.iter().filter(|row| row.status.exists);
+        let rows = rows.map(|row| RowStatus::of(row, directory));
         let is_quiet =
             |it: &RowStatus| it.raised.or(it.waiting_since).is_none() && it.doubt.is_none();
         let (quiet, mut rows): (Vec<_>, Vec<_>) = rows.partition(is_quiet);
@@ -114,13 +132,10 @@ impl Saved {
         Self { quiet_rows: 0, ..self }
     }
 
-    /// The same, with each of its listed rows in `doubt` if that is given.
-    #[must_use]
-    pub fn doubted(mut self, doubt: Option<String>) -> Self {
-        for row in self.rows.iter_mut().filter(|_| doubt.is_some()) {
-            (row.holds, row.doubt) = (false, doubt.clone());
-        }
-        self
+    /// Acknowledges a row, and says whether it is raised.
+    pub(crate) fn acknowledge(&mut self, key: &Key) -> bool {
+        let row = self.rows.iter_mut().find(|row| row.key == *key && row.raised.is_some());
+        row.map(|row| row.acknowledged = true).is_some()
     }
 
     /// Takes in the rows that another gateway judges.

@@ -10,10 +10,10 @@ use super::calendar::Calendar;
 use super::expected::Expected;
 use super::intake::{Ahead, Intake};
 use super::judge::Judge;
-use super::line::{Heading, Key, Line};
+use super::line::{Cell, Heading, Key, Line};
 use super::piece::{Content, Piece};
 use super::queue::Queue;
-use super::saved::Saved;
+use super::saved::{RowStatus, Saved};
 use super::steps;
 use super::table::{Limits, Table};
 use crate::query::summary::{Cover, Sharing, Summary};
@@ -247,6 +247,22 @@ impl Summariser {
         let row =
             self.table.rows.find(key).filter(|&it| self.table.rows[it].status.raised.is_some());
         row.inspect(|&row| alarm::acknowledge(&mut self.table, row)).is_some()
+    }
+
+    /// Each row of an alarm, with its present columns if it is raised.
+    pub fn rows(&self, directory: &Directory) -> impl Iterator<Item = (RowStatus, &[Cell])> {
+        let rows = self.table.rows.iter().filter(|row| row.status.exists);
+        rows.map(|row| (RowStatus::of(row, directory), &*row.cells))
+    }
+
+    /// The sensors that a row is about: its own or, if it has none, those that are pinned.
+    pub fn sensors_of(&self, key: &Key) -> Vec<SensorId> {
+        let own = self.table.rows.find(key).into_iter().flat_map(|row| self.table.members_of(row));
+        let mut sensors = Vec::from_iter(own.map(|member| member.sensor));
+        if sensors.is_empty() {
+            sensors.extend(self.table.pinned().map(|member| member.sensor));
+        }
+        sensors
     }
 
     /// Where an alarm's rows stand.

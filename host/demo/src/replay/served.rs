@@ -8,7 +8,8 @@ use isotherm_core::engine::{Numbered, Role};
 use isotherm_core::{Reading, Span, Time};
 use isotherm_lab::replay::Replay;
 use isotherm_node::api::{
-    Lines, NodeView, Problem, ProblemKind, QueryView, Reply, Request, Sample, Site, Status, Stream,
+    Alarms, Lines, NodeView, Problem, ProblemKind, QueryView, Reply, Request, Sample, Site, Status,
+    Stream,
 };
 use isotherm_node::results::ResultLog;
 use isotherm_node::views;
@@ -118,6 +119,7 @@ impl ServedReplay {
             Request::Results { name, after } => {
                 check_name(name).map(|()| json!(views::results(&self.log, *after)))?
             }
+            Request::Alarms => json!(Alarms { now: engine.now(), ..Alarms::default() }),
             Request::Bundles => {
                 let in_use = self.replay.running().in_use.iter().flat_map(|it| &it.bundles);
                 let uses =

@@ -5,6 +5,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use isotherm_bundles::Capability;
+use isotherm_core::Span;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// One thing to ask of a gateway.
@@ -45,6 +46,18 @@ pub enum Request {
     /// Ends a query's shadow or, if it has none, undoes a swap that is still on probation.
     Cancel { name: String },
 
+    /// Gives the [`Alarms`](super::Alarms).
+    Alarms,
+    /// Acknowledges the raised rows that `keys` name, or all. This and the next three give a
+    /// [`Done`](super::Done).
+    Acknowledge { name: String, keys: Vec<String>, note: Option<String> },
+    /// Mutes the webhooks of one query or all, for the sensors that pass `condition` or for all.
+    Silence { name: Option<String>, condition: Option<String>, length: Span, note: Option<String> },
+    /// Ends the silences that have this name and this condition, as far as those are given.
+    Unsilence { name: Option<String>, condition: Option<String>, note: Option<String> },
+    /// Sends a sample through a query's webhooks.
+    TestOutputs { name: String },
+
     /// Gives a [`BundleView`](super::BundleView) for each installed version.
     Bundles,
     /// Installs a bundle beside any other versions. This and all below give a
@@ -82,6 +95,7 @@ impl Request {
                 | Self::Queries
                 | Self::Explain { .. }
                 | Self::Results { .. }
+                | Self::Alarms
                 | Self::Bundles
         )
     }

@@ -52,7 +52,7 @@ impl ManifestFile {
         relay: Option<String>,
     ) -> Result<(Setup, Done), Problem> {
         let manifest = Manifest::parse(&text, &self.folder)?;
-        let mut done = Done::new("applied the manifest");
+        let mut done = Done { warnings: manifest.warnings(), ..Done::new("applied the manifest") };
         if manifest.http != old.manifest.http || manifest.token != old.manifest.token {
             done.warnings.push("`http` and `token` are taken only from the manifest file".into());
         }

@@ -32,6 +32,7 @@ pub(crate) use self::start::{Prepared, prepare};
 use crate::api::{Done, Incident, Packed, Problem, ProblemKind, Request, Verdict};
 use crate::links;
 use crate::manifest::Manifest;
+use crate::results::alarms::actions;
 use crate::runtime::{Need, Runtime};
 
 pub(crate) struct Control {
@@ -101,14 +102,30 @@ impl Control {
                 return self.in_force.enact(setup).map(|_| done);
             }
             Request::Forget { node } => {
-                let message = format!("forgot the gateway {node:?}, and all that lay behind it");
-                runtime.call(move |it| links::forget(&node, &mut it.engine))??;
-                return self.in_force.commit().map(|()| Done::new(message));
+                let done =
+                    Done::new(format!("forgot the gateway {node:?}, and all that lay behind it"));
+                return self.act(move |it| links::forget(&node, &mut it.engine).map(|()| done));
             }
             Request::ForgetSensor { sensor } => {
-                let message = format!("forgot the sensor {sensor:?}, until it reports again");
-                runtime.call(move |it| it.forget_sensor(&sensor))??;
-                return self.in_force.commit().map(|()| Done::new(message));
+                let done =
+                    Done::new(format!("forgot the sensor {sensor:?}, until it reports again"));
+                return self.act(move |it| it.forget_sensor(&sensor).map(|()| done));
+            }
+            Request::Acknowledge { name, keys, note } => {
+                return self.act(move |it| actions::acknowledge(it, (name, &keys), note));
+            }
+            Request::Silence { name, condition, length, note } => {
+                return self.act(move |it| actions::silence(it, (name, condition), length, note));
+            }
+            Request::TestOutputs { name } => {
+                old.query(&name)?;
+                let query = name.clone();
+                return runtime
+                    .call(move |it| it.results.outputs.trial(&query, &it.engine))?
+                    .run(&name);
+            }
+            Request::Unsilence { name, condition, note } => {
+                return self.act(move |it| actions::unsilence(it, (name, condition), note));
             }
             _ => Err(Problem::new(ProblemKind::Failed, "this request changes nothing")),
         }?;
@@ -116,8 +133,22 @@ impl Control {
         let explain = |name: String| {
             self.in_force.runtime.call(move |it| Explanation::of(&name, &it.engine)).ok()?
         };
+        if let Some(name) = &explained {
+            let setup = &self.in_force.setup;
+            let entry = setup.manifest.queries.iter().find(|entry| entry.name == *name);
+            let queries = setup.queries();
+            done.warnings.extend(
+                entry.zip(queries.get(name)).into_iter().flat_map(|(it, query)| it.warnings(query)),
+            );
+        }
         edits::explain(&mut done, explained.and_then(explain).unwrap_or_default());
         Ok(done)
+    }
+
+    /// Makes a change that leaves the setup as it is, and stores it.
+    fn act(&self, change: impl FnOnce(&mut Runtime) -> Outcome + Send + 'static) -> Outcome {
+        let done = self.in_force.runtime.call(change)??;
+        self.in_force.commit().map(|()| done)
     }
 
     fn reload(&mut self, parsed: Manifest) -> Outcome {

@@ -96,7 +96,7 @@ impl Exports {
                 "fell behind the archive, and lacks what that let go; raise `archive.bytes`"
                     .to_owned()
             });
-            let host = crate::web::host(&settings.url);
+            let host = crate::web::host(settings.url.expose());
             let problems = [waits, refused, missed].into_iter().flatten();
             problems.map(move |problem| format!("the export to {host} {problem}"))
         })
@@ -186,6 +186,11 @@ impl Exporter {
         match if lines.is_empty() { Ok(()) } else { self.server.write(&lines.concat()) } {
             Ok(()) => {}
             Err(Failure::Passing(why)) => return Err(why),
+            Err(Failure::Busy(why, pause)) => {
+                self.note(Some(why.clone()));
+                self.told.recv_timeout(pause).ok();
+                return Err(why);
+            }
             Err(Failure::TooLarge(_)) if lines.len() > 1 => {
                 lines.chunks(lines.len().div_ceil(2)).try_for_each(|half| self.deliver(half))?;
             }

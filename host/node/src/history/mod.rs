@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::import::MAX_IMPORT_BYTES;
 pub use self::readings::{Batch, Readings};
+pub(crate) use self::said::ACTIONS;
 pub use self::said::Said;
 pub use self::series::MAX_POINTS;
 use self::site::Site;
@@ -185,6 +186,11 @@ impl History {
             }
         }
         Ok(Box::new(said::Stored::new(self.archive.results(name, times), kind)))
+    }
+
+    /// What people did about alarms within `times`, as [`Action`](crate::api::Action)s.
+    pub fn actions(&self, times: Range<Time>) -> Box<dyn Said> {
+        Box::new(said::Stored::new(self.archive.results(ACTIONS, times), LineKind::Action))
     }
 
     /// The gateway's bundles, if it is running.

@@ -5,6 +5,9 @@ use isotherm_archive::{Error, Line, LineKind, Results};
 use super::Gaps;
 use crate::api::Problem;
 
+/// What people's actions are archived under. No query can have this name.
+pub(crate) const ACTIONS: &str = "(actions)";
+
 /// A query's lines of JSON, in the order that it said them.
 pub trait Said: Iterator<Item = String> {
     /// After the last line: whether those were all.

@@ -105,6 +105,15 @@ impl Client {
         let what = if kind == LineKind::State { "states" } else { "results" };
         let path =
             within("history/queries", name, &format!("/{what}?{}", parameters(&times).finish()));
+        self.lines(path)
+    }
+
+    /// What people did about alarms within `times`.
+    pub fn actions(&self, times: Range<Time>) -> Result<Box<dyn Said>, Problem> {
+        self.lines(format!("/history/actions?{}", parameters(&times).finish()))
+    }
+
+    fn lines(&self, path: String) -> Result<Box<dyn Said>, Problem> {
         let lines = self.download(Call::bare(Method::GET, path), JSON_LINES)?.lines();
         Ok(Box::new(Downloaded { lines, outcome: Ok(Gaps::new()) }))
     }
@@ -215,6 +224,21 @@ impl Call {
                 .json(&json!({"clauses": clauses, "shadow": shadow})),
             Request::Promote { name } => post(within("queries", name, "/promote")),
             Request::Cancel { name } => post(within("queries", name, "/cancel")),
+            Request::Alarms => get("/alarms".to_owned()),
+            Request::Acknowledge { name, keys, note } => {
+                post(within("alarms", name, "/ack")).json(&json!({"keys": keys, "note": note}))
+            }
+            Request::Silence { name, condition, length, note } => post("/silences".to_owned())
+                .json(&json!({"name": name, "where": condition, "for": length, "note": note})),
+            Request::Unsilence { name, condition, note } => {
+                let given = [("name", name), ("where", condition), ("note", note)];
+                let given = given.into_iter().filter_map(|(key, it)| Some((key, it.as_ref()?)));
+                delete(format!(
+                    "/silences?{}",
+                    form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+                ))
+            }
+            Request::TestOutputs { name } => post(within("queries", name, "/outputs/test")),
             Request::Bundles => get("/bundles".to_owned()),
             Request::Install { packed, grants } => Self::upload(Method::POST, packed, grants),
             Request::Update { packed, grants } => Self::upload(Method::PUT, packed, grants),

@@ -176,6 +176,19 @@ pub(super) async fn states(
     .await
 }
 
+pub(super) async fn actions(api: Api, pairs: Pairs) -> Result<Response, Problem> {
+    let asked = Parameters::new(pairs, &[])?;
+    if asked.format()? == Format::Csv {
+        return Err(invalid("actions have no CSV".into()).with_help("ask for `jsonl`"));
+    }
+    as_text(api, asked, |mut history, asked, _, out| {
+        let times = asked.times(&mut history)?;
+        let mut said = history.actions(times);
+        said.try_for_each(|line| writeln!(out, "{line}")).map_err(gone).and_then(|()| said.finish())
+    })
+    .await
+}
+
 pub(super) async fn import(api: Api, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
     let is_packed = headers.get(header::CONTENT_TYPE).is_some_and(|it| it == packed::MEDIA_TYPE);
     let _turn = api.upload.lock().await;

@@ -220,6 +220,66 @@ paths:
       operationId: cancel
       summary: End a query's shadow or, if it has none, undo a swap that is on probation
       responses: *done
+  /api/v1/queries/{name}/outputs/test:
+    parameters: *query
+    post:
+      operationId: test_outputs
+      summary: Send a sample through a query's webhooks
+      description: The message has each webhook's answer. It is a problem if any is no success.
+      responses: *done
+
+  /api/v1/alarms:
+    get:
+      operationId: alarms
+      summary: What is raised, unknown or silenced
+      responses:
+        "200":
+          description: Each query that has a state, and the silences.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Alarms"}}}
+        default: *problem
+  /api/v1/alarms/{name}/ack:
+    parameters: *query
+    post:
+      operationId: acknowledge
+      summary: Acknowledge raised rows
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                keys: {type: array, items: {type: string}, description: As `isotherm alarm ack` takes them. Without any it is every raised row.}
+                note: &note {type: string, maxLength: 1000}
+      responses: *done
+  /api/v1/silences:
+    post:
+      operationId: silence
+      summary: Mute webhooks for a time
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [for]
+              additionalProperties: false
+              properties:
+                name: {type: string, description: The query. Without it all are muted.}
+                where: {type: string, examples: ["tag.rack = 'r4'"]}
+                for: {type: string, examples: [2h]}
+                note: *note
+      responses:
+        "201": {$ref: "#/components/responses/Done"}
+        default: *problem
+    delete:
+      operationId: unsilence
+      summary: End the silences with this name and condition, as far as those are given
+      parameters:
+        - {name: name, in: query, schema: {type: string}}
+        - {name: where, in: query, schema: {type: string}}
+        - {name: note, in: query, schema: *note}
+      responses: *done
 
   /api/v1/history/readings:
     get:
@@ -297,6 +357,12 @@ paths:
     get:
       operationId: past_states
       summary: A query's changes of state, each with `time`, `state`, `since` and `count`
+      parameters: *range
+      responses: *past
+  /api/v1/history/actions:
+    get:
+      operationId: past_actions
+      summary: Acknowledgements and silences, each with `time`, `action`, `name` and `note`; only as JSON lines
       parameters: *range
       responses: *past
   /api/v1/history/import:
@@ -512,7 +578,40 @@ components:
           type: array
           items:
             type: object
-            properties: {name: *text, "on": {type: [boolean, "null"]}, failures: *count, dropped: *count, problem: *maybe_text}
+            properties: {name: *text, "on": {type: [boolean, "null"]}, waiting: *count, failures: *count, dropped: *count, problem: *maybe_text}
+    Alarms:
+      type: object
+      properties:
+        alarms:
+          type: array
+          items:
+            type: object
+            properties:
+              name: *text
+              state: {type: string, enum: [active, clear, unknown]}
+              since: *time
+              keys: *texts
+              count: *count
+              raised:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key: {type: array, items: *maybe_text}
+                    since: *time
+                    values: {type: object, additionalProperties: {type: [number, string, boolean, "null"]}}
+                    tags: {type: object, additionalProperties: *text}
+                    acknowledged: *flag
+                    silenced: *flag
+                    doubt: *maybe_text
+              silent_sensors: *texts
+              silent_gateways: *texts
+        silences:
+          type: array
+          items:
+            type: object
+            properties: {name: *maybe_text, where: *maybe_text, since: *time, until: *time, note: *maybe_text}
+        now: *time
     Strategies:
       type: object
       properties:

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{from_fn_with_state, map_response};
@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, delete, get, post, put};
 use axum::{Json, Router};
 use isotherm_bundles::{Bundle, Capability};
+use isotherm_core::Span;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -82,6 +83,11 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
         ("/queries/{name}/swap", post(swap)),
         ("/queries/{name}/promote", post(named(|name| Request::Promote { name }))),
         ("/queries/{name}/cancel", post(named(|name| Request::Cancel { name }))),
+        ("/queries/{name}/outputs/test", post(named(|name| Request::TestOutputs { name }))),
+        ("/alarms", get(plain(Request::Alarms))),
+        ("/alarms/{name}/ack", post(acknowledge)),
+        ("/silences", post(silence).delete(unsilence)),
+        ("/history/actions", get(history::actions)),
         ("/history/readings", get(history::readings)),
         ("/history/series", get(history::series)),
         ("/history/sensors", get(history::sensors)),
@@ -169,6 +175,54 @@ struct Swap {
 async fn swap(api: Api, Path(name): Path<String>, body: Body) -> Answer {
     let Swap { clauses, shadow } = body::json(body, api.limits.stall).await?;
     ask(api, Request::Swap { name, clauses, shadow }).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object, perhaps with `keys` and `note`")]
+struct Acknowledgement {
+    #[serde(default)]
+    keys: Vec<String>,
+    note: Option<String>,
+}
+
+async fn acknowledge(api: Api, Path(name): Path<String>, body: Body) -> Answer {
+    let (keys, note) = match body.is_end_stream() {
+        true => Default::default(),
+        false => body::json(body, api.limits.stall)
+            .await
+            .map(|it: Acknowledgement| (it.keys, it.note))?,
+    };
+    ask(api, Request::Acknowledge { name, keys, note }).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `for`")]
+struct NewSilence {
+    name: Option<String>,
+    r#where: Option<String>,
+    r#for: Span,
+    note: Option<String>,
+}
+
+async fn silence(api: Api, body: Body) -> Result<impl IntoResponse, Refusal> {
+    let NewSilence { name, r#where: condition, r#for: length, note } =
+        body::json(body, api.limits.stall).await?;
+    Ok((StatusCode::CREATED, ask(api, Request::Silence { name, condition, length, note }).await?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OldSilence {
+    name: Option<String>,
+    r#where: Option<String>,
+    note: Option<String>,
+}
+
+async fn unsilence(
+    api: Api,
+    Query(OldSilence { name, r#where, note }): Query<OldSilence>,
+) -> Answer {
+    ask(api, Request::Unsilence { name, condition: r#where, note }).await
 }
 
 #[derive(Deserialize)]

@@ -20,6 +20,7 @@ mod query;
 mod secret;
 mod sensor;
 mod shape;
+pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod unit;
@@ -44,7 +45,7 @@ pub use export::Export;
 pub use feed::{Feed, Field, Format, IdPart, Retained};
 pub use locate::KeyPath;
 pub use name::{NameError, check_name};
-pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Webhook};
+pub use output::{GpioOutput, MqttOutput, OnUnknown, Output, Pace, Webhook};
 pub use pointer::Pointer;
 pub use query::QueryEntry;
 pub use secret::Secret;
@@ -208,6 +209,11 @@ impl Manifest {
     pub fn parse(text: &str, base: &Path) -> Result<Self, ManifestError> {
         let (written, text) = read::<written::Written>(text)?;
         written.check(base, text.clone()).map_err(|mistake| mistake.locate(&text.0))
+    }
+
+    /// What is allowed, but can hardly be meant.
+    pub fn warnings(&self) -> Vec<String> {
+        self.queries.iter().flat_map(|entry| entry.warnings(&entry.query)).collect()
     }
 
     /// The YAML that this was read from.

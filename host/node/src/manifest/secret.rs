@@ -47,15 +47,17 @@ struct Origin {
 #[serde(transparent)]
 pub(super) struct WrittenSecret(TextOr<Origin>);
 
+pub(super) fn web_address(text: &str, path: &KeyPath) -> Result<Url, Mistake> {
+    Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .filter(|url| url.as_str().parse::<Uri>().is_ok())
+        .ok_or_else(|| path.mistake("this is no web address; write it like `https://HOST/PATH`"))
+}
+
 impl WrittenSecret {
     pub(super) fn read_url(self, base: &Path, path: &KeyPath) -> Result<Url, Mistake> {
-        Url::parse(self.read(base, path)?.expose())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .filter(|url| url.as_str().parse::<Uri>().is_ok())
-            .ok_or_else(|| {
-                path.mistake("this is no web address; write it like `https://HOST/PATH`")
-            })
+        web_address(self.read(base, path)?.expose(), path)
     }
 
     pub(super) fn read_token(self, base: &Path, path: &KeyPath) -> Result<Secret, Mistake> {

@@ -27,13 +27,16 @@ pub(crate) enum TopicError {
     Hash,
 }
 
+/// Whether a broker would refuse a topic that holds `c`.
+pub(crate) fn is_forbidden(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u16 >= 0xfffe
+}
+
 fn check_text(text: &str) -> Result<(), TopicError> {
-    let forbidden =
-        |c: char| c.is_control() || matches!(c, '\u{fdd0}'..='\u{fdef}') || c as u16 >= 0xfffe;
     if !(1..=usize::from(u16::MAX)).contains(&text.len()) || text.split('/').count() > MAX_LEVELS {
         return Err(TopicError::Length);
     }
-    if text.contains(forbidden) { Err(TopicError::Control) } else { Ok(()) }
+    if text.contains(is_forbidden) { Err(TopicError::Control) } else { Ok(()) }
 }
 
 /// Checks a topic to publish on.

@@ -8,7 +8,8 @@ use isotherm_core::Time;
 use isotherm_core::engine::{Numbered, Report, State};
 use serde_json::json;
 
-use crate::api::StateChange;
+use crate::api::{Action, StateChange};
+use crate::history::ACTIONS;
 
 pub(super) struct Archived {
     archive: Arc<Archive>,
@@ -32,6 +33,11 @@ impl Archived {
             let text = json!(StateChange { time, report }).to_string();
             self.archive.add_line(query, Line { time, kind: LineKind::State, text });
         }
+    }
+
+    pub(super) fn add_action(&self, action: &Action) {
+        let (time, text) = (action.time, json!(action).to_string());
+        self.archive.add_line(ACTIONS, Line { time, kind: LineKind::Action, text });
     }
 
     /// Nothing is known of a query once it has been removed, or the gateway has stopped.

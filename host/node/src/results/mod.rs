@@ -1,6 +1,7 @@
 //! Where results and states go: the broker, those who watch, outputs, and Home Assistant.
 
 mod acl;
+pub(crate) mod alarms;
 mod archived;
 pub(crate) mod broker;
 mod home_assistant;
@@ -15,7 +16,6 @@ use std::time::Instant;
 use isotherm_core::engine::{Engine, Numbered, Output, Report};
 use isotherm_core::row::Row;
 use isotherm_core::summary::Line;
-use isotherm_hardware::Buses;
 
 use self::archived::Archived;
 use self::broker::OwnBroker;
@@ -47,12 +47,12 @@ impl Results {
         spool: ResultQueue,
         commits: &Commits,
         announcer: Announcer,
-        buses: Buses,
+        outputs: Outputs,
     ) -> Result<Self, Problem> {
         Ok(Self {
             broker: OwnBroker::new(manifest, spool, commits.filters.clone())?,
             archived: Archived::new(commits.archive.clone()),
-            outputs: Outputs::new(buses),
+            outputs,
             logs: BTreeMap::new(),
             node: manifest.node.clone(),
             recorders: Watchers::default(),
@@ -60,8 +60,7 @@ impl Results {
         })
     }
 
-    pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &Engine, now: Instant) {
-        self.broker.notify(self.outputs.configure(manifest, now));
+    pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &Engine) {
         self.announcer.configure(manifest);
         self.greet_home_assistant(engine);
     }
@@ -71,18 +70,18 @@ impl Results {
         self.announcer.messages.as_ref().map(|it| it.filter())
     }
 
-    /// Has the outputs of queries that were active at the last stop tell of their first state.
-    pub(crate) fn resume(&mut self, engine: &Engine) {
-        let active = engine.queries.records().filter(|(_, record)| record.was_active);
-        active.for_each(|(name, _)| self.outputs.was_active(name));
-    }
-
     /// Ends all that followed the `removed` queries, and takes up those that are new.
-    pub(crate) fn follow_queries(&mut self, removed: &[String], engine: &Engine, now: Instant) {
+    pub(crate) fn follow_queries(
+        &mut self,
+        removed: &[String],
+        manifest: &Manifest,
+        engine: &Engine,
+        now: Instant,
+    ) {
+        self.broker.notify(self.outputs.configure(manifest, engine, now));
         for name in removed {
             self.logs.remove(name);
             self.archived.end(name, engine.now());
-            self.broker.notify(self.outputs.follow(name, Report::unknown(engine.now()), now));
             self.withdraw(name);
         }
         for (name, query) in engine.queries.iter() {
@@ -131,6 +130,7 @@ impl Results {
     }
 
     pub(crate) fn add(&mut self, result: &Numbered<'_>) {
+        self.outputs.hear(result);
         if let Some(log) = self.logs.get_mut(result.query) {
             let topic = ["isotherm/", &self.node, "/results/", result.query].concat();
             let line = log.add(result);
@@ -149,9 +149,8 @@ impl Results {
         for (name, report) in &output.states {
             self.archived.add_state(name, *report, engine.now());
             self.broker.notify([state_message(&self.node, name, Some(*report))]);
-            self.broker.notify(self.outputs.follow(name, *report, now));
         }
-        self.outputs.tick(now);
+        self.broker.notify(self.outputs.follow(output, engine, now));
         for arrival in &output.arrivals {
             let row = Row::Reading { reading: arrival.reading, late: false };
             let row = row.named(&engine.sensors.directory);

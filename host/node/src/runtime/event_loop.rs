@@ -124,7 +124,7 @@ async fn close(mut runtime: Runtime) -> Result<(), Problem> {
     if let Some(uplink) = runtime.links.connection.take() {
         uplink.close().await;
     }
-    runtime.results.broker.begin_stop(runtime.results.outputs.on_stop()).await;
+    runtime.results.broker.begin_stop(runtime.results.outputs.stop()).await;
     runtime.results.flush(runtime.commits.reader());
     loop {
         tokio::select! {
@@ -144,8 +144,9 @@ async fn close(mut runtime: Runtime) -> Result<(), Problem> {
     last_events.into_iter().for_each(|event| runtime.on_event(Side::Own, event));
     runtime.end_turn(Duration::ZERO);
     let Runtime { mut engine, mut commits, mut results, exports, .. } = runtime;
+    results.outputs.finish(engine.now()).await;
+    commits.add(results.outputs.save());
     let stored = commits.commit(&mut engine, &mut results.broker.spool, true).wait();
-    results.outputs.close();
     exports.close();
     Ok(stored?)
 }

@@ -36,6 +36,7 @@ use crate::inputs::Inputs;
 use crate::links::{Links, Side};
 use crate::manifest::Manifest;
 use crate::mqtt::Event;
+use crate::results::outputs::{Outputs, over_the_web};
 use crate::results::{Announcer, Results};
 use crate::store::{Changes, Commits, Progress, Receipt, Store};
 
@@ -104,7 +105,9 @@ impl Runtime {
     /// Brings back the queries and their windows, as of the last commit.
     fn open(parts: Parts, sampler: Sampler, handle: WeakHandle) -> Result<Self, Problem> {
         let Parts { manifest, queries, store, buses, wall, ask_control } = parts;
-        let announcer = Announcer::open(&store)?;
+        let (announcer, waker) = (Announcer::open(&store)?, handle.clone());
+        let wake = move || _ = waker.upgrade().map(|runtime| runtime.call(|_| ()));
+        let outputs = Outputs::open(&store, buses, over_the_web(wake))?;
         let (commits, stored, spool) = Commits::open(store, &manifest)?;
         let started = Instant::now();
         let now = Now { time: wall(), uptime: Default::default() };
@@ -119,7 +122,7 @@ impl Runtime {
             ),
             inputs: Inputs::new(sampler),
             links: Links::new(&manifest.node),
-            results: Results::new(&manifest, spool, &commits, announcer, buses)?,
+            results: Results::new(&manifest, spool, &commits, announcer, outputs)?,
             commits,
             exports: Exports::default(),
             problems: Problems::new(started),
@@ -134,7 +137,6 @@ impl Runtime {
         };
         runtime.follow_manifest();
         runtime.set_queries(queries);
-        runtime.results.resume(&runtime.engine);
         runtime.commits.recall(&mut runtime.engine)?;
         Ok(runtime)
     }
@@ -211,8 +213,15 @@ impl Runtime {
         if output.is_second {
             self.problems.log_new(&self.engine, &self.links, self.instant);
             self.results.announcer.save().into_iter().for_each(|it| self.commits.add(it));
+            if self.results.outputs.is_pressing() {
+                self.commits.hurry(self.instant);
+            }
         }
-        self.commits.commit_if_due(&mut self.engine, &mut self.results.broker.spool, self.instant);
+        let spool = &mut self.results.broker.spool;
+        if self.commits.is_due(&self.engine, spool, self.instant) {
+            self.commits.add(self.results.outputs.save());
+            self.commits.commit_routinely(&mut self.engine, spool, self.instant);
+        }
         self.results.flush(self.commits.reader());
 
         let busy = self.instant.elapsed();
@@ -268,7 +277,7 @@ impl Runtime {
         self.engine.sensors.set_broker_down(!self.results.broker.connection.is_online());
         self.inputs.configure(&self.manifest, &mut self.engine);
         self.links.configure(&self.manifest, &mut self.engine);
-        self.results.configure(&self.manifest, &self.engine, self.instant);
+        self.results.configure(&self.manifest, &self.engine);
         self.commits.configure(&self.manifest);
         self.exports.configure(&self.manifest, &self.commits.archive);
         self.subscribe();
@@ -283,7 +292,7 @@ impl Runtime {
 
     fn set_queries(&mut self, queries: BTreeMap<String, Query>) {
         let removed = self.engine.set_queries(queries);
-        self.results.follow_queries(&removed, &self.engine, self.instant);
+        self.results.follow_queries(&removed, &self.manifest, &self.engine, self.instant);
     }
 
     fn on_fault(&mut self, role: Role, Fault { bundle, cause, log }: Fault) {
@@ -328,6 +337,7 @@ impl Runtime {
 
     /// Commits now, without waiting.
     pub(crate) fn commit(&mut self) -> Receipt {
+        self.commits.add(self.results.outputs.save());
         self.commits.commit(&mut self.engine, &mut self.results.broker.spool, false)
     }
 }

@@ -26,7 +26,7 @@ struct Chunk {
 /// `None` removes.
 #[derive(Default)]
 pub(crate) struct Changes {
-    documents: BTreeMap<String, String>,
+    documents: BTreeMap<String, Option<String>>,
     bundles: BTreeMap<Digest, Option<Bundle>>,
     overlay: BTreeMap<String, Option<Vec<u8>>>,
     /// By log and id.
@@ -38,7 +38,11 @@ pub(crate) struct Changes {
 impl Changes {
     pub(crate) fn put(&mut self, key: impl Into<String>, document: &impl Serialize) {
         let json = serde_json::to_string(document).expect("documents have text for keys");
-        self.documents.insert(key.into(), json);
+        self.documents.insert(key.into(), Some(json));
+    }
+
+    pub(crate) fn remove(&mut self, key: String) {
+        self.documents.insert(key, None);
     }
 
     pub(crate) fn set_bundle(&mut self, digest: Digest, bundle: Option<Bundle>) {
@@ -99,7 +103,10 @@ impl Changes {
     fn transact(&self, db: &mut Connection) -> rusqlite::Result<()> {
         let db = db.transaction()?;
         for (key, json) in &self.documents {
-            db.execute("REPLACE INTO documents VALUES (?, ?)", (key, json))?;
+            match json {
+                Some(json) => db.execute("REPLACE INTO documents VALUES (?, ?)", (key, json))?,
+                None => db.execute("DELETE FROM documents WHERE key = ?", [key])?,
+            };
         }
         for (digest, bundle) in &self.bundles {
             let digest = digest.to_string();

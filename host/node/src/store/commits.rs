@@ -126,12 +126,24 @@ impl Commits {
         self.changes.absorb(changes);
     }
 
-    /// When [`Self::commit_if_due`] next has something to do.
+    /// When the next routine commit is due.
     pub(crate) fn deadline(&self) -> Instant {
         self.next
     }
 
-    pub(crate) fn commit_if_due(
+    /// Has the next routine commit come no later than `now`.
+    pub(crate) fn hurry(&mut self, now: Instant) {
+        self.next = self.next.min(now);
+    }
+
+    /// Whether it is time for [`Self::commit_routinely`].
+    pub(crate) fn is_due(&self, engine: &Engine, spool: &ResultQueue, now: Instant) -> bool {
+        let is_pressing =
+            || engine.queries.is_overdrawn() || self.archive.is_pressing() || spool.is_pressing();
+        now >= self.next || self.error.is_none() && is_pressing()
+    }
+
+    pub(crate) fn commit_routinely(
         &mut self,
         engine: &mut Engine,
         spool: &mut ResultQueue,
@@ -141,10 +153,6 @@ impl Commits {
         if is_sound && engine.queries.is_overdrawn() {
             // Should this fail, results go out all the same: a crash brings a new epoch anyway.
             self.commit(engine, spool, false).wait().ok();
-            return;
-        }
-        let is_pressing = is_sound && (self.archive.is_pressing() || spool.is_pressing());
-        if now < self.next && !is_pressing {
             return;
         }
         if self.thread.is_busy() {

@@ -2,6 +2,7 @@
 //!
 //! What an [`Engine`] can tell by itself is public, so that a replay shows just what a gateway would.
 
+mod alarms;
 mod queries;
 mod sensors;
 mod status;
@@ -67,6 +68,7 @@ pub(crate) fn look(
             let log = runtime.results.logs.get(&name).ok_or_else(|| setup.no_such_query(&name))?;
             answer(results(log, after))
         }
+        Request::Alarms => answer(alarms::alarms(&runtime.results.outputs, engine)),
         Request::Bundles => {
             let uses = Vec::from_iter(setup.uses().map(|(role, it)| (role.clone(), it.digest())));
             let view = |it: Listing| BundleView {

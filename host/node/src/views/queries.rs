@@ -20,6 +20,8 @@ use crate::runtime::Runtime;
 
 /// The most rows of an alarm that are listed.
 const MAX_NOTABLE: usize = 1000;
+/// The most reasons for `unknown` that are listed.
+const MAX_REASONS: usize = 8;
 
 /// As much of a query as the engine knows.
 pub fn query((name, running): (&String, &RunningQuery), engine: &Engine) -> QueryView {
@@ -33,6 +35,7 @@ pub fn query((name, running): (&String, &RunningQuery), engine: &Engine) -> Quer
     let mut quantities = Vec::from_iter(terms.into_iter().map(|it| it.quantity));
     quantities.dedup();
     let baseline = shadow.as_ref().map(|shadow| shadow.baseline).unwrap_or_default();
+    let reasons = running.unknown_reasons();
     let in_charge = in_use.as_ref().zip(execution.joiner());
     QueryView {
         name: name.clone(),
@@ -42,7 +45,7 @@ pub fn query((name, running): (&String, &RunningQuery), engine: &Engine) -> Quer
         in_manifest: false,
         state: running.report().map(|report| report.state),
         since: running.report().map(|report| report.since),
-        unknown_reasons: running.unknown_reasons().iter().map(ToString::to_string).collect(),
+        unknown_reasons: reasons.iter().take(MAX_REASONS).map(ToString::to_string).collect(),
         count: running.count(),
         results: numbering.results,
         epoch: numbering.epoch,
@@ -75,8 +78,9 @@ pub(super) fn of_gateway(
     });
     let outputs = runtime.results.outputs.status().into_iter().filter(|it| it.query == *name);
     let outputs = outputs.map(|it| OutputView {
-        name: format!("{} {}", it.kind, it.target),
+        name: it.name,
         on: it.on,
+        waiting: it.waiting,
         failures: it.counts.failures,
         dropped: it.counts.dropped,
         problem: it.counts.problem,
@@ -111,16 +115,15 @@ pub(super) fn explained(mut view: QueryView, running: &RunningQuery, engine: &En
     let Explanation { rows, places, warnings } =
         Explanation::of(&view.name, engine).unwrap_or_default();
     (view.row_meanings, view.places, view.warnings) = (rows, places, warnings);
-    if let Some((view, saved)) = view.rows.as_mut().zip(running.rows(&engine.sensors.directory)) {
-        let (raised, others): (Vec<_>, Vec<_>) =
-            saved.rows().iter().partition(|it| it.raised.is_some());
-        view.notable.extend(raised.into_iter().chain(others).take(MAX_NOTABLE).map(|row| {
-            RowView {
-                key: row.key.iter().map(|it| it.as_deref().map(str::to_owned)).collect(),
-                raised: row.raised,
-                waiting_since: row.waiting_since,
-                doubt: row.doubt.clone(),
-            }
+    if let Some(view) = &mut view.rows {
+        let mut rows = Vec::from_iter(running.rows(&engine.sensors.directory).map(|(row, _)| row));
+        rows.retain(|row| row.raised.or(row.waiting_since).is_some() || row.doubt.is_some());
+        rows.sort_by_key(|row| (row.raised.is_none(), row.key.clone()));
+        view.notable.extend(rows.iter().take(MAX_NOTABLE).map(|row| RowView {
+            key: row.key.iter().map(|it| it.as_deref().map(str::to_owned)).collect(),
+            raised: row.raised,
+            waiting_since: row.waiting_since,
+            doubt: row.doubt.clone(),
         }));
     }
     if let (Some(view), Some(shadow), Some(joiner)) =

@@ -1,5 +1,6 @@
 //! The commands that run a gateway, or talk to a running one.
 
+pub(crate) mod alarm;
 mod apply;
 pub(crate) mod bundle;
 mod follow;

@@ -14,10 +14,11 @@ use crate::engine::ticks::{Beginning, Stride, Ticker, Ticks};
 use crate::join::{Candidate, Joiner, Retired};
 use crate::overlay::Overlay;
 use crate::query::Query;
+use crate::query::summary::Rows;
 use crate::row::{Row, Sink};
 use crate::service::{Configured, Fault};
-use crate::summary::{Saved, Tally};
-use crate::{Arrival, Directory, Execution, Losses, Span, Step, Time};
+use crate::summary::{Cell, Key, RowStatus, Tally};
+use crate::{Arrival, Directory, Execution, Losses, SensorId, Span, Step, Time};
 
 /// For this long after an edit an alarm keeps its state rather than be unknown, while its first
 /// tick is on its way.
@@ -413,9 +414,18 @@ impl RunningQuery {
         Some(self.ticker.as_ref()?.tally(self.execution.summariser()?))
     }
 
-    /// Where an alarm's rows stand, on all gateways.
-    pub fn rows(&self, directory: &Directory) -> Option<Saved> {
-        Some(self.ticker.as_ref()?.rows(self.execution.summariser()?, directory))
+    /// Each row of an alarm, on all gateways, with its present columns if it is raised.
+    pub fn rows(&self, directory: &Directory) -> impl Iterator<Item = (RowStatus, &[Cell])> {
+        let alarm = self.ticker.as_ref().zip(self.execution.summariser());
+        alarm.into_iter().flat_map(|(ticker, summariser)| ticker.rows(summariser, directory))
+    }
+
+    /// The sensors that a row of an alarm is about.
+    pub fn sensors_of(&self, key: &Key, directory: &Directory) -> Vec<SensorId> {
+        match self.execution.summariser() {
+            Some(it) if it.plan().rows != Rows::EachSensor => it.sensors_of(key),
+            _ => key.iter().flatten().filter_map(|id| directory.find_sensor(id)).collect(),
+        }
     }
 
     /// How many matching readings, pairs or phenomena are live, or rows raised.

@@ -19,8 +19,8 @@ fn forget(site: &mut Site, id: &str) {
 
 fn doubts(site: &mut Site, query: &str) -> Vec<String> {
     let engine = site["a"].engine();
-    let rows = engine.queries.get(query).unwrap().rows(&engine.sensors.directory).unwrap();
-    rows.rows().iter().filter_map(|row| row.doubt.clone()).collect()
+    let rows = engine.queries.get(query).unwrap().rows(&engine.sensors.directory);
+    rows.filter_map(|(row, _)| row.doubt).collect()
 }
 
 #[test]
@@ -50,10 +50,7 @@ fn an_acknowledgement_stops_silent_sensors_from_holding_a_row_and_outlives_a_res
     site.add_query("a", "frost", COLDEST);
     site.report(3, &["a dead.t -5", "a cold.t -1"]);
     site.report(10, &["a cold.t -1"]);
-    site.turn("a", |engine| {
-        let query = engine.queries.running.get_mut("frost").unwrap();
-        assert!(query.execution.summariser_mut().unwrap().acknowledge(&Default::default()));
-    });
+    site.turn("a", |engine| engine.acknowledge("frost", &Default::default()));
     site.restart("a");
     site.report(10, &["a cold.t 3"]);
     assert_eq!(site["a"].lines("frost"), ["raise -5.0", "clear 3.0"]);
@@ -188,4 +185,19 @@ fn readings_that_find_no_room_are_counted_and_leave_their_row_in_doubt() {
     site.report(1, &["a another.t -5"]);
     assert!(lost > 0 && site["a"].query("q").losses().overflow == lost + 1);
     assert_eq!(site["a"].story("q").last(), Some(&Unknown));
+}
+
+#[test]
+fn a_row_that_another_gateway_judges_shows_its_present_columns_and_takes_an_acknowledgement() {
+    let mut site = site("a b>a");
+    site.add_query("a", "frost", "ALARM WHEN t < 0 WINDOW 10 s");
+    site.report(5, &["b cold.t -1", "b warm.t 5"]);
+    site.turn("a", |engine| engine.acknowledge("frost", &[Some("cold".into())].into()));
+    site.report(8, &["b cold.t -4", "b warm.t 5"]);
+    let engine = site["a"].engine();
+    let rows = engine.queries.get("frost").unwrap().rows(&engine.sensors.directory);
+    let rows = Vec::from_iter(rows.map(|(row, cells)| {
+        format!("{:?} {} {cells:?}", row.key[0].as_deref().unwrap(), row.acknowledged)
+    }));
+    assert_eq!(rows, [r#""cold" true [Number(-4.0)]"#, r#""warm" false []"#]);
 }

@@ -14,13 +14,15 @@ use crate::engine::sensors::Sensors;
 use crate::overlay::{Overlay, SendError};
 use crate::query::summary::Sharing;
 use crate::query::{Query, parse};
-use crate::summary::{Piece, Saved, Summariser};
+use crate::summary::{Cell, Key, Piece, Saved, Summariser};
 use crate::{Arrival, Directory, Execution, Span, Time};
 
 /// The longest that a share goes without a report.
 pub(super) const KEEPALIVE: Span = Span::from_secs(30);
 /// A report ends with the tick at which it has this many pieces.
 const REPORT_PIECES: usize = 2000;
+/// The present columns of raised rows are worth a report of their own this often.
+const CELLS_EVERY: Span = Span::from_secs(5);
 
 pub(in crate::engine) struct Share {
     pub(in crate::engine) ticker: Ticker,
@@ -42,6 +44,27 @@ struct Told {
     saved: Option<Saved>,
     /// How many rows had been judged when `saved` was last compared.
     judged: u64,
+    /// An alarm's rows, with the columns of those that are raised.
+    cells: BTreeMap<Key, Vec<Cell>>,
+    /// The uptime at which those are next compared, if a row has been judged since.
+    cells_due: Option<Span>,
+}
+
+impl Told {
+    fn changed_cells(
+        &mut self,
+        summariser: &Summariser,
+        directory: &Directory,
+    ) -> Vec<(Key, Option<Vec<Cell>>)> {
+        let rows = summariser.rows(directory).map(|(row, cells)| (row.key, cells.to_vec()));
+        let mut before = std::mem::replace(&mut self.cells, rows.collect());
+        let new =
+            self.cells.iter().filter(|(key, cells)| before.remove(*key).as_ref() != Some(cells));
+        let mut changes =
+            Vec::from_iter(new.map(|(key, cells)| (key.clone(), Some(cells.clone()))));
+        changes.extend(before.into_keys().map(|key| (key, None)));
+        changes
+    }
 }
 
 /// By the gateway that asked, and its name for the query.
@@ -205,6 +228,13 @@ impl Share {
             (is_alarm && has_judged).then(|| summariser.save(directory).without_quiet_sensors());
         let saved = saved.filter(|saved| told.saved.as_ref() != Some(saved));
         let has_news = saved.is_some() || !pieces.is_empty() || is_current != told.is_current;
+        if is_alarm && has_judged {
+            told.cells_due.get_or_insert(now.uptime + CELLS_EVERY);
+        }
+        let are_cells_due = told.cells_due.take_if(|due| has_news || *due <= now.uptime).is_some();
+        let cells =
+            if are_cells_due { told.changed_cells(summariser, directory) } else { Vec::new() };
+        let has_news = has_news || !cells.is_empty();
         if !has_news && (is_alarm || unjudged == told.unjudged) && now.uptime < self.next_report {
             return None;
         }
@@ -212,7 +242,7 @@ impl Share {
         told.saved = saved.clone().or(told.saved.take());
         let (token, number) = (self.token, self.reports);
         (self.reports, self.next_report) = (number + 1, now.uptime + KEEPALIVE);
-        Some(Note::Report(Report { token, number, unjudged, is_current, pieces, saved }))
+        Some(Note::Report(Report { token, number, unjudged, is_current, pieces, saved, cells }))
     }
 }
 

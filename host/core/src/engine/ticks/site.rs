@@ -100,6 +100,11 @@ impl Ticks {
                 }
             }
             Note::Close(token) => self.hosted.close(from, token, overlay),
+            Note::Acknowledge(token, key) => {
+                if let Some(share) = self.hosted.find(from, token) {
+                    share.ticker.acknowledge(&key, &mut share.execution, overlay);
+                }
+            }
             Note::Forget(token, id) => {
                 if let Some((share, sensor)) =
                     self.hosted.find(from, token).zip(sensors.directory.find_sensor(&id))

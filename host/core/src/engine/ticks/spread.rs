@@ -11,8 +11,8 @@ use crate::engine::clock::Now;
 use crate::overlay::{Config, Overlay};
 use crate::query::Query;
 use crate::query::summary::Sharing;
-use crate::summary::{Piece, Saved, Tally};
-use crate::{Span, Time};
+use crate::summary::{Cell, Key, Piece, RowStatus, Saved, Tally};
+use crate::{Directory, Span, Time};
 
 /// While nothing happens to a share, what is stored of it moves on in steps of this.
 const STORED_STEP: i64 = 3_600_000_000;
@@ -37,6 +37,9 @@ pub(super) struct Share {
     pub(super) saved: Saved,
     /// When those last changed.
     changed: Time,
+    /// All of its rows, with the present columns of those that are raised.
+    #[serde(skip)]
+    cells: BTreeMap<Key, Vec<Cell>>,
     #[serde(skip)]
     opening: Option<Opening>,
 }
@@ -79,7 +82,7 @@ pub(super) struct Horizon {
 
 impl Share {
     fn new(unjudged: Time, saved: Saved) -> Self {
-        Self { unjudged, saved, changed: unjudged, opening: None }
+        Self { unjudged, saved, changed: unjudged, cells: BTreeMap::new(), opening: None }
     }
 }
 
@@ -208,7 +211,30 @@ impl Spread {
         if let Some(saved) = report.saved {
             (share.saved, share.changed) = (saved, share.unjudged);
         }
+        if report.number == 0 {
+            share.cells.clear();
+        }
+        for (key, cells) in report.cells {
+            match cells.filter(|_| share.cells.len() < Directory::MAX_SENSORS) {
+                Some(cells) => share.cells.insert(key, cells),
+                None => share.cells.remove(&key),
+            };
+        }
         report.pieces
+    }
+
+    /// Tells the gateway that has raised a row that it is acknowledged.
+    pub(super) fn acknowledge(&mut self, key: &Key, overlay: &mut Overlay) {
+        for (node, share) in &mut self.shares {
+            if let Some(share) = share
+                && share.saved.acknowledge(key)
+            {
+                // A share that is opened again starts from what is saved here.
+                share.opening.take_if(|opening| {
+                    Note::Acknowledge(opening.token, key.clone()).send(overlay, node).is_err()
+                });
+            }
+        }
     }
 
     /// Tells the gateway that judges the sensor `id` to forget it.
@@ -277,12 +303,18 @@ impl Spread {
         }
     }
 
-    /// Adds the rows that other gateways judge to `saved`.
-    pub(super) fn add_rows(&self, saved: &mut Saved) {
-        for (node, share) in self.saved() {
-            let doubt = self.is_absent(node).then(|| format!("gateway `{node}` is out of reach"));
-            saved.absorb(share.saved.clone().doubted(doubt));
-        }
+    /// Each row that another gateway judges, with its columns as last reported.
+    pub(super) fn rows(&self) -> impl Iterator<Item = (RowStatus, &[Cell])> {
+        self.saved().flat_map(|(node, Share { saved, cells, .. })| {
+            let (listed, is_absent) = (saved.rows(), self.is_absent(node));
+            let doubt = is_absent.then(|| format!("gateway `{node}` is out of reach"));
+            let is_quiet = |key: &&Key| listed.binary_search_by(|row| row.key.cmp(key)).is_err();
+            let quiet = cells.keys().filter(is_quiet).cloned().map(RowStatus::quiet);
+            listed.iter().cloned().chain(quiet).map(move |row| {
+                let cells = cells.get(&row.key).map_or(&[][..], Vec::as_slice);
+                (row.doubted(doubt.as_ref()), cells)
+            })
+        })
     }
 
     /// What must outlive a restart. A summary's pieces wait only in memory, so its shares will

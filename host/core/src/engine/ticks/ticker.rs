@@ -13,7 +13,7 @@ use crate::engine::sensors::Sensors;
 use crate::overlay::{Config, Overlay};
 use crate::query::Query;
 use crate::query::summary::Cover;
-use crate::summary::{Line, Saved, Summariser, Tally, With};
+use crate::summary::{Cell, Key, Line, RowStatus, Summariser, Tally, With};
 use crate::{Arrival, Directory, Execution, Reading, SensorId, Span, Time};
 
 /// A line that waits this much longer than the grace for another gateway is late.
@@ -307,11 +307,25 @@ impl Ticker {
         tally
     }
 
-    /// Where an alarm's rows stand, here and elsewhere.
-    pub(in crate::engine) fn rows(&self, summariser: &Summariser, directory: &Directory) -> Saved {
-        let mut saved = summariser.save(directory);
-        self.spread.add_rows(&mut saved);
-        saved
+    /// Each row of an alarm, here and elsewhere, with its present columns if it is raised.
+    pub(in crate::engine) fn rows<'a>(
+        &'a self,
+        summariser: &'a Summariser,
+        directory: &Directory,
+    ) -> impl Iterator<Item = (RowStatus, &'a [Cell])> {
+        summariser.rows(directory).chain(self.spread.rows())
+    }
+
+    /// Acknowledges a raised row, wherever it is judged.
+    pub(in crate::engine) fn acknowledge(
+        &mut self,
+        key: &Key,
+        execution: &mut Execution,
+        overlay: &mut Overlay,
+    ) {
+        if !execution.summariser_mut().is_some_and(|it| it.acknowledge(key)) {
+            self.spread.acknowledge(key, overlay);
+        }
     }
 
     /// Takes `sensor` out, until it reports again.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Time;
 use crate::engine::messages::MessageKind;
 use crate::overlay::{Overlay, SendError};
-use crate::summary::{Piece, Saved};
+use crate::summary::{Cell, Key, Piece, Saved};
 
 /// Comes before each note. A gateway ignores any other, and so passes for one that knows none.
 const VERSION: u8 = 1;
@@ -27,6 +27,8 @@ pub(in crate::engine) enum Note {
     Refuse(Token),
     /// The asker has forgotten this sensor.
     Forget(Token, String),
+    /// Someone has acknowledged this row.
+    Acknowledge(Token, Key),
 }
 
 /// Asks a gateway to run a query on its own sensors, in place of any of the asker's of that name.
@@ -57,6 +59,8 @@ pub(in crate::engine) struct Report {
     pub(super) pieces: Vec<Piece>,
     /// Where an alarm's rows stand, if that has changed.
     pub(super) saved: Option<Saved>,
+    /// The alarm's rows that are new or have other columns, and with none those that have gone.
+    pub(super) cells: Vec<(Key, Option<Vec<Cell>>)>,
 }
 
 impl Note {

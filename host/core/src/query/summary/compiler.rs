@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::call::text;
 use super::names::{Quantities, field, mentions};
-use super::plan::{Aggregate, Measure, Mention, Neighbourhood, Over, Pin, Set, Slots, Statistic};
+use super::plan::{
+    Aggregate, Clause, Measure, Mention, Neighbourhood, Over, Pin, Set, Slots, Statistic,
+};
 use super::program::{Constant, Function, Op, Program, Type, Variable};
 use super::syntax::{AggregateCall, MAX_STEPS, Node, Syntax, mistake};
 use super::types;
@@ -52,6 +54,12 @@ impl<'a> Compiler<'a> {
     pub(super) fn condition(&mut self, node: &Node, within: Within) -> Parsed<Compiled> {
         let (compiled, kind) = self.compile(node, within)?;
         types::expect(Type::Truth, node, kind).map(|()| compiled)
+    }
+
+    /// A whole condition, with the inputs that it reads of a row's own sensors.
+    pub(super) fn clause(&mut self, node: &Node, within: Within) -> Parsed<(Clause, Set)> {
+        let Compiled { program, reads, .. } = self.condition(node, within)?;
+        Ok((Clause { program, text: self.parser.one_line(node.place.clone()) }, reads))
     }
 
     fn spend(&mut self, steps: usize, node: &Node) -> Parsed<()> {

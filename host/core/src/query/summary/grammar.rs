@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
+use super::compiler::Compiler;
 use super::expression::{at_keyword, expression, tag, whole_name};
-use super::plan::{Cover, Moment, Part, Summary};
+use super::names::Quantities;
+use super::plan::{Clause, Cover, Moment, Part, Summary};
 use super::planner::plan;
 use super::syntax::{GroupKey, Item, Lasting, MAX_COLUMNS, MAX_KEYS, MAX_PARTS, Placed, Statement};
+use super::within::Within;
 use crate::query::lexer::{Hyphen, Kind, Name};
 use crate::query::parser::{Parsed, Parser};
 use crate::query::{QueryError, suggest};
@@ -90,6 +93,18 @@ pub(in crate::query) fn last(parser: &mut Parser<'_>, with: Vec<Part>) -> Parsed
     }
     let summary = plan(statement, &with, parser)?;
     Ok(Summary { with, ..summary })
+}
+
+/// Reads a condition on sensors alone, as it would follow `WHERE`.
+pub fn selection(text: &str) -> Result<Clause, QueryError> {
+    let mut parser = Parser::new(text)?;
+    parser.read_hyphens_as(Hyphen::Minus)?;
+    let node = expression(&mut parser, 0)?;
+    if !parser.at_end()? {
+        return Err(parser.expected("`AND`, `OR` or the end"));
+    }
+    let mut compiler = Compiler::new(Quantities { parts: &[], from: None }, &parser);
+    compiler.clause(&node, Within::Where).map(|(clause, _)| clause)
 }
 
 fn statement(parser: &mut Parser<'_>, parts: &[Part]) -> Parsed<Statement> {

@@ -19,6 +19,7 @@ mod types;
 mod value;
 mod within;
 
+pub use grammar::selection;
 pub(super) use grammar::{begins, last, with};
 pub(crate) use plan::{
     Aggregate, Fold, Measure, Mention, Neighbourhood, Over, Set, Slots, Statistic, each,

@@ -195,7 +195,7 @@ pub struct Clause {
 
 impl Clause {
     /// Whether `sensor` passes, if this is a `WHERE`.
-    pub(crate) fn selects(&self, sensor: Sensor<'_>) -> bool {
+    pub fn selects(&self, sensor: Sensor<'_>) -> bool {
         run(&self.program, |variable| Value::of_sensor(variable, sensor)).is_true()
     }
 }

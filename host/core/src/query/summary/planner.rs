@@ -2,7 +2,7 @@
 
 use super::compiler::Compiler;
 use super::names::{Quantities, check_free, default_name, field};
-use super::plan::{Alarm, Clause, Column, Cover, Mention, Part, Rows, Set, Summary, Timing};
+use super::plan::{Alarm, Column, Cover, Mention, Part, Rows, Summary, Timing};
 use super::program::{Op, Variable};
 use super::syntax::{GroupKey, Item, Node, Placed, Statement, Syntax};
 use super::within::Within;
@@ -17,12 +17,7 @@ const ALARM_EVERY: Span = Span::from_secs(1);
 /// The plan of `statement`, which follows `parts` in the text that `parser` reads.
 pub(super) fn plan(statement: Statement, parts: &[Part], parser: &Parser<'_>) -> Parsed<Summary> {
     let mut compiler = Compiler::new(Quantities { parts, from: statement.from }, parser);
-    let clause = |compiler: &mut Compiler<'_>, node: &Node, within| -> Parsed<(Clause, Set)> {
-        let compiled = compiler.condition(node, within)?;
-        let text = parser.one_line(node.place.clone());
-        Ok((Clause { program: compiled.program, text }, compiled.reads))
-    };
-    let selection = statement.selection.as_ref().map(|it| clause(&mut compiler, it, Within::Where));
+    let selection = statement.selection.as_ref().map(|it| compiler.clause(it, Within::Where));
     let selection = selection.transpose()?.map(|(clause, _)| clause);
     let listed = compiler.slots.mentions.iter().filter_map(|mention| match mention {
         Mention::Sensor(id) => Some(id.clone()),
@@ -34,12 +29,12 @@ pub(super) fn plan(statement: Statement, parts: &[Part], parser: &Parser<'_>) ->
         Some(items) => selected(items, &mut compiler)?,
         None => Vec::new(),
     };
-    let having = statement.having.as_ref().map(|it| clause(&mut compiler, it, Within::Row));
+    let having = statement.having.as_ref().map(|it| compiler.clause(it, Within::Row));
     let having = having.transpose()?.map(|(clause, _)| clause);
     let mut alarm = None;
     if let Some((raise, clear)) = &statement.alarm {
-        let (when, reads) = clause(&mut compiler, &raise.condition, Within::Row)?;
-        let until = clear.as_ref().map(|it| clause(&mut compiler, &it.condition, Within::Row));
+        let (when, reads) = compiler.clause(&raise.condition, Within::Row)?;
+        let until = clear.as_ref().map(|it| compiler.clause(&it.condition, Within::Row));
         let (until, more) = until.transpose()?.unzip();
         let clear_after = clear.as_ref().map_or(Span::ZERO, |clear| clear.duration);
         let reads = reads | more.unwrap_or(0);

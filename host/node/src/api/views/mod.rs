@@ -1,5 +1,6 @@
 //! What a gateway tells of itself. Counts run from the start of its process.
 
+mod alarms;
 mod history;
 mod queries;
 mod sensors;
@@ -11,6 +12,7 @@ use isotherm_bundles::{Digest, Listing};
 use isotherm_core::{Build, Span, Time};
 use serde::{Deserialize, Serialize};
 
+pub use self::alarms::*;
 pub use self::history::*;
 pub use self::queries::*;
 pub use self::sensors::*;

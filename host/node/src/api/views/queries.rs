@@ -166,6 +166,9 @@ pub struct OutputView {
     pub name: String,
     /// Whether a pin is on.
     pub on: Option<bool>,
+    /// How many notices a webhook has yet to post.
+    #[serde(default)]
+    pub waiting: usize,
     /// Attempts that failed.
     pub failures: u64,
     /// Changes of state that it never passed on.

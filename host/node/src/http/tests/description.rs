@@ -100,6 +100,7 @@ fn every_view_is_described_field_for_field() {
     assert_describes::<SensorView>("Sensor");
     assert_describes::<Sample>("Sample");
     assert_describes::<QueryView>("Query");
+    assert_describes::<Alarms>("Alarms");
     assert_describes::<BundleView>("Bundle");
     assert_describes::<Imported>("Imported");
     assert_describes::<Site>("Site");

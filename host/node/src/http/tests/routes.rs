@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use isotherm_bundles::Capability;
+use isotherm_core::Span;
 use serde_json::json;
 
 use super::{Limits, Rig, TOKEN, bearer, usual};
@@ -31,6 +32,12 @@ fn every_request_reaches_the_backend_as_it_was_made() {
         Request::Swap { name: odd(), clauses: odd(), shadow: true },
         Request::Promote { name: odd() },
         Request::Cancel { name: odd() },
+        Request::Alarms,
+        Request::Acknowledge { name: odd(), keys: vec![odd(), odd()], note: Some(odd()) },
+        Request::Silence { name: None, condition: Some(odd()), length: Span::DAY, note: None },
+        Request::Unsilence { name: Some(odd()), condition: Some(odd()), note: Some(odd()) },
+        Request::Unsilence { name: None, condition: None, note: None },
+        Request::TestOutputs { name: odd() },
         Request::Bundles,
         Request::Install { packed: packed(), grants: vec![Capability::I2c, Capability::W1] },
         Request::Update { packed: packed(), grants: Vec::new() },

@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
+use isotherm_core::engine::State;
 use isotherm_hardware::{Buses, OutputPin};
 
-use super::{Counts, State};
-use crate::manifest::{GpioOutput, OnUnknown};
+use super::Counts;
+use crate::manifest::GpioOutput;
 
 /// How often a pin that could not be opened is tried again.
 const RETRY: Duration = Duration::from_secs(10);
 
 pub(super) struct Switch {
-    settings: GpioOutput,
+    /// New times or a new `on_unknown` for the same pin make no glitch.
+    pub(super) settings: GpioOutput,
     /// None until it can be opened. It goes back to off when dropped.
     pin: Option<OutputPin>,
     on: bool,
@@ -37,16 +39,10 @@ impl Switch {
         }
     }
 
-    /// Takes new times or a new `on_unknown` for the same pin, without a glitch.
-    pub(super) fn retune(&mut self, settings: GpioOutput) {
-        self.settings = settings;
-    }
-
     pub(super) fn follow(&mut self, state: State, buses: &Buses, now: Instant) {
-        self.wanted = match (state, self.settings.on_unknown) {
-            (State::Active, _) | (State::Unknown, OnUnknown::On) => true,
-            (State::Clear, _) | (State::Unknown, OnUnknown::Off) => false,
-            (State::Unknown, OnUnknown::Hold) => self.on,
+        self.wanted = match state {
+            State::Unknown => self.settings.on_unknown.is_on(self.on),
+            state => state == State::Active,
         };
         self.tick(buses, now);
     }

@@ -1,5 +1,6 @@
 //! `isotherm history`: runs a query over a gateway's past, or writes its readings.
 
+pub(crate) mod actions;
 mod past;
 mod replayer;
 pub(crate) mod results;

@@ -37,19 +37,15 @@ impl Args {
             Past::Stopped(history) => history.said(&self.name, times, kind)?,
         };
         let mut out = BufWriter::new(io::stdout().lock());
-        match (kind, self.format) {
-            (LineKind::Result, format) => {
+        match (self.states, self.format) {
+            (false, format) => {
                 let mut printer = Printer::new(format, &mut out);
                 printer.set_zone(zone.0);
                 said.try_for_each(|line| printer.json_unflushed(&line))
             }
-            (LineKind::State, Format::Jsonl) => {
-                text::write_states(&mut said, text::Format::Jsonl, &mut out)
-            }
-            (LineKind::State, Format::Csv) => {
-                text::write_states(&mut said, text::Format::Csv, &mut out)
-            }
-            (LineKind::State, Format::Table) => states_table(&mut said, &mut out),
+            (true, Format::Jsonl) => text::write_states(&mut said, text::Format::Jsonl, &mut out),
+            (true, Format::Csv) => text::write_states(&mut said, text::Format::Csv, &mut out),
+            (true, Format::Table) => states_table(&mut said, &mut out),
         }?;
         out.flush()?;
         refuse_gaps(said.finish()?)

@@ -107,10 +107,11 @@ fn fragment(fragment: &FragmentView) -> String {
     format!("{terms}: sent to {towards}, runs at {place}, on sensors of {sources}")
 }
 
-fn output(OutputView { name, on, failures, dropped, problem }: &OutputView) -> String {
+fn output(OutputView { name, on, waiting, failures, dropped, problem }: &OutputView) -> String {
     let level = on.map(|on| if on { "on" } else { "off" }.to_owned());
-    let losses = [("failures", *failures), ("changes dropped", *dropped)];
-    let losses = (*failures > 0 || *dropped > 0).then(|| tally(losses));
+    let losses =
+        [("waiting", *waiting as u64), ("failures", *failures), ("changes dropped", *dropped)];
+    let losses = losses.iter().any(|&(_, count)| count > 0).then(|| tally(losses));
     let parts = [Some(name.clone()), level, losses, problem.clone()];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

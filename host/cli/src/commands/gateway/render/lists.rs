@@ -8,7 +8,7 @@ use super::{Shown, duration};
 use crate::table::Table;
 use crate::terminal;
 
-const BLANK: &str = "-";
+pub(super) const BLANK: &str = "-";
 
 pub(super) fn queries(queries: &[QueryView]) -> Shown {
     let mut table = Table::headed(["name", "state", "live", "results", "from", "query"]);
@@ -91,7 +91,11 @@ fn traffic(LinkView { readings_sent, readings_received, spool, .. }: &LinkView) 
     format!("{readings_received} in, {readings_sent} out, {} waiting", spool.messages)
 }
 
-fn list<const N: usize>(table: &Table<N>, remarks: &[String], none: Option<&str>) -> Shown {
+pub(super) fn list<const N: usize>(
+    table: &Table<N>,
+    remarks: &[String],
+    none: Option<&str>,
+) -> Shown {
     if let Some(none) = none {
         return Shown { notes: vec![none.to_owned()], ..Shown::default() };
     }
@@ -101,7 +105,7 @@ fn list<const N: usize>(table: &Table<N>, remarks: &[String], none: Option<&str>
 }
 
 /// Seven digits are more than any sensor has, and hide the noise of arithmetic.
-fn figure(value: f64) -> String {
+pub(super) fn figure(value: f64) -> String {
     match value as f32 {
         short if short.is_normal() => short.to_string(),
         _ if value == 0.0 => "0".to_owned(),

@@ -1,5 +1,6 @@
 //! The one place where a gateway's reply becomes text.
 
+mod alarms;
 mod explain;
 mod lists;
 mod status;
@@ -10,6 +11,7 @@ use isotherm_node::api::{Done, Request};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(super) use self::alarms::key;
 use crate::failure::{Failure, Outcome};
 use crate::format::Format;
 use crate::terminal;
@@ -40,6 +42,7 @@ pub(super) fn reply(request: &Request, reply: Value, format: Format) -> Outcome<
     Ok(match (format, request) {
         (Format::Table, Request::Status) => status::show(&view(reply)?).into(),
         (Format::Table, Request::Explain { .. }) => explain::show(&view(reply)?).into(),
+        (Format::Table, Request::Alarms) => alarms::show(&view(reply)?),
         (Format::Table, Request::Site) => lists::site(&view(reply)?),
         (Format::Table, Request::Queries) => lists::queries(&view::<Vec<_>>(reply)?),
         (Format::Table, Request::Sensors) => lists::sensors(&view::<Vec<_>>(reply)?),
