@@ -79,7 +79,7 @@ queries:
         wait_until(&format!("{expected:?} for {block}"), || {
             let mut told = machines.payloads(&format!("isotherm/wind/{block}"));
             told.dedup();
-            told.ends_with(expected)
+            Vec::from_iter(told.iter().map(String::as_str)).ends_with(expected)
         });
     };
     let alarm = |site: &Chain| site.barn.ask::<Alarms>(Request::Alarms).alarms.remove(0);

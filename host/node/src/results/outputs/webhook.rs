@@ -86,9 +86,10 @@ impl Poster {
         }
         let (waiting, is_alarm) = (&mut self.memory.waiting, scene.voice.vocabulary.is_alarm);
         let before = waiting.len();
-        let repeated = notices.iter().filter(|it| it.event == Event::Repeat).map(|it| &it.row);
-        let repeated = foldhash::HashSet::from_iter(repeated);
-        waiting.retain(|old| old.event != Event::Repeat || !repeated.contains(&old.row));
+        // Anything newer of its row outdates a repeat.
+        let newer = notices.iter().filter(|it| it.event.has_row()).map(|it| &it.row);
+        let newer = foldhash::HashSet::from_iter(newer);
+        waiting.retain(|old| old.event != Event::Repeat || !newer.contains(&old.row));
         let outdated = before - waiting.len();
         if let Some(gather) = pace.gather.max(is_alarm.then_some(ONE_TICK)) {
             let until = scene.instant + Duration::from(gather);

@@ -131,7 +131,7 @@ fn a_night_without_internet_and_a_restart_lose_nothing_and_end_in_one_post() {
         bench.run(60, "5 5 -2");
         bench.restart(3600);
         bench.run(20, "5 5 -3");
-        assert_eq!(bench.gateway().outputs.status()[0].waiting, 5);
+        assert_eq!(bench.gateway().outputs.status()[0].waiting, 4);
         bench.posts();
         bench.answer_with(answer(200));
         bench.acknowledge();
