@@ -52,12 +52,12 @@ fn tutorial(language: &str) -> String {
 
 #[test]
 fn a_new_bundle_of_each_kind_passes_its_own_test_and_conforms() {
-    for kind in ["similarity", "join", "operator", "driver"] {
+    for kind in ["similarity", "join", "operator", "decoder", "driver"] {
         let desk = Desk::new();
         desk.isotherm(&format!("bundle new --kind {kind}")).ok();
         assert!(desk.run(Command::new(env!("CARGO")), "test --lib").ok().contains("1 passed"));
         let report = desk.isotherm("bundle test").ok();
-        assert!(report.lines().count() >= 4 && !report.contains("FAIL"), "{report}");
+        assert!(report.lines().count() >= 2 && !report.contains("FAIL"), "{report}");
         let component = String::from_utf8_lossy(&desk.read("bundle.wasm")).into_owned();
         for place in [desk.0.path(), &root(), Path::new("registry/src")] {
             assert!(!component.contains(place.to_str().unwrap()), "it holds {place:?}");
@@ -111,6 +111,69 @@ fn a_new_bundle_replaces_no_file_and_takes_no_odd_name() {
     assert!(desk.isotherm("bundle new --kind join").refused().contains("bundle.yaml exists"));
     assert_eq!(desk.read("bundle.yaml"), b"mine");
     assert_eq!(fs::read_dir(&desk.0).unwrap().count(), 1);
+}
+
+#[test]
+fn a_new_script_of_each_kind_conforms_and_its_mistakes_are_refused_with_their_lines() {
+    let desk = Desk::new();
+    for kind in ["similarity", "operator", "decoder"] {
+        desk.isotherm(&format!("bundle new {kind} --kind {kind} --language js")).ok();
+        assert_eq!(fs::read_dir(desk.0.path().join(kind)).unwrap().count(), 2);
+        desk.isotherm(&format!("bundle test {kind}")).ok();
+    }
+    assert!(
+        desk.isotherm("bundle new --kind join --language js")
+            .refused()
+            .contains("cannot be a script")
+    );
+    desk.isotherm("bundle pack operator -o small.bundle").ok();
+    assert!(desk.read("small.bundle").len() < 1000);
+
+    desk.write("operator/main.js", "\u{feff}function process(r) {\r\n  return r +;\r\n}");
+    for command in [
+        "check operator",
+        "check operator/main.js",
+        "check operator/bundle.yaml",
+        "bundle pack operator",
+    ] {
+        assert!(desk.isotherm(command).refused().contains("main.js:2"), "{command}");
+    }
+}
+
+#[test]
+fn replay_tries_operators_on_a_file_with_a_state_for_each_sensor() {
+    let desk = Desk::new();
+    desk.isotherm("bundle new total --kind operator --language js").ok();
+    desk.write("total/main.js", "const process = (r) => ({quantity: 'total', value: (state.sum = (state.sum ?? 0) + r.value)})");
+    desk.write("rain.csv", "time,a,b\n2025-01-01,1,10\n2025-01-02,2,20\n");
+    let replay = "replay rain.csv --quantity rain --operator calibrate(scale=2) --operator total";
+    let lines = desk.isotherm(replay).ok();
+    assert_eq!(
+        Vec::from_iter(lines.lines().skip(1).map(|it| &it[21..])),
+        ["a,total,2", "b,total,20", "a,total,6", "b,total,60"]
+    );
+    let wet = desk
+        .isotherm(replay)
+        .args(["--format=jsonl", "--query", "SELECT * FROM total WHERE value > 20"])
+        .ok();
+    assert_eq!(wet.lines().count(), 1);
+}
+
+#[test]
+fn the_example_in_c_builds_conforms_and_runs() {
+    let desk = Desk::new();
+    for name in ["bundle.yaml", "operator.c", "Makefile"] {
+        desk.write(name, fs::read(root().join("examples/c-operator").join(name)).unwrap());
+    }
+    desk.run(Command::new("make"), "module.wasm").ok();
+    desk.isotherm("bundle test").ok();
+    desk.write("damp.csv", "time,a\n2025-01-01,99\n2025-01-02,101.5\n");
+    let lines =
+        desk.isotherm("replay damp.csv --quantity humidity --operator .(ceiling=99.5)").ok();
+    assert_eq!(
+        Vec::from_iter(lines.lines().skip(1).map(|it| &it[21..])),
+        ["a,humidity,99", "a,humidity,99.5"]
+    );
 }
 
 #[test]

@@ -7,15 +7,17 @@ mod mqtt;
 mod process;
 mod relay;
 mod replay;
+mod script;
 
 use anyhow::Result;
 
 type Comparison = fn() -> Result<()>;
 
-const COMPARISONS: [(&str, Comparison); 6] = [
+const COMPARISONS: [(&str, Comparison); 7] = [
     ("replay", replay::beside_duckdb),
     ("scale", replay::at_scale),
     ("relay", relay::compare),
+    ("script", script::compare),
     ("footprint", footprint::measure),
     ("archive", archive::measure),
     ("month", month::compare),

@@ -15,15 +15,15 @@ use crate::{median, verdict};
 /// The argument that makes this program the bare loop.
 pub(crate) const BARE_LOOP: &str = "--bare-loop";
 
-const INPUT: &str = "bench/probe";
-const OUTPUT: &str = "isotherm/bench/results/hot";
+pub(crate) const INPUT: &str = "bench/probe";
+pub(crate) const OUTPUT: &str = "isotherm/bench/results/hot";
 const PER_SECOND: u32 = 10_000;
 const ROUNDS: usize = 3;
 const WARM_UP_S: u32 = 3;
 const MEASURED_S: u32 = 10;
 
-struct Figures {
-    cpu_us: f64,
+pub(crate) struct Figures {
+    pub(crate) cpu_us: f64,
     p50_ms: f64,
     p99_ms: f64,
     resident_mib: f64,
@@ -31,22 +31,28 @@ struct Figures {
 
 type Contender = fn(&Broker) -> Result<Server>;
 
-pub(crate) fn compare() -> Result<()> {
-    let contenders: [(&str, Contender); 3] =
-        [("Isotherm", gateway), ("Node-RED", node_red), ("bare loop", bare)];
-    let mut rounds: [Vec<Figures>; 3] = Default::default();
+/// The middle figures of each, over alternating rounds.
+pub(crate) fn race<const N: usize>(contenders: [(&str, Contender); N]) -> Result<[Figures; N]> {
+    let mut rounds: [Vec<Figures>; N] = std::array::from_fn(|_| Vec::new());
     for _ in 0..ROUNDS {
         for ((name, start), rounds) in contenders.iter().zip(&mut rounds) {
             rounds.push(measure(*start).context(*name)?);
         }
     }
-    let [ours, red, bare] = [0, 1, 2].map(|n| {
+    Ok(std::array::from_fn(|n| {
         let of = |figure: fn(&Figures) -> f64| median(rounds[n].iter().map(figure).collect());
         let [cpu_us, p50_ms, p99_ms] = [of(|it| it.cpu_us), of(|it| it.p50_ms), of(|it| it.p99_ms)];
         let (name, resident_mib) = (contenders[n].0, of(|it| it.resident_mib));
-        println!("  {name:<10} {cpu_us:5.1} µs a message, p50 {p50_ms:.2} ms, p99 {p99_ms:.2} ms, {resident_mib:.0} MiB");
+        println!(
+            "  {name:<10} {cpu_us:5.1} µs a message, p50 {p50_ms:.2} ms, p99 {p99_ms:.2} ms, {resident_mib:.0} MiB"
+        );
         Figures { cpu_us, p50_ms, p99_ms, resident_mib }
-    });
+    }))
+}
+
+pub(crate) fn compare() -> Result<()> {
+    let [ours, red, bare] =
+        race([("Isotherm", gateway), ("Node-RED", built_in_nodes), ("bare loop", bare)])?;
     verdict("CPU over Node-RED's", ours.cpu_us / red.cpu_us, 0.5);
     verdict("CPU over the bare loop's", ours.cpu_us / bare.cpu_us, 1.4);
     verdict("p99 latency over Node-RED's", ours.p99_ms / red.p99_ms, 1.0);
@@ -73,7 +79,7 @@ fn measure(start: Contender) -> Result<Figures> {
 }
 
 /// A message that passes carries its number in its value.
-fn payload(number: u32) -> String {
+pub(crate) fn payload(number: u32) -> String {
     let temperature = if number.is_multiple_of(10) { f64::from(100 + number) } else { 21.5 };
     format!(r#"{{"temperature":{temperature:.1},"humidity":48.2,"battery":97,"linkquality":120}}"#)
 }
@@ -116,20 +122,28 @@ fn gateway(broker: &Broker) -> Result<Server> {
     ))
 }
 
-/// Its built-in nodes, which are quicker than a function node.
-fn node_red(broker: &Broker) -> Result<Server> {
-    let flow = json!([
-        {"id": "tab", "type": "tab"},
-        {"id": "broker", "type": "mqtt-broker", "broker": "127.0.0.1", "port": broker.port,
-         "protocolVersion": 4, "keepalive": 60, "cleansession": true, "autoConnect": true},
-        {"id": "in", "z": "tab", "type": "mqtt in", "topic": INPUT, "qos": "0", "datatype": "json",
-         "broker": "broker", "wires": [["filter"]]},
-        {"id": "filter", "z": "tab", "type": "switch", "property": "payload.temperature", "propertyType": "msg",
-         "rules": [{"t": "gt", "v": "30", "vt": "num"}], "outputs": 1, "wires": [["shape"]]},
-        {"id": "shape", "z": "tab", "type": "change", "wires": [["out"]],
-         "rules": [{"t": "move", "p": "payload.temperature", "pt": "msg", "to": "payload.value", "tot": "msg"}]},
-        {"id": "out", "z": "tab", "type": "mqtt out", "topic": OUTPUT, "qos": "0", "broker": "broker"},
-    ]);
+/// These are quicker than a function node.
+fn built_in_nodes(broker: &Broker) -> Result<Server> {
+    let nodes = [
+        json!({"id": "filter", "z": "tab", "type": "switch", "property": "payload.temperature", "propertyType": "msg",
+         "rules": [{"t": "gt", "v": "30", "vt": "num"}], "outputs": 1, "wires": [["shape"]]}),
+        json!({"id": "shape", "z": "tab", "type": "change", "wires": [["out"]],
+         "rules": [{"t": "move", "p": "payload.temperature", "pt": "msg", "to": "payload.value", "tot": "msg"}]}),
+    ];
+    node_red(broker, &nodes)
+}
+
+/// `nodes` begin with one called `filter`, and end with a wire to `out`.
+pub(crate) fn node_red(broker: &Broker, nodes: &[Value]) -> Result<Server> {
+    let ends = [
+        json!({"id": "tab", "type": "tab"}),
+        json!({"id": "broker", "type": "mqtt-broker", "broker": "127.0.0.1", "port": broker.port,
+         "protocolVersion": 4, "keepalive": 60, "cleansession": true, "autoConnect": true}),
+        json!({"id": "in", "z": "tab", "type": "mqtt in", "topic": INPUT, "qos": "0", "datatype": "json",
+         "broker": "broker", "wires": [["filter"]]}),
+        json!({"id": "out", "z": "tab", "type": "mqtt out", "topic": OUTPUT, "qos": "0", "broker": "broker"}),
+    ];
+    let flow = json!([&ends, nodes].concat());
     let folder = broker.folder.path();
     std::fs::write(folder.join("flows.json"), flow.to_string())?;
     let settings = json!({"uiHost": "127.0.0.1", "uiPort": free_port(), "httpAdminRoot": false, "telemetry": {"enabled": false}});

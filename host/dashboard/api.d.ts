@@ -69,7 +69,7 @@ declare namespace Api {
     reason: string,
     log: Array<string>,
     rolled_back: boolean, };
-  type Kind = "driver" | "operator" | "similarity" | "join";
+  type Kind = "driver" | "operator" | "similarity" | "join" | "decoder";
   type Latest = {
     value: number,
     time: Time,

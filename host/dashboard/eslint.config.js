@@ -7,6 +7,7 @@ const MARKUP = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe",
 
 export default [
   js.configs.recommended,
+  { files: ["prelude.js"], languageOptions: { sourceType: "script" } },
   {
     files: ["page/**/*.js"],
     languageOptions: { globals: globals.browser },

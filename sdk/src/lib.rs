@@ -1,4 +1,4 @@
-//! Write Isotherm bundles in Rust: joins, similarities, operators and drivers.
+//! Write Isotherm bundles in Rust: joins, similarities, operators, decoders and drivers.
 //!
 //! A bundle is one type that implements one trait, and one line that exports it. The traits are
 //! plain Rust, so `cargo test` runs them natively; only a build for `wasm32-unknown-unknown` holds
@@ -27,6 +27,7 @@
 //! ```
 
 mod abi;
+pub mod decoder;
 pub mod driver;
 mod error;
 mod instance;

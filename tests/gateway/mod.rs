@@ -10,6 +10,7 @@ mod faults;
 pub(crate) mod harness;
 mod manifests;
 mod restarts;
+mod scripts;
 mod store;
 mod summaries;
 mod swaps;

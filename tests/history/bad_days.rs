@@ -21,11 +21,15 @@ fn a_kill_loses_only_what_was_not_committed_and_a_routine_commit_leaves_sqlite_a
         wait_until("a commit", || rig.node.status().history_bytes > before);
         fs::read(rig.node.path("state/isotherm.db-wal")).unwrap()
     };
-    let [_, second, third] = [1.0, 2.0, 3.0].map(feed);
-    assert!(second == third);
+    // The first commits also have the new sensor.
+    let (mut fed, mut before) = (Vec::new(), Vec::new());
+    wait_until("a commit without SQLite", || {
+        fed.push(fed.len() as f64);
+        std::mem::replace(&mut before, feed(fed[fed.len() - 1])) == before
+    });
     rig.node.kill();
     rig.node.start();
-    assert_eq!(values(&rig.node, &[]), [1.0, 2.0, 3.0]);
+    assert_eq!(values(&rig.node, &[]), fed);
     assert_eq!(rig.node.status().problems, [""; 0]);
 }
 

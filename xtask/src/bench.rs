@@ -11,10 +11,11 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
-const COMPARISONS: [(&str, &str); 10] = [
+const COMPARISONS: [(&str, &str); 11] = [
     ("replay", "peers"),
     ("scale", "peers"),
     ("relay", "peers"),
+    ("script", "peers"),
     ("footprint", "peers"),
     ("archive", "peers"),
     ("month", "peers"),
@@ -34,7 +35,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     if is_wanted("replay") {
         install_duckdb(&rivals.join("duckdb"))?;
     }
-    if is_wanted("relay") {
+    if is_wanted("relay") || is_wanted("script") {
         install_node_red(&rivals.join("node-red"))?;
     }
     let path = path(&rivals)?;

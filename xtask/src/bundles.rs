@@ -11,6 +11,8 @@ use crate::root;
 
 /// The group of plugins that only tests install.
 const FIXTURES: &str = "fixtures";
+/// The plugin that is no bundle, but runs those that are scripts, and the folder of its interface.
+const ENGINE: (&str, &str) = ("plugins/engines/javascript", "host/bundles/script");
 const SOURCES_DIGEST: &str = "sources.sha256";
 
 /// Builds the plugins named, or all of them.
@@ -18,7 +20,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     let mut plugins = Plugin::all()?;
     if let Some(name) = names.iter().find(|&name| !plugins.iter().any(|it| it.name == *name)) {
         let known: Vec<_> = plugins.iter().map(|plugin| plugin.name.as_str()).collect();
-        bail!("there is no plugin `{name}` with a bundle.yaml; there are: {}", known.join(", "));
+        bail!("there is no plugin `{name}`; there are: {}", known.join(", "));
     }
     plugins.retain(|plugin| names.is_empty() || names.contains(&plugin.name));
     build(&plugins, Plugin::committed)
@@ -27,7 +29,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
 /// Builds the standard bundles under `out`, leaving the checkout alone, and gives their folders.
 pub(crate) fn build_afresh(out: &Path) -> Result<Vec<PathBuf>> {
     let mut plugins = Plugin::all()?;
-    plugins.retain(|plugin| plugin.fixtures().is_none());
+    plugins.retain(|plugin| plugin.fixtures().is_none() && !plugin.is_engine());
     let destination = |plugin: &Plugin| out.join(&plugin.name);
     build(&plugins, destination)?;
     Ok(plugins.iter().map(destination).collect())
@@ -35,6 +37,9 @@ pub(crate) fn build_afresh(out: &Path) -> Result<Vec<PathBuf>> {
 
 fn build(plugins: &[Plugin], destination: impl Fn(&Plugin) -> PathBuf) -> Result<()> {
     let toolchain = Toolchain::set_up()?;
+    if plugins.iter().any(Plugin::is_engine) {
+        crate::programs::set_up_clang()?;
+    }
     // Another compiler may do this build, so it must not share a folder with the host's.
     let target_dir = root().join("target/bundles");
     for plugin in plugins {
@@ -42,15 +47,17 @@ fn build(plugins: &[Plugin], destination: impl Fn(&Plugin) -> PathBuf) -> Result
         let component = toolchain.build(&plugin.folder, Some(&target_dir))?;
         let out = destination(plugin);
         fs::create_dir_all(&out).with_context(|| format!("cannot create {}", out.display()))?;
-        write_if_changed(&out.join("bundle.wasm"), &component)?;
-        write_if_changed(&out.join("bundle.yaml"), &read(&plugin.folder.join("bundle.yaml"))?)?;
+        write_if_changed(&out.join(plugin.component()), &component)?;
+        if !plugin.is_engine() {
+            write_if_changed(&out.join("bundle.yaml"), &read(&plugin.folder.join("bundle.yaml"))?)?;
+        }
         write_if_changed(&out.join(SOURCES_DIGEST), sources.as_bytes())?;
         eprintln!("{:>12} {} ({} KiB)", "Built", plugin.name, component.len().div_ceil(1024));
     }
     Ok(())
 }
 
-/// A folder `plugins/GROUP/NAME` that has a `bundle.yaml`.
+/// A folder `plugins/GROUP/NAME` that has a `bundle.yaml`, or the engine.
 struct Plugin {
     name: String,
     folder: PathBuf,
@@ -60,7 +67,10 @@ impl Plugin {
     fn all() -> Result<Vec<Self>> {
         let manifests = files(&root().join("plugins"))?;
         let plugin = |manifest: PathBuf| {
-            let folder = manifest.parent().filter(|_| manifest.ends_with("bundle.yaml"))?;
+            let folder = manifest.parent().filter(|_| {
+                manifest.ends_with("bundle.yaml")
+                    || manifest.ends_with(format!("{}/Cargo.toml", ENGINE.0))
+            })?;
             Some(Self { name: folder.file_name()?.to_str()?.to_owned(), folder: folder.to_owned() })
         };
         let plugins: Vec<_> = manifests.into_iter().filter_map(plugin).collect();
@@ -73,16 +83,28 @@ impl Plugin {
         self.folder.parent().filter(|group| group.ends_with(FIXTURES))
     }
 
+    fn is_engine(&self) -> bool {
+        self.folder.ends_with(ENGINE.0)
+    }
+
+    fn component(&self) -> &str {
+        if self.is_engine() { "engine.wasm" } else { "bundle.wasm" }
+    }
+
     fn committed(&self) -> PathBuf {
+        if self.is_engine() {
+            return root().join(ENGINE.1);
+        }
         let parent = self.fixtures().map_or("host/bundles/standard", |_| "tests/fixtures");
         root().join(parent).join(&self.name)
     }
 
-    /// Covers the plugin's own files and the SDK's. Fixtures share code, so theirs covers them all.
+    /// Covers the plugin's own files and its interface's. Fixtures share code, so theirs covers them all.
     fn sources_digest(&self) -> Result<String> {
         let own = self.fixtures().unwrap_or(&self.folder);
         let mut hasher = Sha256::new();
-        for path in [files(own)?, files(&root().join("sdk"))?].concat() {
+        let interface = root().join(if self.is_engine() { ENGINE.1 } else { "sdk" });
+        for path in [files(own)?, files(&interface)?].concat() {
             let kind = path.extension().and_then(|extension| extension.to_str());
             if matches!(kind, Some("rs" | "toml" | "wit" | "yaml")) {
                 hasher.update(path.strip_prefix(root())?.as_os_str().as_encoded_bytes());
@@ -149,7 +171,7 @@ mod tests {
     #[test]
     fn committed_components_hold_no_paths_of_the_machine_that_built_them() {
         for plugin in Plugin::all().unwrap() {
-            let bytes = read(&plugin.committed().join("bundle.wasm")).unwrap();
+            let bytes = read(&plugin.committed().join(plugin.component())).unwrap();
             let text = String::from_utf8_lossy(&bytes);
             for path in ["/home/", "/root/", "/Users/", "/.cargo/", "registry/src/"] {
                 assert!(!text.contains(path), "{} holds `{path}`", plugin.name);

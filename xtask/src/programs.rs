@@ -25,9 +25,14 @@ const NEEDS: &[Need] = &[
     Need { programs: &["faketime"], debian: &["faketime"], conda: &[] },
     Need { programs: &["influxd"], debian: &["influxdb"], conda: &[] },
     Need { programs: &["victoria-metrics"], debian: &["victoria-metrics"], conda: &[] },
+    CLANG,
     // The driver finds the browser by itself, under whichever name it has.
     Need { programs: &["chromedriver"], debian: &["chromium", "chromium-driver"], conda: &[] },
 ];
+
+/// It compiles C to WASM: the JavaScript engine, and the example of an operator in C.
+const CLANG: Need =
+    Need { programs: &["clang", "wasm-ld", "make"], debian: &["clang", "lld", "make"], conda: &[] };
 
 const PYTHON: Need = Need { programs: &["python3"], debian: &["python3-venv"], conda: &[] };
 
@@ -49,6 +54,15 @@ pub(crate) fn set_up() -> Result<OsString> {
     }
     install_python_packages()?;
     Ok(env::join_paths(folders)?)
+}
+
+pub(crate) fn set_up_clang() -> Result<()> {
+    let is_there = || Command::new("clang").arg("--version").output().is_ok();
+    ensure!(
+        is_there() || CLANG.install_from_debian(),
+        "the JavaScript engine is built with clang; on Debian, run `sudo apt-get install clang`"
+    );
+    Ok(())
 }
 
 /// Gives the tests a Python of their own. Its copy of the requirements says what it has.

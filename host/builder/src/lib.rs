@@ -9,6 +9,7 @@ use std::process::Stdio;
 use std::{env, fs, io};
 
 pub use toolchain::Toolchain;
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -27,8 +28,8 @@ pub enum BuildError {
     /// Cargo has printed why.
     #[error("the crate in {} does not compile", .0.display())]
     Compile(PathBuf),
-    /// The module is not what the SDK's export macros make.
-    #[error("cannot make a component of the crate in {}: {}", .0.display(), .1)]
+    /// The module is not what its interface asks for.
+    #[error("cannot make a component of the module in {}: {}", .0.display(), .1)]
     Encode(PathBuf, String),
 }
 
@@ -55,10 +56,7 @@ impl Toolchain {
         let output = cargo.stderr(Stdio::inherit()).output()?;
         let module = module_path(&output.stdout).filter(|_| output.status.success());
         let module = fs::read(module.ok_or_else(|| BuildError::Compile(folder.to_owned()))?)?;
-        wit_component::ComponentEncoder::default()
-            .module(&module)
-            .and_then(|encoder| encoder.validate(true).encode())
-            .map_err(|error| BuildError::Encode(folder.to_owned(), format!("{error:#}")))
+        encode(&module).map_err(|error| BuildError::Encode(folder.to_owned(), format!("{error:#}")))
     }
 
     /// Panic messages name source files. The workspace's own are relative; the rest are remapped,
@@ -77,6 +75,27 @@ impl Toolchain {
         let remaps = prefixes.into_iter().chain(registries).filter_map(remap);
         remaps.chain(["-Ctarget-feature=+simd128".to_owned()]).collect()
     }
+}
+
+/// Makes a component of the core `module` from `folder`, which exports `world` of the package in `wit`.
+pub fn wrap(
+    folder: &Path,
+    mut module: Vec<u8>,
+    wit: &str,
+    world: &str,
+) -> Result<Vec<u8>, BuildError> {
+    let mut resolve = wit_parser::Resolve::default();
+    let mut wrap = || {
+        let package = resolve.push_str("bundle.wit", wit)?;
+        let world = resolve.select_world(&[package], Some(world))?;
+        embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+        encode(&module)
+    };
+    wrap().map_err(|error| BuildError::Encode(folder.to_owned(), format!("{error:#}")))
+}
+
+fn encode(module: &[u8]) -> anyhow::Result<Vec<u8>> {
+    ComponentEncoder::default().module(module)?.validate(true).encode()
 }
 
 /// Finds the module among cargo's messages, of which the last artifact is the crate's own.

@@ -44,6 +44,13 @@ impl Binding {
         Ok(Self { bundle: bundle.clone(), values: Arc::new(values) })
     }
 
+    /// With the parameters that have defaults, and no others.
+    pub(crate) fn of_defaults(bundle: &Bundle) -> Self {
+        let parameters = bundle.manifest().parameters.iter();
+        let values = parameters.filter_map(|(name, it)| Some((name.clone(), it.default.clone()?)));
+        Self { bundle: bundle.clone(), values: Arc::new(values.collect()) }
+    }
+
     /// The bundle that it runs.
     pub fn bundle(&self) -> &Bundle {
         &self.bundle

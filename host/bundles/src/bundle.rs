@@ -1,4 +1,4 @@
-//! A bundle: a manifest and a component, from a folder or a packed file.
+//! A bundle: a manifest and a component or a script, from a folder or a packed file.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use isotherm_core::Build;
+use isotherm_files::read_text;
 
 use crate::digest::digest_of;
 use crate::packed::{self, Packed, Seal};
@@ -28,7 +29,8 @@ pub struct Bundle {
 pub(crate) struct Contents {
     yaml: String,
     manifest: Manifest,
-    component: Cow<'static, [u8]>,
+    /// The component, or the script's text.
+    code: Cow<'static, [u8]>,
     digest: Digest,
 }
 
@@ -48,6 +50,9 @@ pub enum BundleError {
     /// The code is over the limit for a component.
     #[error("bundle.wasm is larger than {} MiB", Bundle::MAX_COMPONENT >> 20)]
     TooLarge,
+    /// The script is over its limit, or is in another encoding.
+    #[error("its script is not UTF-8 text of at most {} MiB", Bundle::MAX_SCRIPT >> 20)]
+    NotScript,
     /// The bytes do not start as a packed bundle does.
     #[error("this is not a packed bundle; give a bundle's folder, or `isotherm bundle pack` it")]
     NotPacked,
@@ -88,47 +93,56 @@ impl Bundle {
     pub const COMPONENT: &str = "bundle.wasm";
     /// The largest component, in bytes.
     pub(crate) const MAX_COMPONENT: usize = 16 << 20;
+    /// The largest script, in bytes.
+    const MAX_SCRIPT: usize = 1 << 20;
     /// The largest packed bundle, in bytes.
     pub const MAX_PACKED: usize = Self::MAX_COMPONENT + Manifest::MAX_BYTES + packed::MAX_FRAMING;
 
     /// An unsigned bundle, from the contents of its two files.
-    pub fn new(yaml: &[u8], component: &[u8]) -> Result<Self, BundleError> {
-        Self::holding(yaml, component.to_vec().into())
+    pub fn new(yaml: &[u8], code: &[u8]) -> Result<Self, BundleError> {
+        Self::holding(yaml, code.to_vec().into())
     }
 
     /// As [`Self::new`], with no copy of a component that is in the binary.
-    pub(crate) fn holding(yaml: &[u8], component: Cow<'static, [u8]>) -> Result<Self, BundleError> {
-        let yaml = str::from_utf8(yaml).map_err(|_| BundleError::Encoding)?;
-        let manifest = Manifest::parse(yaml).map_err(|error| {
-            let line = 1 + yaml[..error.place.start].matches('\n').count();
-            BundleError::Manifest { line, error }
-        })?;
-        if component.len() > Self::MAX_COMPONENT {
+    pub(crate) fn holding(yaml: &[u8], code: Cow<'static, [u8]>) -> Result<Self, BundleError> {
+        let (yaml, manifest) = parse(yaml)?;
+        if manifest.script.is_some() {
+            let script = str::from_utf8(&code).ok().filter(|it| it.len() <= Self::MAX_SCRIPT);
+            script.ok_or(BundleError::NotScript)?;
+        } else if code.len() > Self::MAX_COMPONENT {
             return Err(BundleError::TooLarge);
-        }
-        if !component.starts_with(COMPONENT_HEADER) {
+        } else if !code.starts_with(COMPONENT_HEADER) {
             return Err(BundleError::NotComponent);
         }
-        let digest = digest_of(&[yaml.as_bytes(), &component]);
-        let contents = Contents { yaml: yaml.into(), manifest, component, digest };
+        let digest = digest_of(&[yaml.as_bytes(), &code]);
+        let contents = Contents { yaml: yaml.into(), manifest, code, digest };
         Ok(Self { contents: Arc::new(contents), seal: None })
     }
 
     /// Reads a bundle's folder, or a packed file.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        let bundle = if path.is_dir() {
-            let (manifest, component) = (path.join(Self::MANIFEST), path.join(Self::COMPONENT));
-            if !manifest.exists() {
-                return Err(OpenError::NoManifest(path.to_owned()));
+        let invalid = |error| OpenError::Invalid(path.to_owned(), error);
+        if !path.is_dir() {
+            return Self::unpack(&read(path)?).map_err(invalid);
+        }
+        let ((yaml, manifest), component) =
+            (Self::read_manifest(path)?, path.join(Self::COMPONENT));
+        let code = match manifest.script.map(|file| path.join(file)) {
+            Some(file) => {
+                read_text(&file, Self::MAX_SCRIPT).map_err(|it| OpenError::Read(file, it))?.into()
             }
-            if !component.exists() {
-                return Err(OpenError::NotBuilt(path.to_owned()));
-            }
-            Self::new(&read(&manifest)?, &read(&component)?)
-        } else {
-            Self::unpack(&read(path)?)
+            None if component.exists() => read(&component)?,
+            None => return Err(OpenError::NotBuilt(path.to_owned())),
         };
-        bundle.map_err(|error| OpenError::Invalid(path.to_owned(), error))
+        Self::holding(&yaml, code.into()).map_err(invalid)
+    }
+
+    /// The `bundle.yaml` in `folder`, as it is and as it is understood.
+    pub(crate) fn read_manifest(folder: &Path) -> Result<(Vec<u8>, Manifest), OpenError> {
+        let file = Some(folder.join(Self::MANIFEST)).filter(|file| file.exists());
+        let yaml = read(&file.ok_or_else(|| OpenError::NoManifest(folder.to_owned()))?)?;
+        let (_, manifest) = parse(&yaml).map_err(|it| OpenError::Invalid(folder.to_owned(), it))?;
+        Ok((yaml, manifest))
     }
 
     /// Reads what [`Self::pack`] gave, and refuses it if any byte has changed.
@@ -145,7 +159,7 @@ impl Bundle {
 
     /// The bundle as one file, with its signature.
     pub fn pack(&self) -> Vec<u8> {
-        let Contents { yaml, component, digest, .. } = &*self.contents;
+        let Contents { yaml, code: component, digest, .. } = &*self.contents;
         Packed { yaml: yaml.as_bytes(), component, digest: *digest, seal: self.seal }.encode()
     }
 
@@ -179,14 +193,29 @@ impl Bundle {
         self.seal.map(|seal| seal.signer)
     }
 
+    /// Its component, unless it has a [script](Self::script).
     pub(crate) fn component(&self) -> &[u8] {
-        &self.contents.component
+        &self.contents.code
+    }
+
+    /// The name and the text of its script, if it has one.
+    pub(crate) fn script(&self) -> Option<(&str, &str)> {
+        Some((self.manifest().script.as_ref()?, str::from_utf8(&self.contents.code).ok()?))
     }
 
     /// Tells later whether any clone of this bundle is left.
     pub(crate) fn downgrade(&self) -> Weak<Contents> {
         Arc::downgrade(&self.contents)
     }
+}
+
+fn parse(yaml: &[u8]) -> Result<(&str, Manifest), BundleError> {
+    let yaml = str::from_utf8(yaml).map_err(|_| BundleError::Encoding)?;
+    let manifest = Manifest::parse(yaml).map_err(|error| {
+        let line = 1 + yaml[..error.place.start].matches('\n').count();
+        BundleError::Manifest { line, error }
+    })?;
+    Ok((yaml, manifest))
 }
 
 /// Reads just enough to tell that a file is too large.

@@ -45,7 +45,7 @@ pub(crate) fn join_query(clauses: &str) -> (JoinQuery, String) {
 
 /// Reads a call such as `near@1(reach = 2)`.
 pub(crate) fn call(text: &str) -> Call {
-    join_query(&format!("SIMILARITY {text}")).0.similarity
+    isotherm_core::query::parse_call(text).unwrap()
 }
 
 pub(crate) fn bind(bundle: &Bundle, arguments: &str) -> Binding {

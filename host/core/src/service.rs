@@ -3,9 +3,12 @@
 //! Implementations only carry calls across the sandbox. Whether an answer makes sense is checked
 //! by the caller, which knows the window.
 
-use crate::{Build, SensorId, Time};
+use foldhash::HashMap;
 
-/// Why a call to a bundle gave no usable answer. The instance must not be called again.
+use crate::{Build, Directory, Reading, SensorId, Time};
+
+/// Why a call to a bundle gave no usable answer. Unless that is an
+/// [exception](Cause::Exception), the instance must not be called again.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("bundle `{bundle}` {cause}")]
 pub struct Fault {
@@ -23,6 +26,9 @@ pub enum Cause {
     /// It panicked, or did something that WASM forbids.
     #[error("trapped: {0}")]
     Trap(String),
+    /// It is a script, and threw this. Alone among causes it leaves the instance whole.
+    #[error("threw {0}")]
+    Exception(String),
     /// A call outlasted its deadline.
     #[error("overran its deadline of {0}")]
     Deadline(crate::Span),
@@ -92,6 +98,22 @@ pub trait Join: Service {
 pub trait Operator: Service {
     /// Gives what goes on, and when to be called next even if nothing arrives.
     fn process(&mut self, now: Time, samples: &Samples) -> Result<(Samples, Option<Time>), Fault>;
+
+    /// The most readings to give it at once.
+    fn batch(&self) -> usize {
+        1024
+    }
+}
+
+/// Turns MQTT messages into JSON.
+pub trait Decoder: Service {
+    /// Gives a record or a list of them, or else why it rejects the message.
+    fn decode(
+        &mut self,
+        now: Time,
+        topic: &str,
+        payload: &[u8],
+    ) -> Result<Result<String, String>, Fault>;
 }
 
 /// A bundle with its parameters. Two are equal when they run the same code with the same values.
@@ -172,6 +194,43 @@ pub struct Samples {
     pub quantity: Vec<u32>,
     pub time: Vec<i64>,
     pub value: Vec<f64>,
+}
+
+impl Samples {
+    /// These readings, as an operator is given them.
+    pub fn of<'a>(readings: impl Iterator<Item = &'a Reading>, directory: &Directory) -> Self {
+        let (mut samples, mut numbers) = (Self::default(), HashMap::default());
+        let mut number = |name| {
+            *numbers.entry(name).or_insert_with(|| {
+                samples.names.push(str::to_owned(name));
+                samples.names.len() as u32 - 1
+            })
+        };
+        for reading in readings {
+            samples.sensor.push(number(directory.name(reading.sensor)));
+            samples.quantity.push(number(directory.quantity(reading.quantity)));
+            samples.time.push(reading.time.micros());
+            samples.value.push(reading.value);
+        }
+        samples
+    }
+
+    /// Turns checked columns back into readings, and gives how many a full directory has refused.
+    pub fn append_to(&self, out: &mut Vec<Reading>, directory: &mut Directory) -> u64 {
+        let mut lost = 0;
+        for (row, &value) in self.value.iter().enumerate() {
+            let name = |column: &[u32]| &self.names[column[row] as usize];
+            let time = Time::from_micros(self.time[row]);
+            match (
+                directory.find_sensor(name(&self.sensor)),
+                directory.add_quantity(name(&self.quantity)),
+            ) {
+                (Some(sensor), Ok(quantity)) => out.push(Reading { sensor, quantity, time, value }),
+                _ => lost += 1,
+            }
+        }
+        lost
+    }
 }
 
 /// Feedback from the tracker.

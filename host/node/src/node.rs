@@ -13,10 +13,12 @@ use tokio::sync::{oneshot, watch};
 use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
 use crate::control::remote;
 use crate::control::setup::{Decisions, Setup};
-use crate::control::{Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare};
+use crate::control::{
+    Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare, prepare_quickly,
+};
 use crate::history::{History, Replayer};
 use crate::manifest::Manifest;
-use crate::runtime::{Parts, Runtime, RuntimeHandle, Wall};
+use crate::runtime::{Need, Parts, Runtime, RuntimeHandle, Wall};
 use crate::store::Store;
 use crate::views;
 
@@ -90,12 +92,18 @@ impl Node {
         let source = ManifestFile { folder: base, text: file.text().to_owned() };
         let manifest = source.choose(file, &mut decisions)?;
         let setup = Setup::new(manifest, stored.clone(), decisions)?.start_probations();
-        let prepared = prepare(&sandbox, &setup, None);
+        let (prepared, slow) = prepare_quickly(&sandbox, &setup);
         refuse_mistakes(&setup, &prepared)?;
 
         let (manifest, queries) = (setup.manifest.clone(), setup.queries());
         let (shown, setup) = watch::channel(setup);
         let (control, inbox) = ControlHandle::new(setup);
+        if !slow.is_empty() {
+            tracing::info!(
+                "the JavaScript engine is being compiled, once; messages for scripts wait"
+            );
+        }
+        slow.into_iter().for_each(|role| drop(control.send(Job::Need(Need::Restart(role)))));
         let of_engine = control.clone();
         let ask_control = Box::new(move |need| drop(of_engine.send(Job::Need(need))));
         let parts = Parts { manifest, queries, store, buses, wall, ask_control };

@@ -2,6 +2,7 @@
 //!
 //! Its inputs are seeded, so a failure comes back the same way every time.
 
+mod decoder;
 mod driver;
 mod join;
 mod operator;
@@ -54,6 +55,7 @@ pub fn check(
         return Ok(vec![Check { rule: "loads", outcome: Err(error.into()) }]);
     }
     let rules = match bundle.manifest().kind {
+        Kind::Decoder => decoder::RULES,
         Kind::Driver => driver::RULES,
         Kind::Join => join::RULES,
         Kind::Operator => operator::RULES,

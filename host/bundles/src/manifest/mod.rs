@@ -38,6 +38,20 @@ pub enum Kind {
     Similarity,
     /// Finds the pairs that arrivals form.
     Join,
+    /// Turns an MQTT message into JSON records.
+    Decoder,
+}
+
+impl Kind {
+    /// What a script of this kind must define; none if it cannot be a script.
+    pub fn function(self) -> Option<&'static str> {
+        match self {
+            Self::Operator => Some("process"),
+            Self::Decoder => Some("decode"),
+            Self::Similarity => Some("measure"),
+            Self::Driver | Self::Join => None,
+        }
+    }
 }
 
 /// Something outside the sandbox that a driver may be granted.
@@ -68,9 +82,12 @@ pub struct Manifest {
     pub version: Version,
     /// Its job.
     pub kind: Kind,
-    /// The major version of the WIT package that it was built against.
-    #[serde(deserialize_with = "abi")]
-    pub abi: u32,
+    /// The major version of the WIT package that it was built against. A script needs none.
+    #[serde(default, deserialize_with = "abi")]
+    pub abi: Option<u32>,
+    /// The file of JavaScript that it has in place of a component.
+    #[serde(default, deserialize_with = "script")]
+    pub script: Option<String>,
     /// What it does, for users.
     #[serde(default)]
     pub description: String,
@@ -136,7 +153,9 @@ impl Manifest {
     /// The most memory that one instance may hold, in bytes.
     pub fn memory(&self) -> u64 {
         self.limits.memory.unwrap_or(match self.kind {
-            Kind::Driver | Kind::Operator => 16 * MIB,
+            // All the entries that use a script share one instance.
+            _ if self.script.is_some() => 64 * MIB,
+            Kind::Driver | Kind::Operator | Kind::Decoder => 16 * MIB,
             Kind::Similarity => 64 * MIB,
             Kind::Join => 256 * MIB,
         })
@@ -149,6 +168,15 @@ impl Manifest {
 
     /// The rules that span several keys. An error comes with the key to point at.
     fn check(&self) -> Result<(), (&str, String)> {
+        if self.abi.is_none() && self.script.is_none() {
+            return Err(("kind", "it needs `abi: 1` for a component, or `script: main.js`".into()));
+        }
+        if self.script.is_some() && self.kind.function().is_none() {
+            return Err((
+                "script",
+                "only an operator, a decoder or a similarity can be a script".into(),
+            ));
+        }
         if self.kind != Kind::Driver && !self.capabilities.is_empty() {
             return Err(("capabilities", "only a driver may ask for capabilities".into()));
         }
@@ -228,9 +256,9 @@ fn version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Version, D::Err
     })
 }
 
-fn abi<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+fn abi<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
     scalar(deserializer, |text| {
-        text.parse().ok().filter(|abi| SUPPORTED_ABI.contains(abi)).ok_or_else(|| {
+        text.parse().ok().filter(|abi| SUPPORTED_ABI.contains(abi)).map(Some).ok_or_else(|| {
             let supported: Vec<_> = SUPPORTED_ABI.map(|abi| abi.to_string()).collect();
             format!(
                 "this Isotherm runs ABI {}, not `{text}`; upgrade it, or build the bundle with \
@@ -238,6 +266,20 @@ fn abi<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
                 supported.join(" or ")
             )
         })
+    })
+}
+
+fn script<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    scalar(deserializer, |text| {
+        let name = text.strip_prefix("./").unwrap_or(text);
+        match name.ends_with(".js")
+            && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+        {
+            true => Ok(Some(name.to_owned())),
+            false => {
+                Err(format!("`{text}` is not a script beside bundle.yaml; name it like main.js"))
+            }
+        }
     })
 }
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use crate::Digest;
 use crate::digest::digest_of;
-use crate::{Bundle, Digest};
 
 /// Past this many bytes, the oldest files go.
 const MAX_BYTES: u64 = 64 << 20;
@@ -24,26 +24,39 @@ pub(super) struct Cache {
     folder: PathBuf,
 }
 
+fn key(engine: &Engine, digest: Digest) -> Digest {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    digest_of(&[&digest.0, &settings.finish().to_le_bytes()])
+}
+
 impl Cache {
     pub(super) fn new(folder: &Path) -> Self {
         Self { folder: folder.to_owned() }
     }
 
     #[expect(unsafe_code, reason = "loading native code cannot be checked")]
-    pub(super) fn compile(&self, engine: &Engine, bundle: &Bundle) -> wasmtime::Result<Component> {
-        let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let key = digest_of(&[&bundle.digest().0, &settings.finish().to_le_bytes()]);
+    pub(super) fn compile(
+        &self,
+        engine: &Engine,
+        (digest, component): (Digest, &[u8]),
+    ) -> wasmtime::Result<Component> {
+        let key = key(engine, digest);
         if let Some(component) = self.load(engine, key) {
             return Ok(component);
         }
         // An engine that has compiled keeps megabytes of scratch space, so a twin does that.
-        let code = Engine::new(engine.config())?.precompile_component(bundle.component())?;
+        let code = Engine::new(engine.config())?.precompile_component(component)?;
         if let Err(error) = self.store(key, &code) {
             tracing::debug!("cannot keep compiled code in {}: {error}", self.folder.display());
         }
         // SAFETY: these bytes are fresh from `precompile_component`.
         unsafe { Component::deserialize(engine, code) }
+    }
+
+    /// Whether it seems to have this code.
+    pub(super) fn has(&self, engine: &Engine, digest: Digest) -> bool {
+        self.path(key(engine, digest)).exists()
     }
 
     #[expect(unsafe_code, reason = "loading native code cannot be checked")]
@@ -103,11 +116,13 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::fixture::hollow;
+    use crate::fixture::EMPTY;
+
+    const CODE: (Digest, &[u8]) = (Digest([1; 32]), EMPTY);
 
     /// Compiles a bundle with a cache in `folder`, and gives the name and inode of its file there.
     fn compile(folder: &Path) -> (PathBuf, u64) {
-        Cache::new(folder).compile(&Engine::default(), &hollow("near@1.0.0", "")).unwrap();
+        Cache::new(folder).compile(&Engine::default(), CODE).unwrap();
         let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
         let file = files.max_by_key(|file| file.file_name().len()).unwrap();
         (file.path(), file.metadata().unwrap().ino())
@@ -136,10 +151,10 @@ mod tests {
     #[test]
     fn writers_that_race_leave_one_file() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, bundle) = (Cache::new(folder.path()), hollow("near@1.0.0", ""));
+        let cache = Cache::new(folder.path());
         std::thread::scope(|scope| {
             for _ in 0..8 {
-                scope.spawn(|| cache.compile(&Engine::default(), &bundle).unwrap());
+                scope.spawn(|| cache.compile(&Engine::default(), CODE).unwrap());
             }
         });
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
@@ -149,7 +164,7 @@ mod tests {
     fn a_folder_that_cannot_be_made_does_no_harm() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let cache = Cache::new(&file.path().join("below"));
-        assert!(cache.compile(&Engine::default(), &hollow("near@1.0.0", "")).is_ok());
+        assert!(cache.compile(&Engine::default(), CODE).is_ok());
     }
 
     #[test]

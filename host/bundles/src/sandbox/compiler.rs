@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
 
-use super::StartError;
 use super::cache::Cache;
 use super::per_bundle::PerBundle;
 use super::ticker::Ticker;
+use super::{StartError, script};
 use crate::text::printable;
 use crate::{Bundle, Kind};
 
@@ -26,9 +26,13 @@ pub(super) enum Reservation {
 }
 
 impl Reservation {
-    /// Only joins spend long enough in their own loops to repay a large one.
+    /// Only joins and the engine of scripts spend long enough in their own loops to repay a large one.
     pub(super) fn first_for(bundle: &Bundle) -> Self {
-        if bundle.manifest().kind == Kind::Join { Self::Large } else { Self::Small }
+        if bundle.manifest().kind == Kind::Join || bundle.manifest().script.is_some() {
+            Self::Large
+        } else {
+            Self::Small
+        }
     }
 
     fn config(self) -> Config {
@@ -60,11 +64,18 @@ pub(super) struct Compiler {
     cache: Option<Cache>,
     runtimes: Twice<Runtime>,
     code: PerBundle<Twice<Component>>,
+    /// The engine that runs every script.
+    of_scripts: Twice<Component>,
 }
 
 impl Compiler {
     pub(super) fn new(cache: Option<Cache>) -> Self {
-        Self { cache, runtimes: Twice::default(), code: PerBundle::default() }
+        Self {
+            cache,
+            runtimes: Twice::default(),
+            code: PerBundle::default(),
+            of_scripts: Twice::default(),
+        }
     }
 
     pub(super) fn runtime(
@@ -83,18 +94,34 @@ impl Compiler {
         runtime.as_ref().map_err(failed)
     }
 
+    /// Whether `bundle` is a script, and the engine has yet to be compiled.
+    pub(super) fn is_slow(&self, bundle: &Bundle) -> bool {
+        let reservation = Reservation::first_for(bundle);
+        let is_cached = || {
+            let both = self.cache.as_ref().zip(self.runtime(bundle, reservation).ok());
+            both.is_some_and(|(cache, runtime)| cache.has(&runtime.engine, script::engine().0))
+        };
+        let is_compiled = self.of_scripts[reservation as usize].get().is_some();
+        bundle.manifest().script.is_some() && !is_compiled && !is_cached()
+    }
+
     pub(super) fn compile(
         &self,
         bundle: &Bundle,
         reservation: Reservation,
     ) -> Result<Component, StartError> {
         let engine = &self.runtime(bundle, reservation)?.engine;
-        let slots = self.code.of(bundle);
-        // Only those who want this very bundle wait for it here.
+        let own = self.code.of(bundle);
+        let slots = if bundle.manifest().script.is_some() { &self.of_scripts } else { &*own };
+        // Only those who want this very code wait for it here.
         let code = slots[reservation as usize].get_or_init(|| {
+            let code @ (_, bytes) = match bundle.manifest().script {
+                Some(_) => script::engine(),
+                None => (bundle.digest(), bundle.component()),
+            };
             let component = match &self.cache {
-                Some(cache) => cache.compile(engine, bundle),
-                None => Component::from_binary(engine, bundle.component()),
+                Some(cache) => cache.compile(engine, code),
+                None => Component::from_binary(engine, bytes),
             };
             component.map_err(|error| printable(&format!("{error:#}")))
         });

@@ -18,7 +18,7 @@ use crate::text::printable;
 pub(crate) struct Host<T> {
     pub(crate) devices: T,
     pub(super) log: Log,
-    limits: Limits,
+    pub(super) limits: Limits,
 }
 
 /// A live instance, whose exports are `G`.
@@ -57,7 +57,9 @@ impl Sandbox {
         let reservation = if large.is_some() { Reservation::Large } else { Reservation::Small };
         let runtime = self.compiler.runtime(bundle, reservation)?;
         let component = self.compiler.compile(bundle, reservation)?;
-        v1::check_shape(&component, bundle.manifest().kind).map_err(invalid)?;
+        if bundle.manifest().script.is_none() {
+            v1::check_shape(&component, bundle.manifest().kind).map_err(invalid)?;
+        }
 
         let mut linker = Linker::new(&runtime.engine);
         v1::link_log(&mut linker).and_then(|()| link(&mut linker)).map_err(mismatch)?;
@@ -118,6 +120,11 @@ impl<G, T> Instance<G, T> {
     /// Its latest log lines, oldest first.
     pub(crate) fn log_lines(&self) -> Vec<String> {
         self.cell.store.data().log.lines()
+    }
+
+    /// Whether its latest call used up its time.
+    pub(super) fn is_overdue(&self) -> bool {
+        self.cell.store.data().limits.is_overdue()
     }
 
     pub(super) fn log(&mut self) -> &mut Log {

@@ -24,12 +24,19 @@ static LARGE_RESERVATIONS: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct Limits {
     memory: u64,
     deadline: Span,
+    /// The engine of scripts ends an overdue call by itself, and is given this long to do so.
+    grace: Span,
     spent: Span,
 }
 
 impl Limits {
     pub(super) fn of(manifest: &Manifest) -> Self {
-        Self { memory: manifest.memory(), deadline: manifest.deadline(), spent: Span::ZERO }
+        let grace = if manifest.script.is_some() { Span::from_millis(200) } else { Span::ZERO };
+        Self { memory: manifest.memory(), deadline: manifest.deadline(), grace, spent: Span::ZERO }
+    }
+
+    pub(super) fn is_overdue(&self) -> bool {
+        self.spent > self.deadline
     }
 
     pub(super) fn begin_call(&mut self) {
@@ -39,7 +46,7 @@ impl Limits {
     /// A guest that is kept off the processor for many ticks sees only one of them, so a stalled
     /// machine does not make a sound bundle overrun.
     pub(super) fn tick(&mut self) -> wasmtime::Result<UpdateDeadline> {
-        if self.spent >= self.deadline {
+        if self.spent >= self.deadline + self.grace {
             return Err(Cause::Deadline(self.deadline).into());
         }
         self.spent = self.spent + TICK;

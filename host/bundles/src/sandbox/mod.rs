@@ -7,6 +7,7 @@ mod limits;
 mod log;
 mod per_bundle;
 mod samples;
+mod script;
 mod ticker;
 pub(crate) mod v1;
 
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 use isotherm_core::engine::Successor;
 use isotherm_core::query::JoinQuery;
-use isotherm_core::service::{Fault, Join, Operator, Similarity, Strategies};
+use isotherm_core::service::{Decoder, Fault, Join, Operator, Similarity, Strategies};
 use isotherm_core::{Build, Span};
 
 use self::cache::Cache;
@@ -24,6 +25,7 @@ use self::compiler::{Compiler, Reservation};
 pub(crate) use self::instance::{Host, Instance};
 use self::log::Lines;
 use self::per_bundle::PerBundle;
+use self::script::Script;
 use crate::{Binding, Bundle, Digest};
 
 /// The major versions of the WIT package that this host runs. Each has its own module here.
@@ -36,6 +38,7 @@ pub(crate) const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
 pub struct Sandbox {
     compiler: Arc<Compiler>,
     logs: Arc<PerBundle<Lines>>,
+    engines: Arc<PerBundle<script::Shared>>,
 }
 
 /// Why a bundle did not start.
@@ -84,7 +87,11 @@ pub(crate) struct Setting {
 impl Sandbox {
     /// A sandbox that keeps compiled code in the folder `cache`, for as long as that works.
     pub fn new(cache: Option<&Path>) -> Self {
-        Self { compiler: Arc::new(Compiler::new(cache.map(Cache::new))), logs: Arc::default() }
+        Self {
+            compiler: Arc::new(Compiler::new(cache.map(Cache::new))),
+            logs: Arc::default(),
+            engines: Arc::default(),
+        }
     }
 
     /// The cache for commands that have no state folder: `~/.cache/isotherm/compiled`.
@@ -128,13 +135,32 @@ impl Sandbox {
 
     /// Starts an operator. Its answers are checked before they are handed on.
     pub fn operator(&self, binding: &Binding) -> Result<Box<dyn Operator>, StartError> {
-        Ok(Box::new(samples::Checked::new(v1::operator::start(self, binding)?)))
+        Ok(match binding.bundle().manifest().script {
+            Some(_) => Box::new(samples::Checked::new(Script::start(self, binding)?)),
+            None => Box::new(samples::Checked::new(v1::operator::start(self, binding)?)),
+        })
+    }
+
+    /// Starts a decoder.
+    pub fn decoder(&self, binding: &Binding) -> Result<Box<dyn Decoder>, StartError> {
+        Ok(match binding.bundle().manifest().script {
+            Some(_) => Box::new(Script::start(self, binding)?),
+            None => Box::new(v1::decoder::start(self, binding)?),
+        })
+    }
+
+    /// Whether starting `bundle` would first compile the engine of scripts, which takes seconds.
+    pub fn is_slow_to_start(&self, bundle: &Bundle) -> bool {
+        self.compiler.is_slow(bundle)
     }
 
     /// Compiles a bundle and checks that it exports what its kind must, without starting it.
     ///
     /// What a driver imports is checked when it starts, against what it is wired to.
     pub fn verify(&self, bundle: &Bundle) -> Result<(), StartError> {
+        if bundle.manifest().script.is_some() {
+            return Script::verify(self, bundle);
+        }
         let component = self.compiler.compile(bundle, Reservation::first_for(bundle))?;
         v1::check_shape(&component, bundle.manifest().kind)
             .map_err(|reason| StartError::Invalid { bundle: bundle.build(), reason })
@@ -151,7 +177,10 @@ impl Sandbox {
         binding: &Binding,
         window: Span,
     ) -> Result<(Box<dyn Similarity>, bool), StartError> {
-        v1::similarity::start(self, binding, window)
+        match binding.bundle().manifest().script {
+            Some(_) => Ok((Box::new(Script::start(self, binding)?), false)),
+            None => v1::similarity::start(self, binding, window),
+        }
     }
 
     pub(crate) fn join(

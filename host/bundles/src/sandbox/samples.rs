@@ -59,6 +59,10 @@ impl<O: Operator> Operator for Checked<O> {
         }
         Ok((samples, wake))
     }
+
+    fn batch(&self) -> usize {
+        self.operator.batch()
+    }
 }
 
 impl Known {

@@ -34,6 +34,7 @@ impl Args {
     pub(crate) fn run(self) -> Outcome {
         let is_unbuilt = self.file.is_dir() && !self.file.join(Bundle::COMPONENT).exists();
         let verdict = match extension(&self.file).as_str() {
+            "js" => bundle(folder_of(&self.file))?,
             _ if is_unbuilt => text(&self.file.join(Bundle::MANIFEST), &self.bundles)?,
             _ if self.file.is_dir() => bundle(&self.file)?,
             "bundle" => bundle(&self.file)?,
@@ -52,6 +53,9 @@ fn text(path: &Path, bundles: &[PathBuf]) -> Outcome<String> {
             let manifest = isotherm_bundles::Manifest::parse(&text).map_err(|error| {
                 Failure::in_text(&name, &text, error.place, error.message, None)
             })?;
+            if manifest.script.is_some() && path.ends_with(Bundle::MANIFEST) {
+                return bundle(folder_of(path));
+            }
             Ok(format!("a valid manifest of the {} `{}`", manifest.kind, manifest.name))
         }
         Content::Query => {
@@ -100,6 +104,10 @@ fn content(path: &Path, text: &str) -> Content {
 fn key(line: &str) -> Option<&str> {
     let key = line.split_once(':')?.0.trim_end().trim_matches(['"', '\'']);
     key.chars().all(|c| c.is_ascii_alphabetic() || c == '_').then_some(key)
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 fn extension(path: &Path) -> String {

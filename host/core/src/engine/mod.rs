@@ -63,10 +63,10 @@ use self::ticks::{Hosted, Note, Ticks};
 pub use self::ticks::{Spread, TickSettings, Ticker, WarmUp, Work};
 use crate::feedback::Reader;
 use crate::intake::Origin;
-use crate::join::Retired;
+use crate::join::{Joiner, Retired};
 use crate::overlay::{Overlay, SendError};
 use crate::query::Query;
-use crate::service::Fault;
+use crate::service::{Fault, Service};
 use crate::summary::Key;
 use crate::{Arrival, Directory, Reading, SensorId, Span, Time};
 
@@ -495,6 +495,25 @@ impl Engine {
         self.inputs.install((entry, *index), operator).map(|()| None)
     }
 
+    /// The instances that have a role's state, each with its bundle's name.
+    pub fn services(&mut self, role: &Role) -> Vec<(&str, &mut dyn Service)> {
+        match role {
+            Role::Query(name) => {
+                let joiner =
+                    self.queries.running.get_mut(name).and_then(|it| it.execution.joiner_mut());
+                joiner.map(Joiner::services).unwrap_or_default()
+            }
+            Role::Operator(id, index) => {
+                let found =
+                    self.sensors.entries.find(id).and_then(|it| self.inputs.operator(it, *index));
+                Vec::from_iter(
+                    found.map(|(bundle, it)| (&*bundle.name, &mut **it as &mut dyn Service)),
+                )
+            }
+            Role::Shadow(_) | Role::Driver(_) | Role::Decoder(..) => Vec::new(),
+        }
+    }
+
     /// Gives a query's live pairs or phenomena as if they had just formed, with no `seq`.
     pub fn restate(&mut self, name: &str, results: Results<'_>) {
         self.queries.restate(name, &self.sensors.directory, results);
@@ -546,7 +565,7 @@ impl Engine {
             Role::Query(name) => Some(self.queries.get(name)?.busy()),
             Role::Shadow(name) => Some(self.queries.get(name)?.shadow.as_ref()?.in_use.busy),
             Role::Operator(id, index) => self.inputs.busy(self.sensors.entries.find(id)?, *index),
-            Role::Driver(_) => None,
+            Role::Driver(_) | Role::Decoder(..) => None,
         }
     }
 }

@@ -48,6 +48,8 @@ pub enum Role {
     Operator(String, usize),
     /// The driver of this entry.
     Driver(String),
+    /// The decoder of the topic at this index of this entry.
+    Decoder(String, usize),
 }
 
 impl fmt::Display for Role {
@@ -55,7 +57,9 @@ impl fmt::Display for Role {
         match self {
             Self::Query(name) => write!(f, "query `{name}`"),
             Self::Shadow(name) => write!(f, "the shadow of query `{name}`"),
-            Self::Operator(entry, _) | Self::Driver(entry) => write!(f, "sensor `{entry}`"),
+            Self::Operator(entry, _) | Self::Driver(entry) | Self::Decoder(entry, _) => {
+                write!(f, "sensor `{entry}`")
+            }
         }
     }
 }

@@ -293,6 +293,16 @@ impl Joiner {
         Arc::ptr_eq(&self.lineage, &candidate.lineage)
     }
 
+    /// Its similarity and its join, each with its bundle's name, while they run.
+    pub fn services(&mut self) -> Vec<(&str, &mut dyn Service)> {
+        let Mode::Running(pairing) = &mut self.mode else { return Vec::new() };
+        let Strategies { similarity, join } = &mut pairing.strategies;
+        vec![
+            (&self.query.similarity.name, &mut **similarity),
+            (&self.query.strategy.name, &mut **join),
+        ]
+    }
+
     fn snapshots(&mut self, next: &JoinQuery) -> Result<[Vec<u8>; 2], Fault> {
         let Mode::Running(pairing) = &mut self.mode else { return Ok(Default::default()) };
         let take = |service: &mut dyn Service, old: &Call, new: &Call| {

@@ -64,6 +64,13 @@ pub fn parse(source: &str) -> Result<Query, QueryError> {
     }))
 }
 
+/// Reads a bundle with its parameters, such as `smooth(over = 5 s)`.
+pub fn parse_call(text: &str) -> Result<Call, QueryError> {
+    let mut parser = Parser::new(text)?;
+    let call = parser.call()?;
+    if parser.at_end()? { Ok(call) } else { Err(parser.expected("`(` or the end")) }
+}
+
 impl JoinQuery {
     /// This query with the `SIMILARITY` or `STRATEGY` of `clauses` in place of its own.
     ///

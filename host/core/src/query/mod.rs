@@ -20,6 +20,6 @@ pub use ast::{Argument, Call, Detect, JoinQuery, Literal, Query, Subscription, T
 pub use axis::Axis;
 pub use condition::{Choice, Comparison, Condition};
 pub use error::{QueryError, suggest};
-pub use grammar::parse;
+pub use grammar::{parse, parse_call};
 pub use scan::Scan;
 pub use summary::Summary;

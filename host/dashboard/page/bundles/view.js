@@ -11,6 +11,7 @@ import { Upload } from "./upload.js";
 const KINDS = [
   ["join", "Joins", "Find the pairs that readings form"],
   ["similarity", "Similarities", "Decide which readings are alike"],
+  ["decoder", "Decoders", "Turn messages into records"],
   ["operator", "Operators", "Treat readings before queries see them"],
   ["driver", "Drivers", "Talk to chips"],
 ];

@@ -1,6 +1,7 @@
 //! Plays a recording through the engine, on the data's own clock.
 
 mod lives;
+mod operated;
 mod setup;
 mod source;
 mod summary;
@@ -19,6 +20,7 @@ use isotherm_core::summary::AlarmEvent;
 use isotherm_core::{Arrival, Directory, Span, Stage, Time};
 
 pub use self::lives::Lives;
+pub use self::operated::Operated;
 pub(crate) use self::setup::Bound;
 use self::setup::Swap;
 pub use self::setup::{Setup, SwapError};

@@ -6,6 +6,7 @@ use std::time::Instant;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::Time;
 use isotherm_core::engine::{Role, Successor};
+use isotherm_core::service::Fault;
 use tokio::sync::watch;
 
 use super::backoff::Backoffs;
@@ -95,7 +96,13 @@ impl InForce {
         role: &Role,
         started: Result<Successor, StartFailure>,
     ) -> Result<Result<Successor, StartFailure>, Problem> {
-        let Ok(mut successor @ Successor::Cold(..)) = started else { return Ok(started) };
+        let Ok(mut successor) = started else { return Ok(started) };
+        if let Err(fault) = self.remind(role, &mut successor)? {
+            return Ok(Err(fault.into()));
+        }
+        if !matches!(successor, Successor::Cold(..)) {
+            return Ok(Ok(successor));
+        }
         for round in 0..MAX_ROUNDS {
             let role = role.clone();
             let behind;
@@ -112,6 +119,18 @@ impl InForce {
         Ok(Ok(successor))
     }
 
+    /// Gives a successor what its role had learned, unless there is an instance to hand that over.
+    fn remind(&self, role: &Role, successor: &mut Successor) -> Result<Result<(), Fault>, Problem> {
+        let (role, mut services) = (role.clone(), successor.services());
+        if services.is_empty() {
+            return Ok(Ok(()));
+        }
+        let snapshots = self.runtime.call(move |runtime| runtime.lend_snapshots(&role))?;
+        Ok(services.iter_mut().try_for_each(|(name, service)| {
+            snapshots.get(*name).map_or(Ok(()), |snapshot| service.restore(&snapshot.0))
+        }))
+    }
+
     fn hand_over(
         &mut self,
         setup: Arc<Setup>,
@@ -125,6 +144,7 @@ impl InForce {
             trust: setup.trust.clone(),
             queries: setup.queries(),
             shadowed: setup.decisions.shadows.keys().cloned().collect(),
+            roles: setup.bindings.keys().cloned().collect(),
             drivers: setup.drivers(),
             successors,
             changes,

@@ -28,7 +28,7 @@ pub(crate) use self::handle::{ControlHandle, Job};
 pub(crate) use self::manifests::ManifestFile;
 use self::reach::ReachCheck;
 use self::setup::{Probation, Setup};
-pub(crate) use self::start::{Prepared, prepare};
+pub(crate) use self::start::{Prepared, prepare, prepare_quickly};
 use crate::api::{Done, Incident, Packed, Problem, ProblemKind, Request, Verdict};
 use crate::links;
 use crate::manifest::Manifest;

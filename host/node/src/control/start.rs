@@ -1,5 +1,7 @@
 //! Starts the bundles that a setup needs, and says which build is to blame if one will not start.
 
+use std::collections::BTreeSet;
+
 use isotherm_bundles::{Binding, Sandbox, StartError};
 use isotherm_core::Build;
 use isotherm_core::engine::{Role, Successor};
@@ -43,6 +45,16 @@ pub(crate) fn prepare(sandbox: &Sandbox, setup: &Setup, before: Option<&Setup>) 
     changed.map(|role| (role.clone(), successor(role))).collect()
 }
 
+/// Starts all that `setup` runs but the roles that would hold up the gateway's start, which it gives
+/// too. Their readings wait.
+pub(crate) fn prepare_quickly(sandbox: &Sandbox, setup: &Setup) -> (Prepared, Vec<Role>) {
+    let slow = setup.uses().filter(|(_, it)| sandbox.is_slow_to_start(it.bundle()));
+    let slow = BTreeSet::from_iter(slow.map(|(role, _)| role));
+    let quick = setup.bindings.keys().filter(|role| !slow.contains(role));
+    let prepared = quick.map(|role| (role.clone(), start(sandbox, setup, role))).collect();
+    (prepared, slow.into_iter().cloned().collect())
+}
+
 pub(super) fn start(
     sandbox: &Sandbox,
     setup: &Setup,
@@ -78,6 +90,10 @@ pub(super) fn start(
                 StartFailure { culprit, problem: setup.locate(role, error) }
             })
         }
+        ([decoder], ..) if matches!(role, Role::Decoder(..)) => sandbox
+            .decoder(decoder)
+            .map(|it| Successor::Decoder(it, decoder.configured()))
+            .map_err(blame),
         ([operator], ..) => sandbox
             .operator(operator)
             .map(|it| Successor::Operator(it, operator.configured()))

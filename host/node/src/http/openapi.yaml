@@ -626,7 +626,7 @@ components:
       properties:
         name: *text
         version: {type: string, examples: [1.0.0]}
-        kind: {type: string, enum: [driver, operator, similarity, join]}
+        kind: {type: string, enum: [driver, operator, similarity, join, decoder]}
         state: {type: string, enum: [installed, resolved, active, stopped, failed]}
         reason: *maybe_text
         standard: *flag

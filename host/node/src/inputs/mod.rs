@@ -6,24 +6,85 @@ pub mod mqtt;
 use std::time::Instant;
 
 use isotherm_core::Span;
-use isotherm_core::engine::{Engine, Input, Role};
+use isotherm_core::engine::{Engine, Input, Role, Successor};
+use isotherm_core::service::{Fault, Service};
 use isotherm_hardware::{Sampler, Sensor};
 
 use self::drivers::Drivers;
-use self::mqtt::{Now, Sources};
+use self::mqtt::{Now, Sources, Suspended};
 use crate::api::Incident;
 use crate::manifest::{Manifest, SensorEntry, Source};
 use crate::mqtt::Event;
+use crate::store::{Changes, Store, StoreError};
+
+/// The document with the held values, and the messages that wait for decoders.
+const SUSPENDED: &str = "inputs";
 
 /// Every input of a gateway.
 pub(crate) struct Inputs {
     mqtt: Sources,
     drivers: Drivers,
+    /// What the last run left, until this one begins.
+    suspended: Option<Suspended>,
 }
 
 impl Inputs {
-    pub(crate) fn new(sampler: Sampler) -> Self {
-        Self { mqtt: Sources::default(), drivers: Drivers::new(sampler) }
+    pub(crate) fn open(store: &Store, sampler: Sampler) -> Result<Self, StoreError> {
+        let suspended = store.document(SUSPENDED)?;
+        Ok(Self { mqtt: Sources::default(), drivers: Drivers::new(sampler), suspended })
+    }
+
+    /// What to store at a clean stop.
+    pub(crate) fn suspend(&self, instant: Instant, engine: &Engine) -> Changes {
+        let mut changes = Changes::default();
+        changes.put(SUSPENDED, &self.mqtt.suspend(Now { time: engine.now(), instant }));
+        changes
+    }
+
+    /// What to store before taking anything in, since after a crash it would be out of date.
+    pub(crate) fn forget_suspended(&self) -> Changes {
+        let mut changes = Changes::default();
+        changes.remove(SUSPENDED.to_owned());
+        changes
+    }
+
+    pub(crate) fn resume(&mut self, instant: Instant, engine: &Engine) {
+        let now = Now { time: engine.now(), instant };
+        self.mqtt.resume(self.suspended.take().unwrap_or_default(), now);
+    }
+
+    /// Puts a decoder in charge of a topic of an entry. One that replaces another is on trial.
+    pub(crate) fn install(
+        &mut self,
+        place: Option<(usize, usize)>,
+        successor: Successor,
+        trial_ends: Instant,
+    ) -> Result<(), Fault> {
+        let new = if let Successor::Decoder(it, bundle) = successor {
+            Some((bundle.name, it))
+        } else {
+            None
+        };
+        place.map_or(Ok(()), |place| self.mqtt.install(place, new, trial_ends))
+    }
+
+    /// The decoder of a topic of an entry, with its bundle's name.
+    pub(crate) fn decoder(
+        &mut self,
+        entry: usize,
+        feed: usize,
+    ) -> Option<(&str, &mut dyn Service)> {
+        self.mqtt.decoding((entry, feed))?.service()
+    }
+
+    /// The decoders that have failed since this was last called.
+    pub(crate) fn faults(&mut self) -> Vec<(Role, Fault)> {
+        std::mem::take(&mut self.mqtt.faults)
+    }
+
+    /// How many messages there was no room for while a decoder was down, or that killed one twice.
+    pub(crate) fn undecoded(&self) -> u64 {
+        self.mqtt.undecoded
     }
 
     /// Has the engine forget the sensors of each entry that is to read something else.
@@ -95,6 +156,8 @@ impl Inputs {
     }
 
     pub(crate) fn tick(&mut self, now: Instant, engine: &mut Engine) {
+        let present = Now { time: engine.now(), instant: now };
+        self.mqtt.catch_up(present, |entry, input| engine.take(entry, input));
         self.mqtt.tick(now, |entry, input| engine.take(entry, input));
     }
 

@@ -1,9 +1,11 @@
 //! A sensor's `mqtt` key: a topic, and where the values are in its messages.
 
 use isotherm_core::Directory;
+use isotherm_core::query::Call;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
+use super::call::{self, WrittenCall};
 use super::shape::{Entries, Parsed, TextOr};
 use super::{KeyPath, Mistake, Pointer, UnitSource, Zone};
 use crate::mqtt::topic;
@@ -15,6 +17,8 @@ pub struct Feed {
     pub topic: String,
     /// Topics to pass over, in which `*` stands for any text.
     pub except: Vec<String>,
+    /// The bundle that first turns each payload into JSON.
+    pub decoder: Option<Call>,
     /// How a payload becomes records.
     pub format: Format,
     /// Where in a message its records are, if it is not one itself.
@@ -97,6 +101,7 @@ pub(super) struct WrittenFeed {
     topic: String,
     #[serde(default)]
     except: Vec<String>,
+    decoder: Option<WrittenCall>,
     format: Option<Format>,
     split: Option<String>,
     records: Option<Parsed<Pointer>>,
@@ -136,7 +141,19 @@ impl WrittenFeed {
             let said = "a shared subscription would get only some readings; remove `$share/GROUP/`";
             return Err(path.key("topic").mistake(said));
         }
+        if self.decoder.is_some() {
+            let keys = [
+                ("format", self.format.is_some()),
+                ("split", self.split.is_some()),
+                ("quantity", self.quantity.is_some()),
+            ];
+            path.refuse_keys(
+                &keys,
+                "does not go with `decoder`, which gives JSON; read that with `fields`",
+            )?;
+        }
         let (format, fields) = self.take_fields(path)?;
+        let decoder = self.decoder.map(|it| call::check(it, None, &path.key("decoder")));
         if format != Format::Json {
             let has_time = self.time.is_some() && !matches!(format, Format::Delimited(_));
             let keys = [("time", has_time), ("records", self.records.is_some())];
@@ -164,6 +181,7 @@ impl WrittenFeed {
         Ok(Feed {
             topic: self.topic,
             except: self.except,
+            decoder: decoder.transpose()?,
             format,
             records: self.records.map(|pointer| pointer.0),
             fields,

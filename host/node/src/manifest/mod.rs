@@ -256,6 +256,19 @@ impl Manifest {
         call::blame(call, &path, None, error).locate(&self.text.0)
     }
 
+    /// Locates an error that came of binding the decoder of a topic of `self.sensors[sensor]`.
+    pub(crate) fn decoder_error(
+        &self,
+        (sensor, feed): (usize, usize),
+        call: &Call,
+        error: QueryError,
+    ) -> ManifestError {
+        let one = KeyPath::from("sensors").item(sensor).key("mqtt");
+        let path =
+            if locate::exists(&self.text.0, &one.key("topic")) { one } else { one.item(feed) };
+        call::blame(call, &path.key("decoder"), None, error).locate(&self.text.0)
+    }
+
     /// Locates an error whose place is in the SQL of the query called `name`.
     pub(crate) fn query_error(&self, name: &str, error: QueryError) -> ManifestError {
         query::blame(name, error).locate(&self.text.0)

@@ -292,3 +292,11 @@ pub(super) fn check_period(period: Option<Span>, path: &KeyPath) -> Result<(), M
         _ => Ok(()),
     }
 }
+
+impl SensorEntry {
+    /// Each of its decoders, with the index of its topic.
+    pub(crate) fn decoders(&self) -> impl Iterator<Item = (usize, &Call)> {
+        let feeds = if let Source::Mqtt { feeds, .. } = &self.source { &feeds[..] } else { &[] };
+        feeds.iter().enumerate().filter_map(|(index, feed)| Some((index, feed.decoder.as_ref()?)))
+    }
+}

@@ -7,6 +7,7 @@
 
 mod event_loop;
 mod handle;
+mod learned;
 mod neighbours;
 mod pace;
 mod problems;
@@ -21,13 +22,14 @@ use isotherm_core::engine::{Config, Engine, MessageKind, Now, Role, Successor};
 use isotherm_core::feedback::Load;
 use isotherm_core::join::Retired;
 use isotherm_core::query::{Query, suggest};
-use isotherm_core::service::Fault;
+use isotherm_core::service::{Fault, Service};
 use isotherm_core::text::quoted;
 use isotherm_core::{Build, Directory, Time};
 use isotherm_hardware::{Buses, Sampler};
 
 pub(crate) use self::handle::RuntimeHandle;
 use self::handle::{WeakHandle, failed};
+use self::learned::{Learned, Snapshots};
 use self::problems::Problems;
 use self::warming::Warming;
 use crate::api::{Incident, Problem, ProblemKind};
@@ -67,6 +69,8 @@ pub(crate) struct Handover {
     pub(crate) trust: Arc<[PublicKey]>,
     pub(crate) queries: BTreeMap<String, Query>,
     pub(crate) shadowed: BTreeSet<String>,
+    /// All that have bundles.
+    pub(crate) roles: Vec<Role>,
     pub(crate) drivers: Vec<isotherm_hardware::Sensor>,
     /// For the roles whose bundles change.
     pub(crate) successors: Vec<(Role, Successor)>,
@@ -96,9 +100,24 @@ pub(crate) struct Runtime {
     pub(crate) started: Instant,
     /// When this turn began.
     pub(crate) instant: Instant,
+    learned: Learned,
     warming: Warming,
     wall: Wall,
     ask_control: Box<dyn Fn(Need) + Send>,
+}
+
+/// The instances that have a role's state, each with its bundle's name.
+fn services<'a>(
+    role: &Role,
+    engine: &'a mut Engine,
+    inputs: &'a mut Inputs,
+) -> Vec<(&'a str, &'a mut dyn Service)> {
+    match role {
+        Role::Decoder(entry, feed) => Vec::from_iter(
+            engine.sensors.entries.find(entry).and_then(|it| inputs.decoder(it, *feed)),
+        ),
+        _ => engine.services(role),
+    }
 }
 
 impl Runtime {
@@ -108,6 +127,7 @@ impl Runtime {
         let (announcer, waker) = (Announcer::open(&store)?, handle.clone());
         let wake = move || _ = waker.upgrade().map(|runtime| runtime.call(|_| ()));
         let outputs = Outputs::open(&store, buses, over_the_web(wake))?;
+        let (learned, inputs) = (Learned::open(&store)?, Inputs::open(&store, sampler)?);
         let (commits, stored, spool) = Commits::open(store, &manifest)?;
         let started = Instant::now();
         let now = Now { time: wall(), uptime: Default::default() };
@@ -120,7 +140,8 @@ impl Runtime {
                 now,
                 stopwatch,
             ),
-            inputs: Inputs::new(sampler),
+            inputs,
+            learned,
             links: Links::new(&manifest.node),
             results: Results::new(&manifest, spool, &commits, announcer, outputs)?,
             commits,
@@ -143,10 +164,12 @@ impl Runtime {
 
     /// Takes readings in, once it is on disk that the gateway is running.
     pub(crate) fn begin(&mut self) -> Result<(), Problem> {
+        self.commits.add(self.inputs.forget_suspended());
         self.commit().wait()?;
         self.phase = Phase::Running;
         self.engine.begin();
         self.begin_turn();
+        self.inputs.resume(self.instant, &self.engine);
         self.inputs.start_drivers();
         Ok(())
     }
@@ -208,7 +231,8 @@ impl Runtime {
             }
         }
         output.past.into_iter().for_each(|past| self.fetch_past(past));
-        output.faults.into_iter().for_each(|(role, fault)| self.on_fault(role, fault));
+        let faults = output.faults.into_iter().chain(self.inputs.faults());
+        faults.for_each(|(role, fault)| self.on_fault(role, fault));
         output.restarts.into_iter().for_each(|role| (self.ask_control)(Need::Restart(role)));
         if output.is_second {
             self.problems.log_new(&self.engine, &self.links, self.instant);
@@ -217,10 +241,16 @@ impl Runtime {
                 self.commits.hurry(self.instant);
             }
         }
-        let spool = &mut self.results.broker.spool;
-        if self.commits.is_due(&self.engine, spool, self.instant) {
+        if self.commits.is_due(&self.engine, &self.results.broker.spool, self.instant) {
+            if self.instant >= self.commits.deadline() && self.learned.is_due() {
+                self.take_snapshots(|role| !matches!(role, Role::Query(_)));
+            }
             self.commits.add(self.results.outputs.save());
-            self.commits.commit_routinely(&mut self.engine, spool, self.instant);
+            self.commits.commit_routinely(
+                &mut self.engine,
+                &mut self.results.broker.spool,
+                self.instant,
+            );
         }
         self.results.flush(self.commits.reader());
 
@@ -245,13 +275,17 @@ impl Runtime {
 
     /// Puts a setup in force, and gives the instant from which it holds and what it has retired.
     /// The only error is that a new embedded broker cannot start, and then nothing has changed.
-    pub(crate) fn hand_over(&mut self, new: Handover) -> Result<(Time, Vec<Retired>), Problem> {
+    pub(crate) fn hand_over(&mut self, mut new: Handover) -> Result<(Time, Vec<Retired>), Problem> {
         if new.manifest.broker != self.manifest.broker {
             let moved = self.results.broker.move_to(&self.manifest, &new.manifest);
             self.engine.sensors.set_broker_down(!self.results.broker.connection.is_online());
             self.subscribe();
             moved?;
         }
+        // If an update is undone, the version before goes on from where it was.
+        let replaced = BTreeSet::from_iter(new.successors.iter().map(|(role, _)| role));
+        self.take_snapshots(|role| !matches!(role, Role::Query(_)) && replaced.contains(role));
+        self.learned.set_roles(new.roles, &mut new.changes);
         self.commits.add(new.changes);
         self.links.commands.trust = new.trust;
         if !Arc::ptr_eq(&self.manifest, &new.manifest) {
@@ -263,7 +297,17 @@ impl Runtime {
         self.set_queries(new.queries);
         let mut retired = Vec::new();
         for (role, successor) in new.successors {
-            match self.engine.install(&role, successor, &mut |result| self.results.add(&result)) {
+            let installed = match &role {
+                Role::Decoder(entry, feed) => {
+                    let trial_ends = self.instant + Duration::from(self.manifest.probation);
+                    let entry = self.engine.sensors.entries.find(entry);
+                    self.inputs
+                        .install(entry.map(|it| (it, *feed)), successor, trial_ends)
+                        .map(|()| None)
+                }
+                _ => self.engine.install(&role, successor, &mut |result| self.results.add(&result)),
+            };
+            match installed {
                 Ok(old) => retired.extend(old),
                 Err(fault) => self.on_fault(role, fault),
             }
@@ -271,6 +315,25 @@ impl Runtime {
         self.engine.queries.retain_shadows(|name| new.shadowed.contains(name));
         self.inputs.set_drivers(new.drivers);
         Ok((self.engine.now(), retired))
+    }
+
+    fn take_snapshots(&mut self, is_wanted: impl Fn(&Role) -> bool) {
+        let (mut changes, roles) = (Changes::default(), std::mem::take(&mut self.learned.roles));
+        for role in roles.iter().filter(|role| is_wanted(role)) {
+            self.learned.take(
+                role,
+                services(role, &mut self.engine, &mut self.inputs),
+                &mut changes,
+            );
+        }
+        self.learned.roles = roles;
+        self.commits.add(changes);
+    }
+
+    /// What a role had learned, if it has no instance that still knows.
+    pub(crate) fn lend_snapshots(&mut self, role: &Role) -> Snapshots {
+        let is_down = services(role, &mut self.engine, &mut self.inputs).is_empty();
+        if is_down { self.learned.lend(role) } else { Snapshots::new() }
     }
 
     fn follow_manifest(&mut self) {

@@ -62,6 +62,7 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
             "oversize_messages",
             broker.oversize() + links.connection.as_ref().map_or(0, Connection::oversize),
         ),
+        ("undecoded_messages", runtime.inputs.undecoded()),
         ("spool_full", broker.spool.dropped),
         ("output_changes", outputs.iter().map(|it| it.counts.dropped).sum()),
         ("history_unwritten", archive.unwritten_readings),

@@ -1,5 +1,6 @@
 //! Version 1 of the ABI: the bindings, and what its kinds of bundle share.
 
+pub(super) mod decoder;
 pub(super) mod join;
 pub(super) mod operator;
 pub(super) mod similarity;
@@ -17,13 +18,14 @@ use crate::text::printable;
 use crate::{Binding, Kind, Value};
 
 mod bindings {
-    // One world for three kinds gives them the same types. Each loads only its own interface.
+    // One world for four kinds gives them the same types. Each loads only its own interface.
     wasmtime::component::bindgen!({
         path: "../../sdk/wit",
         inline: "
             package isotherm:host;
             world any-bundle {
                 import isotherm:bundle/log@1.0.0;
+                export isotherm:bundle/decoder@1.0.0;
                 export isotherm:bundle/join@1.0.0;
                 export isotherm:bundle/operator@1.0.0;
                 export isotherm:bundle/similarity@1.0.0;
@@ -35,12 +37,12 @@ mod bindings {
 }
 
 /// The largest snapshot, in bytes.
-const MAX_SNAPSHOT: usize = 16 << 20;
+pub(super) const MAX_SNAPSHOT: usize = 16 << 20;
 
 /// The store of an instance that has no devices.
 type PlainStore = Store<Host<()>>;
 
-/// The two exports that joins, similarities and operators have alike.
+/// The two exports that all kinds but drivers have alike.
 trait Stateful: Send {
     fn snapshot(&self, store: &mut PlainStore) -> wasmtime::Result<Vec<u8>>;
 

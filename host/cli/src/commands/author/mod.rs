@@ -5,26 +5,29 @@ mod test;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use isotherm_bundles::author::{self, AuthorError, BuildError};
+use isotherm_bundles::author::{self, AuthorError, BuildError, Language};
 use isotherm_bundles::{Bundle, Kind, Sandbox, SecretKey};
 
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Start a bundle: a small working crate, its bundle.yaml and a copy of the SDK
+    /// Start a bundle: its bundle.yaml, and a small working crate or script
     New {
         /// Where to put it
         #[arg(default_value = ".")]
         folder: PathBuf,
-        /// Its job: similarity, join, operator or driver
+        /// Its job: similarity, join, operator, decoder or driver
         #[arg(long)]
         kind: Kind,
+        /// What to write it in
+        #[arg(long, default_value = "rust", value_parser = language, value_name = "rust|js")]
+        language: Language,
         /// What queries and sensors will call it [default: after the folder]
         #[arg(long)]
         name: Option<String>,
     },
-    /// Compile a bundle's crate into its bundle.wasm
+    /// Compile a bundle's crate, or wrap its module.wasm, into its bundle.wasm
     Build {
         /// The bundle's folder
         #[arg(default_value = ".")]
@@ -57,7 +60,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> Outcome {
         match self {
-            Self::New { folder, kind, name } => new(&folder, kind, name),
+            Self::New { folder, kind, language, name } => new(&folder, kind, language, name),
             Self::Build { folder } => build(&folder),
             Self::Test(args) => args.run(),
             Self::Pack { folder, output, key } => pack(&folder, output, key.as_deref()),
@@ -70,12 +73,21 @@ impl Command {
     }
 }
 
-fn new(folder: &Path, kind: Kind, name: Option<String>) -> Outcome {
+fn new(folder: &Path, kind: Kind, language: Language, name: Option<String>) -> Outcome {
     let name = name.or_else(|| name_after(folder)).unwrap_or_else(|| format!("my-{kind}"));
-    author::scaffold(folder, &name, kind)?;
+    author::scaffold(folder, &name, kind, language)?;
     eprintln!("Started the {kind} `{name}` in {}", folder.display());
-    eprintln!("Edit src/lib.rs and bundle.yaml there, then run `isotherm bundle test`");
+    let source = if language == Language::Rust { "src/lib.rs" } else { "main.js" };
+    eprintln!("Edit {source} and bundle.yaml there, then run `isotherm bundle test`");
     Ok(())
+}
+
+fn language(name: &str) -> Result<Language, &'static str> {
+    match &*name.to_ascii_lowercase() {
+        "rust" => Ok(Language::Rust),
+        "js" | "javascript" => Ok(Language::JavaScript),
+        _ => Err("choose `rust` or `js`; the manual shows how to bring any other"),
+    }
 }
 
 /// The folder's own name, if it can be spelt as a bundle's.
@@ -90,7 +102,8 @@ fn build(folder: &Path) -> Outcome {
     let bundle = author::build(folder)?;
     verify(&bundle)?;
     eprintln!("Built `{bundle}` ({:.12})", bundle.digest());
-    Ok(writeln!(io::stdout(), "{}", folder.join(Bundle::COMPONENT).display())?)
+    let code = bundle.manifest().script.as_deref().unwrap_or(Bundle::COMPONENT);
+    Ok(writeln!(io::stdout(), "{}", folder.join(code).display())?)
 }
 
 fn pack(source: &Path, output: Option<PathBuf>, key: Option<&Path>) -> Outcome {

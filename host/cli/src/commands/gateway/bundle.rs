@@ -1,14 +1,20 @@
 //! The `isotherm bundle` commands that manage a gateway's bundles.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use isotherm_bundles::{Capability, author};
+use isotherm_bundles::{Bundle, Capability, author};
 use isotherm_node::api::{Packed, Request};
 use serde::Deserialize;
 use serde::de::value;
 
 use super::Asking;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
+
+const WATCH_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -21,7 +27,13 @@ pub(crate) enum Command {
     /// Keep anything from using a bundle
     Stop(Selected),
     /// Install a bundle, and swap it in wherever its name is used
-    Update(Upload),
+    Update {
+        #[command(flatten)]
+        upload: Upload,
+        /// Go on, and send it again each time that a file in its folder is saved, until Ctrl-C
+        #[arg(long)]
+        watch: bool,
+    },
     /// Go back to the version that was current before
     Rollback(Selected),
     /// Remove a bundle that nothing uses
@@ -54,9 +66,8 @@ impl Command {
             Self::Install(upload) => {
                 upload.send(|packed, grants| Request::Install { packed, grants })
             }
-            Self::Update(upload) => {
-                upload.send(|packed, grants| Request::Update { packed, grants })
-            }
+            Self::Update { upload, watch: true } => upload.watch(),
+            Self::Update { upload, .. } => upload.send(update),
             Self::List(asking) => asking.ask(&Request::Bundles),
             Self::Start(Selected { bundle, asking }) => asking.ask(&Request::Start { bundle }),
             Self::Stop(Selected { bundle, asking }) => asking.ask(&Request::Stop { bundle }),
@@ -71,15 +82,57 @@ impl Command {
 }
 
 impl Upload {
-    fn send(self, request: fn(Packed, Vec<Capability>) -> Request) -> Outcome {
+    /// A mistake is shown, and ends nothing: the gateway keeps the last version that it took.
+    fn watch(&self) -> Outcome {
+        if !self.path.is_dir() {
+            return Err(Failure::input("--watch needs a bundle's folder"));
+        }
+        super::note(&format!("Watching {}; Ctrl-C ends it", self.path.display()));
+        let (mut sent, mut seen) = (None, saved_times(&self.path));
+        loop {
+            // An editor saves in several steps, so it waits for the files to stand still.
+            std::thread::sleep(WATCH_EVERY);
+            let before = std::mem::replace(&mut seen, saved_times(&self.path));
+            if seen == before && sent.as_ref() != Some(&seen) {
+                sent = Some(before);
+                self.send(update).unwrap_or_else(|failure| _ = failure.report());
+            }
+        }
+    }
+
+    fn send(&self, request: fn(Packed, Vec<Capability>) -> Request) -> Outcome {
         let mut bundle = author::open_fresh(&self.path)?;
         // A folder has no place for a signature. A packed file speaks for itself.
         if let Some(key) = self.asking.reach.key()?.filter(|_| self.path.is_dir()) {
             bundle = bundle.signed(&key);
         }
         let packed = Packed(bundle.pack().into());
-        self.asking.ask(&request(packed, self.grants))
+        self.asking.ask(&request(packed, self.grants.clone()))
     }
+}
+
+fn update(packed: Packed, grants: Vec<Capability>) -> Request {
+    Request::Update { packed, grants }
+}
+
+/// When each of a bundle's sources was last saved.
+fn saved_times(folder: &Path) -> BTreeMap<PathBuf, Option<SystemTime>> {
+    let mut times = BTreeMap::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        match path.extension().and_then(OsStr::to_str) {
+            _ if is_hidden || path.ends_with("target") => {}
+            _ if entry.file_type().is_ok_and(|it| it.is_dir()) => times.extend(saved_times(&path)),
+            // Each build writes it.
+            _ if path.ends_with(Bundle::COMPONENT) && author::has_sources(folder) => {}
+            Some("js" | "yaml" | "rs" | "toml" | "wasm") => {
+                times.insert(path.clone(), path.metadata().and_then(|it| it.modified()).ok());
+            }
+            _ => {}
+        }
+    }
+    times
 }
 
 fn capability(name: &str) -> Result<Capability, value::Error> {

@@ -3,6 +3,7 @@
 mod columns;
 mod csv;
 mod line;
+mod operators;
 pub(crate) mod playing;
 pub(crate) mod print;
 pub(crate) mod progress;
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 use isotherm_bundles::{Bundle, Registry};
 use isotherm_core::Directory;
 use isotherm_csv::Options;
-use isotherm_lab::replay::{Setup, Source};
+use isotherm_lab::replay::Source;
 
 use self::playing::{Origin, Playing};
 use self::reading::ReadingFlags;
@@ -57,14 +58,18 @@ impl Origin for Args {
         }
     }
 
-    fn options(&self, setup: &Setup) -> Options {
-        self.reading.options(setup.quantities())
+    fn options(&self) -> Options {
+        self.reading.options(Vec::new())
     }
 
-    fn open(&self, setup: &Setup, _: Option<&str>) -> Outcome<(Box<dyn Source>, Directory)> {
+    fn open(
+        &self,
+        quantities: Vec<String>,
+        _: Option<&str>,
+    ) -> Outcome<(Box<dyn Source>, Directory)> {
         let read = if self.was_read.replace(true) { reading::read_quietly } else { reading::read };
         let (recording, directory) =
-            read(&self.readings, self.sensors.as_deref(), self.options(setup))?;
+            read(&self.readings, self.sensors.as_deref(), self.reading.options(quantities))?;
         Ok((Box::new(recording), directory))
     }
 

@@ -13,7 +13,7 @@ use isotherm_lab::replay::{Lives, Replay, ReplayError, SensorsHealth, Setup, Sou
 use super::print::{Format, Printer};
 use super::progress::Progress;
 use super::sweep::Sweep;
-use super::{registry, serve};
+use super::{operators, registry, serve};
 use crate::commands::{read_text, showing};
 use crate::failure::{Failure, Outcome};
 
@@ -22,39 +22,48 @@ pub(crate) trait Origin {
     /// What the dashboard calls it.
     fn title(&self) -> String;
 
-    /// How times and files are read.
-    fn options(&self, setup: &Setup) -> Options;
+    /// How times are read.
+    fn options(&self) -> Options;
 
-    /// `filter` is the query's text, if readings that fail its conditions may be left out.
-    fn open(&self, setup: &Setup, filter: Option<&str>) -> Outcome<(Box<dyn Source>, Directory)>;
+    /// Gives these `quantities`, or all. `filter` is the query's text, if readings that fail its
+    /// conditions may be left out.
+    fn open(
+        &self,
+        quantities: Vec<String>,
+        filter: Option<&str>,
+    ) -> Outcome<(Box<dyn Source>, Directory)>;
 
     fn can_open_again(&self) -> bool;
 }
 
 /// The flags that `replay` and `history` share.
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source"))]
+#[command(group = clap::ArgGroup::new("sql"), group = clap::ArgGroup::new("source").multiple(true))]
 pub(crate) struct Playing {
     /// The query
-    #[arg(long, value_name = "SQL", group = "source", allow_hyphen_values = true)]
+    #[arg(long, value_name = "SQL", groups = ["source", "sql"], allow_hyphen_values = true)]
     query: Option<String>,
     /// A file that holds the query
-    #[arg(long, value_name = "FILE", group = "source")]
+    #[arg(long, value_name = "FILE", groups = ["source", "sql"])]
     query_file: Option<PathBuf>,
-    /// A bundle that the query or a swap names, as a folder or a packed file
+    /// First take the readings through this operator: a name, as in 'smooth(over = 5 s)', or a folder.
+    /// Without a query, print what it gives
+    #[arg(long = "operator", value_name = "NAME", group = "source")]
+    operators: Vec<String>,
+    /// A bundle that the query, a swap or --operator names, as a folder or a packed file
     #[arg(long = "bundle", value_name = "PATH", requires = "source")]
     pub(super) bundles: Vec<PathBuf>,
     /// Change SIMILARITY or STRATEGY at an instant, as in '2025-02-01 STRATEGY probe'
-    #[arg(long = "swap", value_name = "TIME CLAUSES", requires = "source")]
+    #[arg(long = "swap", value_name = "TIME CLAUSES", requires = "sql")]
     swaps: Vec<String>,
     /// Compare the phenomena that several values give, as in 'epsilon=1,2,4,8' or 'RADIUS=2m,4m'
-    #[arg(long, value_name = "NAME=VALUES", requires = "source", conflicts_with_all = ["swaps", "serve"], value_parser = Sweep::parse)]
+    #[arg(long, value_name = "NAME=VALUES", requires = "sql", conflicts_with_all = ["swaps", "serve"], value_parser = Sweep::parse)]
     sweep: Option<Sweep>,
     /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Play it in the dashboard, in place of printing the results
-    #[arg(long, conflicts_with = "format", requires = "source")]
+    #[arg(long, conflicts_with = "format", requires = "sql")]
     serve: bool,
     /// Where --serve listens [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, value_name = "ADDRESS", requires = "serve", value_parser = showing::address)]
@@ -62,8 +71,12 @@ pub(crate) struct Playing {
 }
 
 impl Playing {
-    pub(crate) fn has_query(&self) -> bool {
+    fn has_query(&self) -> bool {
         self.query.is_some() || self.query_file.is_some()
+    }
+
+    pub(crate) fn has_work(&self) -> bool {
+        self.has_query() || !self.operators.is_empty()
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -72,6 +85,10 @@ impl Playing {
 
     /// Gives what should have been played and could not be read.
     pub(crate) fn run(&self, origin: &dyn Origin) -> Outcome<Vec<String>> {
+        if !self.has_query() {
+            let (operated, directory) = operators::run(&self.operators, &self.bundles, origin)?;
+            return operators::print(&operated, &directory, self.format).map(|()| operated.gaps());
+        }
         if self.serve {
             return serve::serve(self, origin).map(|()| Vec::new());
         }
@@ -132,12 +149,16 @@ impl Playing {
         let registry = registry(&self.bundles)?;
         let query = variant.map_or_else(|| query::parse(&sql), |join| Ok(Query::Join(join)));
         let setup = query.and_then(|query| Setup::new(query, &registry)).map_err(in_query)?;
-        let options = origin.options(&setup);
+        let options = origin.options();
         let in_swap = |SwapError { text, error }| Failure::in_query("--swap", &text, error);
         let setup = setup.with_swaps(&self.swaps, &options, &registry).map_err(in_swap)?;
 
         // The dashboard shows every sensor's values, whether or not they pass.
-        let (source, directory) = origin.open(&setup, (!self.serve).then_some(&sql))?;
+        let (source, directory) = match self.operators.is_empty() {
+            true => origin.open(setup.quantities(), (!self.serve).then_some(&sql))?,
+            false => operators::run(&self.operators, &self.bundles, origin)
+                .map(|(it, names)| (Box::new(it) as _, names))?,
+        };
         check_quantities(&setup, &*source).map_err(in_query)?;
         let health = if self.serve { SensorsHealth::Followed } else { SensorsHealth::Ignored };
         let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());

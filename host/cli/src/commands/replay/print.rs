@@ -195,7 +195,7 @@ mod tests {
         assert_eq!(
             printed(Format::Csv, &lines),
             "time,rack,n,mean,seq,epoch,late,partial\n\
-             2025-01-01T00:00:00Z,\"'=r1\",3,1.23456,1,5,false,false\n\
+             2025-01-01T00:00:00Z,'=r1,3,1.23456,1,5,false,false\n\
              2025-01-01T00:01:00Z,,0,,2,5,true,false\n\
              time,event,low,seq,epoch,late,partial\n\
              2025-01-01T00:02:00Z,raise,-2,3,6,false,false\n"

@@ -224,6 +224,14 @@ impl Inputs {
         self.pipelines[entry].stages.get_mut(index).map_or(Ok(()), |stage| stage.replace(operator))
     }
 
+    pub(super) fn operator(
+        &mut self,
+        entry: usize,
+        index: usize,
+    ) -> Option<&mut (Configured, Box<dyn Operator>)> {
+        self.pipelines[entry].stages.get_mut(index)?.instance()
+    }
+
     /// The time that an operator has taken.
     pub(super) fn busy(&self, entry: usize, index: usize) -> Option<Span> {
         Some(self.pipelines[entry].stages.get(index)?.busy)

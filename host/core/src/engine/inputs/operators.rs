@@ -2,20 +2,19 @@
 
 use std::collections::VecDeque;
 
-use foldhash::HashMap;
-
 use crate::engine::clock::Clock;
-use crate::service::{Configured, Fault, Operator, Samples};
+use crate::service::{Cause, Configured, Fault, Operator, Samples};
 use crate::{Directory, Reading, Span, Time};
 
 /// The most readings that wait for an operator that is down.
 const MAX_HELD: usize = 10_000;
-const BATCH: usize = 1024;
 
 /// An operator is never bypassed, since readings that skipped a calibration would be wrong.
 #[derive(Default)]
 pub(super) struct Stage {
     running: Option<(Configured, Box<dyn Operator>)>,
+    /// A script that has thrown, for the sake of its state.
+    fallen: Option<(Configured, Box<dyn Operator>)>,
     input: VecDeque<Reading>,
     wake: Option<Time>,
     /// After a fault readings go one by one, to find and drop any that kills it twice.
@@ -34,14 +33,19 @@ impl Stage {
             self.running = None;
             return Ok(());
         };
-        if let Some((_, old)) = self.running.as_mut().filter(|(old, _)| old.name == bundle.name)
+        if let Some((_, old)) = self.instance().filter(|(old, _)| old.name == bundle.name)
             && let Ok(snapshot) = old.snapshot()
             && !snapshot.is_empty()
         {
             operator.restore(&snapshot)?;
         }
-        self.running = Some((bundle, operator));
+        (self.running, self.fallen) = (Some((bundle, operator)), None);
         Ok(())
+    }
+
+    /// The instance that has its state.
+    pub(super) fn instance(&mut self) -> Option<&mut (Configured, Box<dyn Operator>)> {
+        self.running.as_mut().or(self.fallen.as_mut())
     }
 
     pub(super) fn push(&mut self, reading: Reading) {
@@ -59,20 +63,21 @@ impl Stage {
         while let Some((_, operator)) = &mut self.running
             && (!self.input.is_empty() || self.wake.is_some_and(|wake| wake <= now))
         {
-            let count = self.input.len().min(if self.wary { 1 } else { BATCH });
-            let input = samples(self.input.range(..count), directory);
+            let count = self.input.len().min(if self.wary { 1 } else { operator.batch() });
+            let input = Samples::of(self.input.range(..count), directory);
             let outcome = clock.timed(&mut self.busy, || operator.process(now, &input));
-            let (samples, wake) = outcome.inspect_err(|_| {
+            let (samples, wake) = outcome.inspect_err(|fault| {
                 if std::mem::replace(&mut self.wary, true) {
                     *lost += self.input.drain(..count).len() as u64;
                 }
-                self.running = None;
+                self.fallen =
+                    self.running.take().filter(|_| matches!(fault.cause, Cause::Exception(_)));
             })?;
             self.input.drain(..count);
             self.wary &= !self.input.is_empty();
             // A timer that is always due must not spin the gateway.
             self.wake = wake.map(|wake| wake.max(now + Span::from_millis(1)));
-            readings(&samples, directory, out, lost);
+            *lost += samples.append_to(out, directory);
         }
         Ok(())
     }
@@ -134,37 +139,5 @@ impl Pipeline {
 
     pub(super) fn is_down(&self) -> bool {
         self.stages.iter().any(|stage| stage.running.is_none())
-    }
-}
-
-fn samples<'a>(readings: impl Iterator<Item = &'a Reading>, directory: &Directory) -> Samples {
-    let (mut samples, mut numbers) = (Samples::default(), HashMap::default());
-    let mut number = |name| {
-        *numbers.entry(name).or_insert_with(|| {
-            samples.names.push(str::to_owned(name));
-            samples.names.len() as u32 - 1
-        })
-    };
-    for reading in readings {
-        samples.sensor.push(number(directory.name(reading.sensor)));
-        samples.quantity.push(number(directory.quantity(reading.quantity)));
-        samples.time.push(reading.time.micros());
-        samples.value.push(reading.value);
-    }
-    samples
-}
-
-/// The sandbox has checked the columns. Only a full directory can still refuse a row.
-fn readings(samples: &Samples, directory: &mut Directory, out: &mut Vec<Reading>, lost: &mut u64) {
-    for (row, &value) in samples.value.iter().enumerate() {
-        let name = |column: &[u32]| &samples.names[column[row] as usize];
-        let time = Time::from_micros(samples.time[row]);
-        match (
-            directory.find_sensor(name(&samples.sensor)),
-            directory.add_quantity(name(&samples.quantity)),
-        ) {
-            (Some(sensor), Ok(quantity)) => out.push(Reading { sensor, quantity, time, value }),
-            _ => *lost += 1,
-        }
     }
 }

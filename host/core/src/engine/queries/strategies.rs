@@ -3,7 +3,7 @@
 use crate::join::{Candidate, Counts, Joiner, Keying};
 use crate::query::JoinQuery;
 use crate::row::{Pair, Row};
-use crate::service::{Configured, Operator, Strategies};
+use crate::service::{Configured, Decoder, Operator, Service, Strategies};
 use crate::{Directory, Span};
 
 /// What is to take over a [`Role`](crate::engine::Role).
@@ -16,6 +16,8 @@ pub enum Successor {
     Shadow,
     /// An operator that has just been started.
     Operator(Box<dyn Operator>, Configured),
+    /// A decoder that has just been started. It is for the engine's caller.
+    Decoder(Box<dyn Decoder>, Configured),
     /// Nothing could be started.
     None,
 }
@@ -40,6 +42,18 @@ pub struct Shadow {
 }
 
 impl Successor {
+    /// The instances that have just been started, each with its bundle's name.
+    pub fn services(&mut self) -> Vec<(&str, &mut dyn Service)> {
+        match self {
+            Self::Cold(_, Strategies { similarity, join }, [first, second]) => {
+                vec![(&first.name, &mut **similarity), (&second.name, &mut **join)]
+            }
+            Self::Operator(operator, bundle) => vec![(&bundle.name, &mut **operator)],
+            Self::Decoder(decoder, bundle) => vec![(&bundle.name, &mut **decoder)],
+            Self::Warm(..) | Self::Shadow | Self::None => Vec::new(),
+        }
+    }
+
     /// Gives strategies what they lack of the window, and says how many readings they have yet to
     /// judge. `similarity` is the one whose keys they may keep.
     pub(super) fn briefed(

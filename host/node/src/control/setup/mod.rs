@@ -27,7 +27,7 @@ use self::decisions::{DECISIONS, REGISTRY};
 pub(crate) use self::probation::{ManifestUndo, Probation, Undo};
 pub(crate) use self::statement::Statement;
 use crate::api::{Problem, ProblemKind};
-use crate::manifest::{KeyPath, Manifest, Source};
+use crate::manifest::{KeyPath, Manifest, SensorEntry, Source};
 use crate::store::Changes;
 
 /// The bundles that a role should run, or why it cannot.
@@ -139,6 +139,9 @@ impl Setup {
             if let Source::Driver(driven) = &entry.source {
                 calls.push((Role::Driver(entry.id.clone()), vec![(&driven.driver, Kind::Driver)]));
             }
+            for (index, call) in entry.decoders() {
+                calls.push((Role::Decoder(entry.id.clone(), index), vec![(call, Kind::Decoder)]));
+            }
             for (index, call) in entry.operators.iter().enumerate() {
                 calls.push((Role::Operator(entry.id.clone(), index), vec![(call, Kind::Operator)]));
             }
@@ -167,6 +170,17 @@ impl Setup {
                 Some((index, _)) => manifest.operator_error(index, *operator, error).into(),
                 None => Problem::new(ProblemKind::Invalid, error),
             },
+            Role::Decoder(id, feed) => {
+                let call = |(index, entry): (usize, &'_ SensorEntry)| {
+                    Some((index, entry.decoders().find(|it| it.0 == *feed)?.1.clone()))
+                };
+                match entry(id).and_then(call) {
+                    Some((index, call)) => {
+                        manifest.decoder_error((index, *feed), &call, error).into()
+                    }
+                    None => Problem::new(ProblemKind::Invalid, error),
+                }
+            }
             Role::Driver(id) => match entry(id).map(|(index, entry)| (index, &entry.source)) {
                 Some((index, Source::Driver(it))) => {
                     manifest.driver_error(index, &it.driver, error).into()
@@ -187,7 +201,7 @@ impl Setup {
         match role {
             Role::Query(name) => self.is_as_declared(name),
             Role::Shadow(_) => false,
-            Role::Operator(..) | Role::Driver(_) => true,
+            Role::Operator(..) | Role::Driver(_) | Role::Decoder(..) => true,
         }
     }
 
@@ -216,7 +230,7 @@ impl Setup {
         match role {
             Role::Query(name) => self.decisions.queries.get(name),
             Role::Shadow(name) => self.decisions.shadows.get(name),
-            Role::Operator(..) | Role::Driver(_) => None,
+            Role::Operator(..) | Role::Driver(_) | Role::Decoder(..) => None,
         }
     }
 

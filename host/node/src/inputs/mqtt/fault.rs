@@ -8,6 +8,10 @@ use isotherm_core::text::quoted;
 pub(super) enum Cause {
     /// The payload is not in the feed's format.
     Unparsable,
+    /// The feed's decoder has rejected the message.
+    Rejected,
+    /// The feed's decoder has failed.
+    DecoderDown,
     /// The value is `nan`, infinite, `null` or `unavailable`.
     NotANumber,
     /// The value is one that stands for a failure, such as -127 °C.
@@ -33,6 +37,8 @@ impl Cause {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Unparsable => "unparsable",
+            Self::Rejected => "rejected",
+            Self::DecoderDown => "decoder_down",
             Self::NotANumber => "not_a_number",
             Self::Sentinel => "sentinel",
             Self::WrongType => "wrong_type",

@@ -32,6 +32,10 @@ impl Held {
         let every = hold.every.into();
         Self { value, every, due: now + every, until: now + left, ended: false }
     }
+
+    pub(super) fn due_at(self, due: Instant) -> Self {
+        Self { due, ..self }
+    }
 }
 
 /// An entry's index, a sensor and a quantity.
@@ -70,6 +74,15 @@ impl Holds {
         of_sensor.or_default().insert(quantity.clone(), held);
         self.alarms.push(Reverse((held.due, (entry, sensor, quantity))));
         Ok(())
+    }
+
+    /// Each value that is still believed, with its entry's index and for how much longer.
+    pub(super) fn live(&self, now: Instant) -> impl Iterator<Item = (usize, Sample<'_>, Span)> {
+        self.alarms.iter().filter_map(move |Reverse((_, (entry, sensor, quantity)))| {
+            let held = self.values.get(entry)?.get(sensor)?.get(quantity).filter(|it| !it.ended)?;
+            let sample = Sample { sensor, quantity, time: None, value: held.value };
+            Some((*entry, sample, held.until.checked_duration_since(now)?.into()))
+        })
     }
 
     /// Stops repeating a value, because its sensor has since reported a fault.

@@ -5,6 +5,7 @@
 //! [`Sources::deadline`] comes. A fault never becomes a sample.
 
 mod advice;
+mod decoding;
 mod fault;
 mod hold;
 mod influx;
@@ -13,6 +14,7 @@ mod payload;
 mod reader;
 mod record;
 mod senml;
+mod suspended;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -22,13 +24,17 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use isotherm_core::Span;
-use isotherm_core::engine::Input;
+use isotherm_core::engine::{Faulty, Input, Role};
+use isotherm_core::service::Fault;
 
 pub use reader::Now;
+pub(crate) use suspended::Suspended;
 
 use crate::manifest::{Feed, Format, Manifest, Source};
 use crate::mqtt::Message;
 use crate::mqtt::topic::Router;
+use decoding::{Decoded, Decoding, Named};
+use fault::Cause;
 use hold::Holds;
 use payload::Payload;
 use reader::{Entry, Reader, Settings};
@@ -44,6 +50,10 @@ pub struct Sources {
     skew: Span,
     /// Where ids are put together, to spare an allocation for each message.
     id: String,
+    /// The entries and feeds whose decoders have messages to catch up with.
+    due: Vec<(usize, usize)>,
+    pub(crate) faults: Vec<(Role, Fault)>,
+    pub(crate) undecoded: u64,
 }
 
 impl Sources {
@@ -67,10 +77,20 @@ impl Sources {
             }
             let (id, silent_after) = (sensor.id.clone(), sensor.silent_after);
             let settings = Settings { id, feeds, hold, silent_after };
-            let kept = old.remove(&sensor.id).filter(|(_, entry)| entry.settings == settings);
+            let mut before = old.remove(&sensor.id);
+            let mut had = before
+                .as_mut()
+                .map(|(_, it)| std::mem::take(&mut it.decodings))
+                .unwrap_or_default();
+            let decodings = sensor
+                .decoders()
+                .map(|(at, _)| (at, had.remove(&at).unwrap_or_default()))
+                .collect();
+            self.undecoded += had.values().map(|it| it.waiting.len() as u64).sum::<u64>();
+            let kept = before.filter(|(_, entry)| entry.settings == settings);
             moves.extend(kept.as_ref().map(|(was, _)| (*was, index)));
             let has_read = kept.is_some_and(|(_, entry)| entry.has_read);
-            self.entries.push(Some(Entry { settings, has_read }));
+            self.entries.push(Some(Entry { settings, has_read, decodings }));
         }
         self.holds.renumber(&moves);
     }
@@ -104,21 +124,101 @@ impl Sources {
             return;
         }
         let mut parsed: Option<(Format, Payload)> = None;
-        self.router.route(&message.topic, |&(index, feed)| {
-            let Some(Entry { settings, has_read }) = &mut self.entries[index] else { return };
-            let feed = &settings.feeds[feed];
+        self.router.route(&message.topic, |&(index, number)| {
+            let Some(Entry { settings, has_read, decodings }) = &mut self.entries[index] else {
+                return;
+            };
+            let feed = &settings.feeds[number];
             if feed.except.iter().any(|pattern| fits(pattern, &message.topic)) {
                 return;
+            }
+            if let Some(decoding) = decodings.get_mut(&number) {
+                self.undecoded += decoding.push(message.clone(), now.time);
+                return self.due.push((index, number));
             }
             // Entries that share a topic nearly always share its format too.
             parsed.take_if(|(format, _)| *format != feed.format);
             let parse = || (feed.format, Payload::parse(feed.format, &message.payload));
             let (_, payload) = parsed.get_or_insert_with(parse);
             let (holds, skew, emit) = (&mut self.holds, self.skew, &mut emit);
-            let mut reader =
-                Reader { index, settings, feed, message, now, skew, has_read, holds, emit };
+            let mut reader = Reader {
+                index,
+                settings,
+                feed,
+                message,
+                now,
+                stamped: None,
+                skew,
+                has_read,
+                holds,
+                emit,
+            };
             reader.read(payload, &mut self.id);
         });
+        self.catch_up(now, emit);
+    }
+
+    pub(crate) fn decoding(&mut self, (entry, feed): (usize, usize)) -> Option<&mut Decoding> {
+        self.entries.get_mut(entry)?.as_mut()?.decodings.get_mut(&feed)
+    }
+
+    /// Puts a decoder in charge of a feed of an entry. Without one, its messages wait.
+    pub(crate) fn install(
+        &mut self,
+        place: (usize, usize),
+        new: Option<Named>,
+        trial_ends: Instant,
+    ) -> Result<(), Fault> {
+        self.due.push(place);
+        self.decoding(place).map_or(Ok(()), |decoding| decoding.replace(new, trial_ends))
+    }
+
+    /// Reads the messages that wait for decoders that are running.
+    pub(crate) fn catch_up(&mut self, now: Now, mut emit: impl FnMut(usize, Input)) {
+        while let Some((index, number)) = self.due.pop() {
+            let Some(Some(Entry { settings, has_read, decodings })) = self.entries.get_mut(index)
+            else {
+                continue;
+            };
+            let Some(decoding) = decodings.get_mut(&number) else { continue };
+            while let Some((message, arrived, decoded)) = decoding.next(now) {
+                let hint = "`isotherm bundle list --format json` has its log";
+                let payload = match &decoded {
+                    Decoded::Answer(Ok(json)) => Payload::parse(Format::Json, json.as_bytes()),
+                    Decoded::Answer(Err(reason)) => {
+                        let reason = format!("the decoder rejected a message: {reason}");
+                        Err(Cause::Rejected.because(reason, "check the topic, and the decoder"))
+                            .into()
+                    }
+                    Decoded::Fault(fault, is_lost) => {
+                        let trouble =
+                            Cause::DecoderDown.because(fault.to_string(), hint).on(&message.topic);
+                        emit(index, Input::Fault(Faulty::Entry, trouble));
+                        self.faults
+                            .push((Role::Decoder(settings.id.clone(), number), fault.clone()));
+                        self.undecoded += u64::from(*is_lost);
+                        continue;
+                    }
+                };
+                decoding.stamped = decoding.stamped.clamp(arrived, now.time.max(arrived));
+                let stamped = (arrived < now.time).then_some(&mut decoding.stamped);
+                let (feed, message) = (&settings.feeds[number], &message);
+                let (holds, skew, emit) = (&mut self.holds, self.skew, &mut emit);
+                let mut reader = Reader {
+                    index,
+                    settings,
+                    feed,
+                    message,
+                    now,
+                    stamped,
+                    skew,
+                    has_read,
+                    holds,
+                    emit,
+                };
+                reader.read(&payload, &mut self.id);
+            }
+        }
     }
 
     /// When [`Self::tick`] may next have something to do.

@@ -16,7 +16,7 @@ pub(super) struct Payload<'a> {
 impl<'a> Payload<'a> {
     pub(super) fn parse(format: Format, bytes: &'a [u8]) -> Self {
         let Ok(text) = std::str::from_utf8(bytes) else {
-            let hint = "binary payloads are not read; check the topic";
+            let hint = "check the topic; a binary payload needs a `decoder`";
             return Err(Cause::Unparsable.because("the payload is not UTF-8 text", hint)).into();
         };
         // Firmware in C often sends its string's terminator too.

@@ -1,10 +1,12 @@
 //! Turns one message into one entry's samples, faults and held values.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use isotherm_core::engine::{Faulty, Input, Sample};
 use isotherm_core::{Span, Time};
 
+use super::decoding::Decoding;
 use super::fault::{Cause, Fault};
 use super::hold::{Held, Holds};
 use super::payload::Payload;
@@ -36,6 +38,8 @@ pub(super) struct Entry {
     pub settings: Settings,
     /// Whether it has ever given a sample.
     pub has_read: bool,
+    /// By the index of the feed.
+    pub decodings: BTreeMap<usize, Decoding>,
 }
 
 /// One message on its way through one feed.
@@ -45,6 +49,8 @@ pub(super) struct Reader<'a, E> {
     pub feed: &'a Feed,
     pub message: &'a Message,
     pub now: Now,
+    /// If the message has waited: a record without a time gets the one just after this.
+    pub stamped: Option<&'a mut Time>,
     pub skew: Span,
     pub has_read: &'a mut bool,
     pub holds: &'a mut Holds,
@@ -108,8 +114,13 @@ impl<E: FnMut(usize, Input)> Reader<'_, E> {
             // The broker repeats it at each connection, however well the sensor is doing.
             return self.note(Faulty::Sensor(sensor, Vec::new()), fault);
         }
+        let time = stamp.time().or_else(|| {
+            let stamped = self.stamped.as_mut()?;
+            **stamped = **stamped + Span::TICK;
+            Some(**stamped)
+        });
         for field in &self.feed.fields {
-            let (quantity, time) = (field.quantity.as_str(), stamp.time());
+            let quantity = field.quantity.as_str();
             match value::of(record, field) {
                 Ok(Some(value)) => {
                     let sample = Sample { sensor, quantity, time, value };

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use isotherm_core::{Directory, Time};
 use isotherm_csv::Options;
-use isotherm_lab::replay::{Setup, Source};
+use isotherm_lab::replay::Source;
 use isotherm_node::history::{Calendar, Gaps, Readings, Wanted, text};
 use isotherm_node::manifest::Zone;
 
@@ -71,7 +71,7 @@ impl Args {
     pub(crate) fn run(self) -> Outcome {
         let past = Past::find(&self.target)?;
         let (times, zone) = self.when.resolve(&past)?;
-        refuse_gaps(match self.playing.has_query() {
+        refuse_gaps(match self.playing.has_work() {
             true => self.playing.run(&Archived { past, times, zone })?,
             false => self.write_readings(&mut *past.readings(&Wanted::within(times))?)?,
         })
@@ -135,13 +135,17 @@ impl Origin for Archived {
         "history".to_owned()
     }
 
-    fn options(&self, _: &Setup) -> Options {
+    fn options(&self) -> Options {
         Options { timezone: Some(self.zone.0.clone()), ..Options::default() }
     }
 
-    fn open(&self, setup: &Setup, filter: Option<&str>) -> Outcome<(Box<dyn Source>, Directory)> {
+    fn open(
+        &self,
+        quantities: Vec<String>,
+        filter: Option<&str>,
+    ) -> Outcome<(Box<dyn Source>, Directory)> {
         let wanted = Wanted {
-            quantities: setup.quantities(),
+            quantities,
             used_by: filter.filter(|sql| sql.len() <= MAX_SENT_QUERY).map(str::to_owned),
             ..Wanted::within(self.times.clone())
         };
