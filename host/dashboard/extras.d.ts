@@ -66,5 +66,5 @@ declare namespace Api {
   /** A row of a summary or an event of an alarm, whose keys are the query's own. */
   type Line = Stamped & Record<string, string | number | boolean | null | undefined>;
 
-  type Result = Reading | Pair | Change | Line;
+  type Result = Reading | Pair | Change;
 }

@@ -45,7 +45,9 @@ export class ResultsPanel {
       .toReversed()
       .map((result) => [
         moment(result.time),
-        ...(query.rows ? ownCells(/** @type {Api.Line} */ (result), names) : cells(result, query)),
+        ...(query.rows
+          ? ownCells(/** @type {Api.Line} */ (/** @type {unknown} */ (result)), names)
+          : cells(result, query)),
       ]);
     const hold = h(
       "button.small",
