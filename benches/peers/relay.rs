@@ -36,7 +36,7 @@ pub(crate) fn race<const N: usize>(contenders: [(&str, Contender); N]) -> Result
     let mut rounds: [Vec<Figures>; N] = std::array::from_fn(|_| Vec::new());
     for _ in 0..ROUNDS {
         for ((name, start), rounds) in contenders.iter().zip(&mut rounds) {
-            rounds.push(measure(*start).context(*name)?);
+            rounds.push(measure(*start).with_context(|| name.to_string())?);
         }
     }
     Ok(std::array::from_fn(|n| {
