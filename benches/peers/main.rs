@@ -2,9 +2,11 @@
 
 mod archive;
 mod footprint;
+mod links;
 mod month;
 mod mqtt;
 mod process;
+mod proxy;
 mod relay;
 mod replay;
 mod script;
@@ -13,7 +15,7 @@ use anyhow::Result;
 
 type Comparison = fn() -> Result<()>;
 
-const COMPARISONS: [(&str, Comparison); 7] = [
+const COMPARISONS: [(&str, Comparison); 8] = [
     ("replay", replay::beside_duckdb),
     ("scale", replay::at_scale),
     ("relay", relay::compare),
@@ -21,6 +23,7 @@ const COMPARISONS: [(&str, Comparison); 7] = [
     ("footprint", footprint::measure),
     ("archive", archive::measure),
     ("month", month::compare),
+    ("links", links::measure),
 ];
 
 fn main() -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -30,11 +31,16 @@ impl Broker {
 
     /// A gateway called `bench` on this broker, with the rest of its manifest.
     pub(crate) fn gateway(&self, rest: &str) -> Result<Server> {
+        self.run(isotherm(), "bench", rest)
+    }
+
+    /// The same, with any binary and name.
+    pub(crate) fn run(&self, mut binary: Command, name: &str, rest: &str) -> Result<Server> {
         let (http, path) = (free_port(), self.folder.path().join("node.yaml"));
         let head =
-            format!("node: bench\nhttp: 127.0.0.1:{http}\nbroker: mqtt://127.0.0.1:{}", self.port);
+            format!("node: {name}\nhttp: 127.0.0.1:{http}\nbroker: mqtt://127.0.0.1:{}", self.port);
         std::fs::write(&path, format!("{head}\n{rest}"))?;
-        let server = Server::start(isotherm().arg("run").arg(path))?;
+        let server = Server::start(binary.arg("run").arg(path))?;
         let health = format!("http://127.0.0.1:{http}/healthz");
         wait_until("the gateway is ready", || ureq::get(&health).call().is_ok())?;
         Ok(server)

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal};
 
 pub(crate) fn isotherm() -> Command {
     Command::new(env!("CARGO_BIN_EXE_isotherm"))
@@ -66,6 +67,13 @@ impl Server {
     pub(crate) fn start(command: &mut Command) -> Result<Self> {
         let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         child.map(Self).with_context(|| format!("cannot run {command:?}"))
+    }
+
+    /// Stops it cleanly.
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        rustix::process::kill_process(Pid::from_child(&self.0), Signal::TERM)?;
+        ensure!(self.0.wait()?.success(), "it did not stop cleanly");
+        Ok(())
     }
 
     /// Seconds on a processor so far, over all its threads.

@@ -15,6 +15,9 @@ use crate::{median, verdict};
 /// The argument that makes this program the bare loop.
 pub(crate) const BARE_LOOP: &str = "--bare-loop";
 
+/// Names another build of Isotherm, to race in place of the rivals.
+const BASELINE: &str = "ISOTHERM_BENCH_BASELINE";
+
 pub(crate) const INPUT: &str = "bench/probe";
 pub(crate) const OUTPUT: &str = "isotherm/bench/results/hot";
 const PER_SECOND: u32 = 10_000;
@@ -51,6 +54,11 @@ pub(crate) fn race<const N: usize>(contenders: [(&str, Contender); N]) -> Result
 }
 
 pub(crate) fn compare() -> Result<()> {
+    if std::env::var_os(BASELINE).is_some() {
+        let [ours, theirs] = race([("Isotherm", gateway), ("baseline", baseline)])?;
+        verdict("CPU over the baseline's", ours.cpu_us / theirs.cpu_us, 1.0);
+        return Ok(());
+    }
     let [ours, red, bare] =
         race([("Isotherm", gateway), ("Node-RED", built_in_nodes), ("bare loop", bare)])?;
     verdict("CPU over Node-RED's", ours.cpu_us / red.cpu_us, 0.5);
@@ -115,11 +123,17 @@ fn stream(sender: &mut Client, receiver: &mut Client, seconds: u32) -> Result<Ve
 }
 
 fn gateway(broker: &Broker) -> Result<Server> {
+    broker.gateway(&manifest())
+}
+
+fn baseline(broker: &Broker) -> Result<Server> {
+    broker.run(Command::new(std::env::var(BASELINE)?), "bench", &manifest())
+}
+
+fn manifest() -> String {
     let sensor =
         format!("{{id: probe, mqtt: {{topic: {INPUT}, fields: {{temperature: /temperature}}}}}}");
-    broker.gateway(&format!(
-        "sensors: [{sensor}]\nqueries:\n  hot: SELECT * FROM temperature WHERE value > 30"
-    ))
+    format!("sensors: [{sensor}]\nqueries:\n  hot: SELECT * FROM temperature WHERE value > 30")
 }
 
 /// These are quicker than a function node.

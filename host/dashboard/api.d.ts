@@ -75,6 +75,10 @@ declare namespace Api {
     time: Time,
     age_s: number,
     health: Health | null, };
+  type LinkUsage = {
+    neighbour: string,
+    bytes_this_month: number,
+    bytes_a_month: number, };
   type LinkView = {
     neighbour: string,
     online: boolean,
@@ -202,6 +206,8 @@ declare namespace Api {
     history_bytes: number,
     archive: ArchiveView | null,
     timezone: string | null,
+    links: Array<LinkUsage>,
+    drift: Array<string>,
     sensor_gauges: boolean,
     probations: Array<string>,
     problems: Array<string>,

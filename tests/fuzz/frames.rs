@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use isotherm_core::overlay::{Config, MAX_FRAME, Overlay, Problem};
+use isotherm_core::overlay::{Config, MAX_FRAME, Overlay, Problem, Urgency};
 use isotherm_core::query::parse;
 use isotherm_core::{Directory, Position, Reading, Span, Time};
 
@@ -20,6 +20,7 @@ const QUERY: &str = "SELECT * FROM wind a, wind b WHERE a.value > 1 AND b.x > 0 
 const PREFIX: usize = 4;
 type Batch = Option<(u64, u64)>;
 /// The layout of version 1: a header, and perhaps a segment, which ends with its message.
+/// Version 2 has more after it.
 type Frame = (u64, u64, bool, bool, i64, u64, Batch, Option<u64>, Option<Segment>);
 type Segment = (u64, bool, Batch, Vec<u8>);
 
@@ -30,13 +31,13 @@ fn no_frame_upsets_a_gateway() {
 
 #[test]
 fn no_message_in_a_sound_frame_upsets_a_gateway() {
-    let decode = |body: &[u8]| postcard::from_bytes::<Frame>(body).unwrap();
     let replace = |body: &[u8], message: &[u8]| {
-        let mut frame = decode(body);
+        let (mut frame, more) = postcard::take_from_bytes::<Frame>(body).unwrap();
         frame.8.get_or_insert_default().3 = message.to_vec();
-        postcard::to_stdvec(&frame).unwrap()
+        [&postcard::to_stdvec(&frame).unwrap(), more].concat()
     };
-    fuzz("messages", |body| decode(body).8.map(|(.., message)| message), replace);
+    let message = |body: &[u8]| postcard::from_bytes::<Frame>(body).unwrap().8.map(|it| it.3);
+    fuzz("messages", message, replace);
 }
 
 /// An input is the number of a frame in the exchange, and then what is to `replace` its `part`.
@@ -101,7 +102,9 @@ impl Gateway {
         let sensor = directory.add_sensor(name).unwrap();
         let position = Position::Plane { x: index as f64, y: 0.0, z: 0.0 };
         directory.describe(sensor, Some(position), [("zone".into(), name.into())].into());
-        let mut overlay = Overlay::new(Config::new(name), START);
+        // So one link has each version.
+        let version = if index == 0 { 1 } else { 2 };
+        let mut overlay = Overlay::new(Config { version, ..Config::new(name) }, START);
         overlay.set_uplink(NAMES[..index].last().copied());
         overlay.subscribe("gust", &parse(QUERY).unwrap(), START);
         Self { name, overlay, directory }
@@ -112,7 +115,7 @@ impl Gateway {
         let quantity = self.directory.add_quantity("wind").unwrap();
         self.overlay.publish(&[Reading { sensor, quantity, time, value: 2.5 }]);
         // This is refused until they have met.
-        self.overlay.send("pond", b"hello".to_vec()).ok();
+        self.overlay.send("pond", b"hello".to_vec(), Urgency::Urgent).ok();
     }
 
     /// Its frames, each with its sender and its receiver.

@@ -5,6 +5,7 @@ mod brokers;
 mod bundles;
 mod clocks;
 mod commands;
+mod drift;
 mod embedded;
 mod faults;
 pub(crate) mod harness;
@@ -15,6 +16,7 @@ mod store;
 mod summaries;
 mod swaps;
 mod unknown;
+mod viewers;
 
 /// Every reading.
 const LOG: &str = "SELECT * FROM temperature";

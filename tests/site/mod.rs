@@ -1,6 +1,8 @@
 //! Several gateways, linked over real brokers.
 
 mod acl;
+mod away;
+mod backups;
 mod cover;
 mod example;
 mod history;

@@ -63,6 +63,8 @@ fn a_join_across_three_gateways_loses_and_doubles_nothing_through_a_lost_broker_
     chain.field.sense("crate", 3.0);
     assert_eq!(watch.values_up_to(3), [1, 2, 3]);
     becomes(&chain.barn, "frost", State::Clear);
+    // A change commits the orchard's own reading, which nobody could send again after its crash.
+    chain.orchard.add("kept", "SELECT * FROM humidity");
 
     chain.upper.kill();
     becomes(&chain.barn, "frost", State::Unknown);

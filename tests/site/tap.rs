@@ -66,7 +66,7 @@ pub(super) fn holds(envelope: &[u8], text: &str) -> bool {
 impl Backend for Inner {
     fn call(&self, request: Request) -> Later<Reply> {
         let mut fate = Fate::Passes;
-        if let Request::Relay { envelope, .. } = &request {
+        if let Request::Relay { envelope, .. } | Request::Leave { change: envelope } = &request {
             self.seen.lock().unwrap().push(envelope.clone());
             fate = (self.fate)(&envelope.0);
         }

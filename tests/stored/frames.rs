@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use isotherm_core::overlay::{Config, Overlay};
+use isotherm_core::overlay::{Config, Overlay, Urgency};
 use isotherm_core::{Directory, Position, Reading, Span, Time, query};
 
 /// A line for each frame: the turn in which it was sent, its sender, and its bytes in hex.
@@ -46,7 +46,7 @@ impl End {
         match (self.peer, turn) {
             (PARENT, 10) => self.sense(now, 8.0),
             (PARENT, 20) => self.sense(now, -1.25),
-            (_, 30) => self.overlay.send(self.peer, self.peer.into()).unwrap(),
+            (_, 30) => self.overlay.send(self.peer, self.peer.into(), Urgency::InOrder).unwrap(),
             _ => {}
         }
         let output = self.overlay.poll(&mut self.directory, now);

@@ -11,7 +11,7 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
-const COMPARISONS: [(&str, &str); 11] = [
+const COMPARISONS: [(&str, &str); 12] = [
     ("replay", "peers"),
     ("scale", "peers"),
     ("relay", "peers"),
@@ -19,6 +19,7 @@ const COMPARISONS: [(&str, &str); 11] = [
     ("footprint", "peers"),
     ("archive", "peers"),
     ("month", "peers"),
+    ("links", "peers"),
     ("sandbox", "sandbox"),
     ("swap", "swap"),
     ("overlay", "overlay"),

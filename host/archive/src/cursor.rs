@@ -215,7 +215,11 @@ fn load(path: &Path) -> Result<Place, Error> {
 
 /// The highest number at which any stored cursor stands.
 pub(crate) fn furthest(folder: &Folder) -> Result<u64, Error> {
+    paths(folder)?.iter().try_fold(0, |furthest, path| Ok(load(path)?.number.max(furthest)))
+}
+
+/// The files of all cursors, open or not.
+pub(crate) fn paths(folder: &Folder) -> Result<Vec<PathBuf>, Error> {
     let paths = fs::read_dir(folder.path()).reading(folder.path())?.flatten().map(|it| it.path());
-    let mut cursors = paths.filter(|path| path.extension().is_some_and(|it| it == EXTENSION));
-    cursors.try_fold(0, |furthest, path| Ok(load(&path)?.number.max(furthest)))
+    Ok(paths.filter(|path| path.extension().is_some_and(|it| it == EXTENSION)).collect())
 }

@@ -45,9 +45,13 @@ impl Folder {
         self.0.join(format!("{number:08}.{SEALED}"))
     }
 
+    pub(crate) fn format_mark(&self) -> PathBuf {
+        self.0.join(format!("{FORMAT_PREFIX}{FORMAT}"))
+    }
+
     /// Says which format the folder is in, by a name, in which no flipped bit can stop a start.
     pub(crate) fn mark_format(&self) -> Result<(), Error> {
-        let path = self.0.join(format!("{FORMAT_PREFIX}{FORMAT}"));
+        let path = self.format_mark();
         File::options().create(true).append(true).open(&path).map(drop).writing(&path)
     }
 

@@ -9,7 +9,7 @@ use isotherm_core::Time;
 
 use crate::folder::Folder;
 use crate::state::{Shared, State};
-use crate::{Error, Limits, Results, Scan, Selection, recall, results};
+use crate::{Error, Files, Limits, Results, Scan, Selection, recall, results};
 
 /// The most readings that a scan holds at a time, in 32 bytes each and as much again to sort them.
 pub(crate) const SCAN_ROWS: usize = 200_000;
@@ -42,6 +42,11 @@ impl Reader {
         searched: usize,
     ) -> Result<Vec<(Time, String, f64)>, Error> {
         recall::recent(&self.0, sensor, (most, searched))
+    }
+
+    /// All that is committed, as files to copy.
+    pub fn files(&self) -> Result<Files, Error> {
+        Files::of(&self.0)
     }
 
     /// What `query` said within `times`.

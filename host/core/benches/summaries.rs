@@ -2,7 +2,7 @@
 //!
 //! Run it with `cargo bench -p isotherm-core --bench summaries`.
 
-#![expect(clippy::disallowed_methods, clippy::unwrap_used, reason = "a benchmark reads the clock")]
+#![expect(clippy::unwrap_used, reason = "a benchmark may stop at its first failure")]
 
 use std::sync::Arc;
 

@@ -36,3 +36,4 @@ mod web;
 
 pub use control::remote;
 pub use node::{Node, Options, check};
+pub use store::backup::{Backup, Label, inspect, restore};

@@ -8,18 +8,22 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_hardware::Buses;
+use serde_json::json;
 use tokio::sync::{oneshot, watch};
+use tokio::task::spawn_blocking;
 
 use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
-use crate::control::remote;
+use crate::control::remote::{self, PendingChanges};
 use crate::control::setup::{Decisions, Setup};
 use crate::control::{
-    Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare, prepare_quickly,
+    APPLIED_IS_DROPPED, Control, ControlHandle, InForce, Job, ManifestFile, Prepared, prepare,
+    prepare_quickly,
 };
 use crate::history::{History, Replayer};
 use crate::manifest::Manifest;
 use crate::runtime::{Need, Parts, Runtime, RuntimeHandle, Wall};
 use crate::store::Store;
+use crate::store::backup::Backup;
 use crate::views;
 
 /// A gateway's surroundings.
@@ -58,6 +62,9 @@ struct Handle {
     control: ControlHandle,
     sandbox: Sandbox,
     replayer: Option<Arc<dyn Replayer>>,
+    pending: Arc<PendingChanges>,
+    /// The manifest's folder.
+    base: PathBuf,
 }
 
 /// Checks all that can be checked of a manifest without running it: its keys can be read, and its
@@ -89,11 +96,19 @@ impl Node {
         let store = Store::open(&file.data)?;
         let sandbox = Sandbox::new(Some(&file.data.join("compiled")));
         let (mut decisions, stored) = Decisions::load(&store)?;
-        let source = ManifestFile { folder: base, text: file.text().to_owned() };
+        let source = ManifestFile { folder: base.clone(), text: file.text().to_owned() };
+        let is_dropped = decisions.applied.as_ref().is_some_and(|it| it.over != source.text);
+        let pending = Arc::new(PendingChanges::open(file.data.join("pending")));
         let manifest = source.choose(file, &mut decisions)?;
-        let setup = Setup::new(manifest, stored.clone(), decisions)?.start_probations();
+        let mut setup = Setup::new(manifest, stored.clone(), decisions)?;
+        setup.stamp(wall());
+        let setup = setup.start_probations();
         let (prepared, slow) = prepare_quickly(&sandbox, &setup);
         refuse_mistakes(&setup, &prepared)?;
+        if is_dropped {
+            tracing::warn!("{APPLIED_IS_DROPPED}");
+        }
+        setup.drift(false).iter().for_each(|drift| tracing::info!("{drift}"));
 
         let (manifest, queries) = (setup.manifest.clone(), setup.queries());
         let (shown, setup) = watch::channel(setup);
@@ -109,7 +124,7 @@ impl Node {
         let parts = Parts { manifest, queries, store, buses, wall, ask_control };
         let (runtime, engine_thread) = RuntimeHandle::start(parts, sandbox.clone())?;
         let in_force = InForce::new(runtime.clone(), sandbox.clone(), shown, stored);
-        let handle = Handle { runtime, control, sandbox, replayer };
+        let handle = Handle { runtime, control, sandbox, replayer, pending, base };
         match handle.begin(in_force, source, inbox, prepared) {
             Ok((control, remote)) => {
                 let threads = Some(Threads { control, remote, engine: engine_thread });
@@ -138,6 +153,11 @@ impl Node {
     /// Lists among its problems why the latest reload failed, or ceases to.
     pub fn note_reload(&self, failure: Option<String>) {
         self.handle.runtime.call(|runtime| runtime.problems.reload = failure).ok();
+    }
+
+    /// Has its status say whether the manifest file is still as it was read.
+    pub fn note_edit(&self, is_edited: bool) {
+        self.handle.runtime.call(move |runtime| runtime.problems.is_file_edited = is_edited).ok();
     }
 
     /// Whether its threads are running.
@@ -185,10 +205,11 @@ impl Handle {
         in_force.impose(self.control.setup(), prepared)?;
         let deliveries = self.runtime.call(|runtime| runtime.links.commands.deliveries())?;
         self.runtime.call(Runtime::begin)??;
-        let (runtime, control) = (self.runtime.clone(), self.control.clone());
+        let Self { runtime, control, pending, .. } = self.clone();
         let remote =
-            remote::serve(Arc::new(self.clone()), runtime, control, deliveries).map_err(failed)?;
-        let serve = move || Control::new(in_force, file).serve(&inbox);
+            remote::serve(Arc::new(self.clone()), runtime, control, pending.clone(), deliveries);
+        let remote = remote.map_err(failed)?;
+        let serve = move || Control::new(in_force, file, pending).serve(&inbox);
         Ok((
             std::thread::Builder::new().name("control".into()).spawn(serve).map_err(failed)?,
             remote,
@@ -198,8 +219,13 @@ impl Handle {
 
 impl Backend for Handle {
     fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
-        let Self { runtime, control, sandbox, .. } = self.clone();
+        let Self { runtime, control, sandbox, pending, base, .. } = self.clone();
         match request {
+            Request::Pending => off_this_thread(move || Ok(json!(pending.list()))),
+            Request::Compare { manifest, exact } => off_this_thread(move || {
+                let setup = control.setup();
+                Ok(json!(ManifestFile::under(&setup, base).compare(&setup, (manifest, exact))?))
+            }),
             Request::Relay { node, envelope } => remote::relay(runtime, node, envelope).boxed(),
             _ if request.is_read_only() => {
                 let look =
@@ -217,8 +243,21 @@ impl Backend for Handle {
     }
 
     fn history(&self) -> BoxFuture<'static, Result<History, Problem>> {
-        let Self { runtime, control, sandbox, replayer } = self.clone();
+        let Self { runtime, control, sandbox, replayer, .. } = self.clone();
         let bundles = (control.setup().registry.clone(), sandbox);
         async move { runtime.ask(move |it| History::of(it, bundles, replayer)).await }.boxed()
     }
+
+    fn backup(&self, with_archive: bool) -> BoxFuture<'static, Result<Backup, Problem>> {
+        let Self { runtime, control, base, .. } = self.clone();
+        let begin = move |it: &mut Runtime| {
+            it.back_up(ManifestFile::under(&control.setup(), base).text, with_archive)
+        };
+        async move { runtime.ask(begin).await }.boxed()
+    }
+}
+
+/// For work that may wait for the disk.
+fn off_this_thread(work: impl FnOnce() -> Reply + Send + 'static) -> BoxFuture<'static, Reply> {
+    async { spawn_blocking(work).await.map_err(Problem::stopping)? }.boxed()
 }

@@ -33,6 +33,11 @@ impl JournalFile {
         Ok(Self { number, path, file: file.into(), bytes, clock: Clock::default(), is_open: false })
     }
 
+    pub(crate) fn contents(&self) -> std::io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.bytes as usize];
+        self.file.read_exact_at(&mut bytes, 0).map(|()| bytes)
+    }
+
     pub(crate) fn read(&self, log: &mut DamageLog) -> Journal {
         let mut bytes = vec![0; self.bytes as usize];
         if self.file.read_exact_at(&mut bytes, 0).is_err() {

@@ -44,6 +44,13 @@ pub(crate) enum Command {
     Output(gateway::alarm::OutputCommand),
     /// Give a running gateway a new manifest
     Apply(gateway::Apply),
+    /// See the manifest that a gateway runs by
+    #[command(subcommand)]
+    Manifest(ManifestCommand),
+    /// Save a running gateway's state and archive in a file
+    Backup(gateway::backup::Backup),
+    /// Make a state folder from a backup
+    Restore(gateway::backup::Restore),
     /// Write a gateway's live readings as a CSV file that replay reads
     Record(gateway::record::Args),
     /// Write bundles, and manage those of a gateway
@@ -64,6 +71,12 @@ pub(crate) enum Command {
     /// Write the completions and man pages that packages install
     #[command(hide = true)]
     ShellFiles(shell_files::Args),
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum ManifestCommand {
+    /// Print what is in force, and where each query came from, without secrets
+    Show(gateway::Asking),
 }
 
 #[derive(clap::Subcommand)]
@@ -103,6 +116,9 @@ impl Command {
             Self::Alarm(command) => command.run(),
             Self::Output(command) => command.run(),
             Self::Apply(args) => args.run(),
+            Self::Manifest(ManifestCommand::Show(asking)) => asking.ask(&Request::Manifest),
+            Self::Backup(args) => args.run(),
+            Self::Restore(args) => args.run(),
             Self::Record(args) => args.run(),
             Self::Bundle(BundleCommand::Author(command)) => command.run(),
             Self::Bundle(BundleCommand::Gateway(command)) => command.run(),

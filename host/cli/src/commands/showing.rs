@@ -31,7 +31,7 @@ pub(super) fn serve(
 ) -> Outcome<(Server, Access)> {
     let failed = |error| Failure::other(format!("cannot make a token: {error}"));
     let token = token_from_environment()?.map_or_else(http::new_token, Ok).map_err(failed)?;
-    let start = |address| Server::start(address, &token, backend.clone(), routes.clone());
+    let start = |address| Server::start(address, &*token, backend.clone(), routes.clone());
     let server = match wanted {
         Some(address) => start(address),
         None => start(loopback(USUAL_PORT)).or_else(|_| start(loopback(0))),

@@ -1,6 +1,6 @@
 //! Messages to other gateways. The first byte of each says what kind it is.
 
-use crate::overlay::{DirectMessage, Overlay, SendError};
+use crate::overlay::{DirectMessage, Overlay, SendError, Urgency};
 
 /// What a message is for. The numbers are part of the wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,13 +13,10 @@ pub enum MessageKind {
     Answer = 3,
     /// Asks for an echo.
     Ping = 4,
-    /// Answers a ping.
+    /// Answers a ping, with the sender's newest protocol.
     Echo = 5,
-    /// The sender's newest protocol. This and all below are new in protocol 2.
-    Hello = 6,
-    /// Answers a hello, with the same.
-    Welcome = 7,
-    /// An id of eight bytes, and a request for a piece of the archive.
+    /// An id of eight bytes, and a request for a piece of the archive. This and all below are new in
+    /// protocol 2.
     Scan = 8,
     /// About summaries and alarms that draw on several gateways.
     Ticks = 9,
@@ -37,17 +34,8 @@ pub struct Message {
 }
 
 impl MessageKind {
-    const ALL: [Self; 9] = [
-        Self::Lease,
-        Self::Command,
-        Self::Answer,
-        Self::Ping,
-        Self::Echo,
-        Self::Hello,
-        Self::Welcome,
-        Self::Scan,
-        Self::Ticks,
-    ];
+    const ALL: [Self; 7] =
+        [Self::Lease, Self::Command, Self::Answer, Self::Ping, Self::Echo, Self::Scan, Self::Ticks];
 
     pub(super) fn send(
         self,
@@ -55,7 +43,17 @@ impl MessageKind {
         to: &str,
         body: &[u8],
     ) -> Result<(), SendError> {
-        overlay.send(to, [&[self as u8], body].concat())
+        let is_urgent = matches!(self, Self::Command | Self::Answer);
+        overlay.send(
+            to,
+            self.before(body),
+            if is_urgent { Urgency::Urgent } else { Urgency::InOrder },
+        )
+    }
+
+    /// A whole message.
+    pub(super) fn before(self, body: &[u8]) -> Vec<u8> {
+        [&[self as u8], body].concat()
     }
 }
 

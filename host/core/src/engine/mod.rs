@@ -451,7 +451,7 @@ impl Engine {
                     self.ticks.hear((&message.from, note), &mut self.queries.running, site, now);
                     self.queries.wake_all();
                 }
-                MessageKind::Echo if self.protocol(&message.from) < Some(PROTOCOL) => {
+                MessageKind::Echo if message.payload.is_empty() => {
                     self.sensors.changed |= self.ticks.peers.hear(&message.from, None, now);
                     self.queries.wake_all();
                     out.messages.push(message);
@@ -522,6 +522,7 @@ impl Engine {
     /// Judges no more states. Poll once more, and then save.
     pub fn stop(&mut self) {
         self.phase = Phase::Stopping;
+        self.overlay.stop();
     }
 
     /// What to store. With `is_last` it says that the gateway stopped cleanly, and the engine is
@@ -530,6 +531,7 @@ impl Engine {
         if is_last {
             self.run.stopped_at = Some(self.clock.time);
             self.run.waiting = self.inputs.suspend(&self.sensors);
+            self.overlay.end();
         } else if self.phase != Phase::Starting {
             self.run.waiting.retain(|waiting| waiting.time > self.clock.time);
         }

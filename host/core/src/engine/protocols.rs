@@ -1,7 +1,6 @@
 //! Finds the newest protocol that this gateway and another both speak.
 //!
-//! Release 0.1.0 speaks protocol 1. It passes over a hello, but answers the ping that follows it.
-//! Messages stay in order, so an echo with no welcome before it comes from such a gateway.
+//! An echo says which its sender speaks. That of release 0.1.0, which speaks protocol 1, is empty.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +8,10 @@ use super::messages::{Message, MessageKind};
 use crate::overlay::Overlay;
 use crate::{Span, Time};
 
-/// The newest protocol that this release speaks. Protocol 2 adds scans, and notes about ticks.
+/// The newest protocol that this release speaks. Protocol 2 adds scans, notes about ticks, and
+/// changes that wait for their gateway.
 pub const PROTOCOL: u8 = 2;
-/// A hello is lost if a gateway on its way restarts.
+/// A ping is lost if a gateway on its way restarts.
 const ASK_AGAIN_AFTER: Span = Span::from_secs(5);
 
 /// What is known of one run of another gateway.
@@ -41,25 +41,22 @@ impl Protocols {
             return;
         }
         self.0.retain(|known, _| overlay.life_of(known).is_some());
-        let sent = MessageKind::Hello.send(overlay, node, &[PROTOCOL]);
-        if sent.and_then(|()| MessageKind::Ping.send(overlay, node, &[])).is_ok() {
+        if MessageKind::Ping.send(overlay, node, &[]).is_ok() {
             self.0.insert(node.to_owned(), Agreement { started, asked: uptime, protocol: None });
         }
     }
 
-    /// Answers a hello or a ping, and learns from a welcome or an echo.
+    /// Answers a ping, and learns from an echo.
     pub(super) fn hear(
         &mut self,
         Message { from, kind, payload }: &Message,
         overlay: &mut Overlay,
     ) {
-        match (kind, self.0.get_mut(from), payload.first()) {
-            (MessageKind::Hello, ..) => drop(MessageKind::Welcome.send(overlay, from, &[PROTOCOL])),
-            (MessageKind::Ping, ..) => drop(MessageKind::Echo.send(overlay, from, &[])),
-            (MessageKind::Welcome, Some(asked), Some(&theirs)) => {
-                asked.protocol = Some(theirs.min(PROTOCOL))
+        match (kind, self.0.get_mut(from)) {
+            (MessageKind::Ping, _) => drop(MessageKind::Echo.send(overlay, from, &[PROTOCOL])),
+            (MessageKind::Echo, Some(asked)) => {
+                asked.protocol = Some(payload.first().map_or(1, |&theirs| theirs.min(PROTOCOL)));
             }
-            (MessageKind::Echo, Some(asked), _) => asked.protocol = asked.protocol.or(Some(1)),
             _ => {}
         }
     }

@@ -1,5 +1,8 @@
 //! A gateway's settings for the overlay.
 
+use serde::{Deserialize, Serialize};
+
+use super::VERSION;
 use crate::Span;
 
 /// How one gateway takes part in the overlay.
@@ -16,9 +19,10 @@ pub struct Config {
     pub max_spool: usize,
     /// How far a neighbour's clock, or a reading's time, may be ahead of this gateway's clock.
     pub max_skew: Span,
-    /// How often an idle link sends a frame. After four missed ones it is down, so shorter notices
-    /// an outage sooner and costs more traffic.
-    pub heartbeat: Span,
+    /// That of the link to its uplink. The links to its children go at theirs.
+    pub pace: Pace,
+    /// The newest version of frames that it speaks.
+    pub version: u8,
     /// When a fragment is held back because others already bring its readings.
     pub cover: Cover,
 }
@@ -32,9 +36,26 @@ impl Config {
             max_retained: 1_000_000,
             max_spool: 64 << 20,
             max_skew: Span::from_secs(60),
-            heartbeat: Span::from_secs(5),
+            pace: Pace::default(),
+            version: VERSION,
             cover: Cover::Verified,
         }
+    }
+}
+
+/// How sparing a link is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Pace {
+    /// How often an idle link sends a frame. After four missed ones it is down, so shorter notices
+    /// an outage sooner and costs more traffic.
+    pub heartbeat: Span,
+    /// How long readings gather for one frame, unless a query cannot wait so long.
+    pub batch: Span,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { heartbeat: Span::from_secs(5), batch: Span::from_millis(200) }
     }
 }
 

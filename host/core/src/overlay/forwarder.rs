@@ -10,6 +10,7 @@ use super::Config;
 use super::fragment::{Fragment, Port};
 use super::index::Index;
 use super::message::Pass;
+use super::outbox::Outbox;
 use super::retained::{Retained, Source};
 use crate::subscription::{MultiwayJoin, TermSet};
 use crate::{QuantityId, Reading, SensorId, Span, Time};
@@ -49,38 +50,12 @@ struct Hit {
     joins: bool,
     first: Time,
     last: Time,
+    patience: Span,
 }
 
 impl Hit {
     fn join(&self) -> Option<DemandId> {
         self.joins.then_some(self.operator)
-    }
-}
-
-/// The readings on their way to one port.
-#[derive(Debug, Default)]
-pub(super) struct Outbox {
-    pub(super) first: Vec<Reading>,
-    pub(super) rerun: Vec<Reading>,
-    /// The retained readings that the port has been given.
-    given: Retained<()>,
-}
-
-impl Outbox {
-    fn push(&mut self, reading: Reading, pass: Pass, horizon: Time) {
-        let queue = match pass {
-            Pass::First => &mut self.first,
-            Pass::Rerun => &mut self.rerun,
-        };
-        // A backlog that only passes through is not remembered, so that it takes no room here.
-        let new = if reading.time < horizon {
-            queue.last() != Some(&reading)
-        } else {
-            self.given.insert(&reading, ())
-        };
-        if new {
-            queue.push(reading);
-        }
     }
 }
 
@@ -92,7 +67,7 @@ pub(super) struct Forwarder {
     /// No reading from before this is retained.
     horizon: Time,
     /// Other gateways' readings. This one's own are in its store.
-    retained: Retained<f64>,
+    pub(super) retained: Retained<f64>,
     operators: HashMap<DemandId, Operator>,
     /// For each source, the operators' terms that name it.
     terms: HashMap<Source, Index<Hit>>,
@@ -135,10 +110,6 @@ impl Forwarder {
         self.now = now;
     }
 
-    pub(super) fn retained(&self) -> usize {
-        self.retained.len()
-    }
-
     pub(super) fn retained_of(
         &self,
         quantities: &BTreeSet<QuantityId>,
@@ -150,6 +121,11 @@ impl Forwarder {
 
     pub(super) fn outbox(&mut self, port: Port) -> &mut Outbox {
         self.outboxes.entry(port).or_default()
+    }
+
+    /// None if nothing has ever been for `port`.
+    pub(super) fn waiting(&self, port: Port) -> Option<&Outbox> {
+        self.outboxes.get(&port)
     }
 
     pub(super) fn remove_port(&mut self, port: Port) {
@@ -166,7 +142,8 @@ impl Forwarder {
         for (index, term) in fragment.terms.iter().enumerate() {
             let (first, last) = term.times.clone().into_inner();
             let term_bit = if joins { 1 << index } else { 0 };
-            let hit = Hit { operator: id, term: term_bit, port, joins, first, last };
+            let patience = fragment.patience;
+            let hit = Hit { operator: id, term: term_bit, port, joins, first, last, patience };
             for &sensor in &term.sensors {
                 self.terms.entry((sensor, term.quantity)).or_default().insert(&term.values, hit);
             }
@@ -230,6 +207,7 @@ impl Forwarder {
                 }
             }
         }
+        outbox.hurry(fragment.patience, None);
     }
 
     /// The sources for which `is_own` holds that operators lack the past of, and from what time.
@@ -262,7 +240,7 @@ impl Forwarder {
         for reading in readings {
             let wants =
                 |hit: &Hit| operators.get(&hit.operator).is_some_and(|it| reading.time >= *it);
-            self.forward(*reading, Pass::Rerun, wants);
+            self.forward((*reading, Port::LOCAL), Pass::Rerun, wants);
         }
         self.catching_up = Some(operators);
     }
@@ -285,7 +263,7 @@ impl Forwarder {
             let is_kept = origin != Port::LOCAL && reading.time >= self.horizon;
             let repeat = is_kept && !self.retained.insert(reading, reading.value);
             if !repeat && !self.terms.is_empty() {
-                self.forward(*reading, pass, |hit| hit.port != origin);
+                self.forward((*reading, origin), pass, |hit| hit.port != origin);
             }
         }
         while self.retained.len() > self.capacity {
@@ -298,7 +276,12 @@ impl Forwarder {
         }
     }
 
-    fn forward(&mut self, reading: Reading, pass: Pass, wants: impl Fn(&Hit) -> bool) {
+    fn forward(
+        &mut self,
+        (reading, origin): (Reading, Port),
+        pass: Pass,
+        wants: impl Fn(&Hit) -> bool,
+    ) {
         let Some(index) = self.terms.get_mut(&(reading.sensor, reading.quantity)) else { return };
         self.found.clear();
         self.term_tests += index.find(reading.value, &mut self.found);
@@ -306,17 +289,24 @@ impl Forwarder {
         self.found.sort_unstable_by_key(|hit| (hit.port, hit.join()));
         for hits in self.found.chunk_by(|a, b| (a.port, a.join()) == (b.port, b.join())) {
             let outbox = self.outboxes.entry(hits[0].port).or_default();
-            let mut matched = |reading| outbox.push(reading, pass, self.horizon);
-            let operator = hits[0].join().and_then(|id| self.operators.get_mut(&id));
-            let Some(multiway) = operator.and_then(|operator| operator.multiway.as_mut()) else {
-                matched(reading);
-                continue;
+            let mut is_wanted = false;
+            let mut matched = |reading| {
+                is_wanted = true;
+                outbox.push(reading, pass, self.horizon);
             };
-            let before = multiway.losses();
-            multiway.forget(self.now - self.history);
-            multiway.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
-            let after = multiway.losses();
-            self.unjoined += (after.late - before.late) + (after.overflow - before.overflow);
+            let operator = hits[0].join().and_then(|id| self.operators.get_mut(&id));
+            if let Some(multiway) = operator.and_then(|operator| operator.multiway.as_mut()) {
+                let before = multiway.losses();
+                multiway.forget(self.now - self.history);
+                multiway.add(reading, hits.iter().map(|hit| hit.term).sum(), matched);
+                let after = multiway.losses();
+                self.unjoined += (after.late - before.late) + (after.overflow - before.overflow);
+            } else {
+                matched(reading);
+            }
+            for hit in hits.iter().filter(|hit| is_wanted && hit.port != Port::LOCAL) {
+                outbox.hurry(hit.patience, (origin != Port::LOCAL).then_some(reading.time));
+            }
         }
     }
 

@@ -22,6 +22,8 @@ pub(super) struct Fragment {
     pub(super) terms: Vec<FragmentTerm>,
     /// Zero for a single term without one.
     pub(super) window: Span,
+    /// The longest that its readings may wait for others to share a frame with.
+    pub(super) patience: Span,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,24 @@ pub(super) struct FragmentTerm {
 }
 
 impl Fragment {
+    /// The patience of a query that has no state.
+    pub(super) const PATIENT: Span = Span::DAY;
+
+    /// The most patience that a query with a state has, going by its window.
+    pub(super) fn patience_for(window: Span) -> Span {
+        window.scaled(0.1).min(Self::PATIENT)
+    }
+
+    /// The same fragment with other terms.
+    pub(super) fn with(&self, terms: Vec<FragmentTerm>) -> Self {
+        Self { terms, ..*self }
+    }
+
+    /// How many its terms name, all told.
+    pub(super) fn sensors(&self) -> usize {
+        self.terms.iter().map(|term| term.sensors.len()).sum()
+    }
+
     pub(super) fn quantities(&self) -> impl Iterator<Item = QuantityId> {
         self.terms.iter().map(|term| term.quantity)
     }

@@ -5,15 +5,18 @@ use std::ops::RangeInclusive;
 
 use super::fragment::Port;
 use super::link::{Link, Session};
-use super::message::{Claim, Name, Node, Pass, Update};
+use super::message::{Claim, Holding, Name, Node, Pass, Update};
 use super::own::OwnSensors;
+use super::pause::Paused;
 use super::router::Router;
 use super::{Config, Counters, Flow, Past, Problem};
-use crate::query::{Query, Subscription};
+use crate::query::Query;
 use crate::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
 /// How often old readings are let go, as a share of the history.
 const SWEEP: f64 = 1.0 / 16.0;
+/// When the clock steps back by more than this, the links' timers start afresh.
+const TIMERS_STEP: Span = Span::from_secs(5);
 
 /// What the caller of [`Overlay::poll`] is to pass on.
 #[derive(Debug, Default)]
@@ -54,16 +57,44 @@ impl DirectMessage {
     pub const MAX_PAYLOAD: usize = 4 << 20;
 }
 
+/// What a direct message may overtake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// Nothing. It arrives behind all that was sent before it, and so can vouch for that.
+    InOrder,
+    /// All but other urgent messages, even a backlog.
+    Urgent,
+}
+
 #[derive(Debug)]
 pub(super) struct Neighbour {
     pub(super) port: Port,
     pub(super) link: Link,
-    /// In this session, it has told all that lies behind it.
-    pub(super) heard_all: bool,
-    /// In this session, it has been told all.
-    pub(super) told_all: bool,
+    pub(super) greeting: Greeting,
     /// What it has told differs from what is stored.
     pub(super) unsaved: bool,
+}
+
+/// How far the two ends of a link have come with the first words of a session.
+#[derive(Debug, Default)]
+pub(super) struct Greeting {
+    /// The neighbour has been told what this gateway still holds of its updates.
+    pub(super) has_shown: bool,
+    /// What it holds in turn.
+    pub(super) holding: Option<Holding>,
+    /// It has told all that lies behind it.
+    pub(super) heard_all: bool,
+    /// It has been told all.
+    pub(super) told_all: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    Running,
+    /// Readings wait for no others.
+    Stopping,
+    /// The next save is the last.
+    Stopped,
 }
 
 /// The overlay protocol at one gateway. See [the module](super) for how to drive it.
@@ -80,6 +111,9 @@ pub struct Overlay {
     pub(super) parent: Option<Name>,
     pub(super) last_session: Session,
     pub(super) now: Time,
+    pub(super) phase: Phase,
+    /// What the last clean stop stored, until it is taken up.
+    pub(super) paused: Option<Paused>,
     next_sweep: Time,
     last_retention: Span,
     repeats_from: Time,
@@ -99,7 +133,7 @@ impl Overlay {
     pub fn new(config: Config, now: Time) -> Self {
         let mut overlay = Self {
             name: config.node.as_str().into(),
-            node: Node { uplink: None, started: now, moves: 0, reachable: true },
+            node: Node { uplink: None, started: now, moves: 0, reachable: true, responsive: true },
             own: OwnSensors::default(),
             own_unsaved: false,
             router: Router::new(&config, now),
@@ -107,6 +141,8 @@ impl Overlay {
             parent: None,
             last_session: 0,
             now,
+            phase: Phase::Running,
+            paused: None,
             next_sweep: Time::MIN,
             last_retention: Span::ZERO,
             repeats_from: Time::MIN,
@@ -125,9 +161,6 @@ impl Overlay {
     /// Takes new settings, all but the name, which a running gateway keeps.
     pub fn configure(&mut self, config: Config) {
         self.router.configure(&config);
-        for neighbour in self.neighbours.values_mut() {
-            neighbour.link.heartbeat = config.heartbeat;
-        }
         self.next_sweep = self.now;
         self.config = Config { node: self.name.to_string(), ..config };
     }
@@ -168,9 +201,7 @@ impl Overlay {
     /// query that had this `name`. A pair or phenomenon query pulls its one term, and a query with
     /// ticks each of its sources by itself.
     pub fn subscribe(&mut self, name: &str, query: &Query, start: Time) {
-        let window = query.window().filter(|_| !query.has_ticks());
-        let subscription = Subscription { with: Vec::new(), terms: query.sources(), window };
-        self.router.subscribe(name, subscription, start);
+        self.router.subscribe(name, query, start);
     }
 
     /// Has the query called `name` pull only from these gateways; with none given, from all.
@@ -226,8 +257,12 @@ impl Overlay {
     /// Acts on all that has happened, and on the time.
     pub fn poll(&mut self, directory: &mut Directory, now: Time) -> Output {
         self.set_time(now);
+        self.resume(directory);
         if self.next_sweep <= now {
             self.sweep();
+        }
+        if self.is_alone_and_settled(directory) {
+            return Output::default();
         }
         self.watch_links();
         self.settle(directory);
@@ -244,16 +279,34 @@ impl Overlay {
         }
     }
 
+    /// Most gateways have no neighbours, and are polled for every few readings.
+    fn is_alone_and_settled(&self, directory: &Directory) -> bool {
+        let site = &self.router.site;
+        !self.has_neighbours()
+            && self.node.uplink.is_none()
+            && self.own.is_current(directory)
+            && site.is_settled()
+            && self.site_revision == site.revision
+            && self.router.forwarder.waiting(Port::LOCAL).is_none_or(|it| it.len() == 0)
+            && self.messages.is_empty()
+    }
+
     /// When to [`Self::poll`] if nothing else happens. It may have passed already.
     pub fn deadline(&self) -> Time {
         let own = if self.own.has_changed() { self.now } else { self.next_sweep };
-        self.neighbours.values().map(|neighbour| neighbour.link.deadline()).fold(own, Time::min)
+        let of_link = |it: &Neighbour| it.link.deadline().min(self.batch_due(it));
+        self.neighbours.values().map(of_link).fold(own, Time::min)
+    }
+
+    /// Has readings wait for no others from now on, since the gateway is about to stop.
+    pub fn stop(&mut self) {
+        self.phase = Phase::Stopping;
     }
 
     pub(super) fn set_time(&mut self, now: Time) {
         let step_back = std::mem::replace(&mut self.now, now) - now;
         self.router.forwarder.set_time(now);
-        if step_back > self.config.heartbeat {
+        if step_back > TIMERS_STEP {
             self.neighbours.values_mut().for_each(|neighbour| neighbour.link.wake(now));
             self.next_sweep = now;
         }
@@ -297,9 +350,7 @@ impl Overlay {
     }
 
     fn deliver(&mut self) -> Vec<Reading> {
-        for neighbour in self.neighbours.values_mut() {
-            neighbour.link.progress.polled = neighbour.link.progress.received;
-        }
+        self.neighbours.values_mut().for_each(|neighbour| neighbour.link.progress.poll());
         // The caller could no longer tell whether an older one is a repeat.
         let oldest = self.repeats_from.max(self.now - self.retention());
         let outbox = self.router.forwarder.outbox(Port::LOCAL);

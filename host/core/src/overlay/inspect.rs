@@ -32,6 +32,7 @@ impl Overlay {
                 name: name.to_string(),
                 uplink: node.uplink.as_deref().map(str::to_owned),
                 reachable: node.reachable,
+                responsive: node.responsive,
                 next_hop: self.neighbour_at(port).map(str::to_owned),
                 sensors: sensors.get(&**name).copied().unwrap_or(0),
             })
@@ -41,15 +42,16 @@ impl Overlay {
 
     /// The link to each neighbour, by name.
     pub fn links(&self) -> Vec<LinkStatus> {
-        let links = self.neighbours.iter().map(|(name, neighbour)| (name, &neighbour.link));
-        let statuses = links.map(|(name, link)| LinkStatus {
+        let links = self.neighbours.iter().map(|(name, it)| (name, &it.link, it.port));
+        let gathering = |port| self.router.forwarder.waiting(port).map_or(0, |it| it.len() as u64);
+        let statuses = links.map(|(name, link, port)| LinkStatus {
             neighbour: name.to_string(),
             uplink: self.parent.as_ref() == Some(name),
             up: link.is_up(),
             sent: link.sent,
             received: link.received,
             retransmitted: link.retransmitted,
-            spooled_readings: link.uncommitted.readings(),
+            spooled_readings: link.uncommitted.readings() + gathering(port),
             spooled_bytes: link.uncommitted.bytes() as u64,
         });
         statuses.collect()
@@ -59,7 +61,7 @@ impl Overlay {
     pub fn counters(&self) -> Counters {
         let forwarder = &self.router.forwarder;
         Counters {
-            retained: forwarder.retained() as u64,
+            retained: forwarder.retained.len() as u64,
             term_tests: forwarder.term_tests,
             shed: forwarder.shed,
             unjoined: forwarder.unjoined,

@@ -20,8 +20,8 @@
 //! # Restarts
 //!
 //! For [`Overlay::retention`] a gateway retains in memory the readings that it relays, and can get
-//! its own from the store as a [`Past`]. When either end of a link restarts, both say everything
-//! again and run their fragments over all that, so whatever a crash lost comes back from its source.
+//! its own from the store as a [`Past`]. After a crash its neighbours run their fragments over all
+//! that again, so whatever was lost comes back from its source. After a clean stop they need not.
 //! Readings also wait in a spool until the next gateway has committed them, which carries them
 //! through an outage that outlasts the retention. The subscriber drops repeats by identity.
 
@@ -36,7 +36,9 @@ mod inspect;
 mod link;
 mod message;
 mod neighbours;
+mod outbox;
 mod own;
+mod pause;
 mod problem;
 mod requests;
 mod retained;
@@ -48,14 +50,14 @@ mod split;
 mod status;
 mod store;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod traffic;
 mod tree;
 
 pub use advert::Flow;
-pub use config::{Config, Cover};
+pub use config::{Config, Cover, Pace};
 pub use forwarder::Past;
-pub use gateway::{DirectMessage, Output, Overlay, Transmit};
+pub use gateway::{DirectMessage, Output, Overlay, Transmit, Urgency};
 pub use problem::{Problem, SendError};
 pub use sensors::RemoteSensor;
 pub use status::{
@@ -64,8 +66,8 @@ pub use status::{
 };
 pub use store::Record;
 
-/// The version of the protocol, which every frame carries.
-pub const VERSION: u8 = 1;
+/// The newest version of frames. Release 0.1.0 has version 1.
+pub const VERSION: u8 = 2;
 
 /// No frame has more bytes than this.
 pub const MAX_FRAME: usize = 17 * 1024;

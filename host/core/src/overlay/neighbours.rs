@@ -1,9 +1,10 @@
 //! Who a gateway's neighbours are: the uplink that it names, and the gateways that name it.
 
 use super::Overlay;
-use super::gateway::Neighbour;
+use super::gateway::{Greeting, Neighbour};
 use super::link::Link;
 use super::message::Name;
+use super::site::Passage;
 use crate::Time;
 
 impl Overlay {
@@ -43,8 +44,7 @@ impl Overlay {
     pub(super) fn add_neighbour(&mut self, name: &Name) -> &mut Neighbour {
         if !self.neighbours.contains_key(name) {
             let (port, link) = (self.router.add_port(), self.new_link());
-            let neighbour =
-                Neighbour { port, link, heard_all: false, told_all: false, unsaved: true };
+            let neighbour = Neighbour { port, link, greeting: Greeting::default(), unsaved: true };
             self.neighbours.insert(name.clone(), neighbour);
         }
         self.neighbours.get_mut(name).expect("it was just added")
@@ -53,7 +53,7 @@ impl Overlay {
     fn new_link(&mut self) -> Link {
         let clock = u64::try_from(self.now.micros()).unwrap_or(0);
         self.last_session = clock.max(self.last_session + 1);
-        Link::new(self.last_session, &self.config, self.now)
+        Link::new(self.last_session, self.config.version, self.now)
     }
 
     fn take_neighbour(&mut self, name: &str) -> Option<Neighbour> {
@@ -64,7 +64,8 @@ impl Overlay {
 
     fn remove_neighbour(&mut self, name: &str) -> bool {
         let Some(neighbour) = self.take_neighbour(name) else { return false };
-        self.counters.unspooled += neighbour.link.uncommitted.readings();
+        let gathering = self.router.forwarder.outbox(neighbour.port).first.len() as u64;
+        self.counters.unspooled += neighbour.link.uncommitted.readings() + gathering;
         self.router.remove_port(neighbour.port);
         true
     }
@@ -91,19 +92,24 @@ impl Overlay {
         let Some(Neighbour { port, link: old_link, .. }) = self.take_neighbour(old) else { return };
         let mut link = self.new_link();
         link.uncommitted = old_link.uncommitted;
-        let neighbour = Neighbour { port, link, heard_all: false, told_all: false, unsaved: true };
+        let neighbour = Neighbour { port, link, greeting: Greeting::default(), unsaved: true };
         self.neighbours.insert(new, neighbour);
     }
 
     /// Takes silent links down, and tells the site which ports are open.
     pub(super) fn watch_links(&mut self) {
-        for neighbour in self.neighbours.values_mut() {
-            if neighbour.link.expiry() <= self.now {
-                neighbour.link.go_down();
+        for (name, Neighbour { port, link, greeting, .. }) in &mut self.neighbours {
+            let is_uplink = self.parent.as_ref() == Some(name);
+            link.set_pace(is_uplink.then_some(self.config.pace), self.now);
+            if link.expiry() <= self.now {
+                link.go_down();
             }
-            self.router
-                .site
-                .set_open(neighbour.port, neighbour.heard_all && neighbour.link.is_current());
+            let passage = match link.is_up() {
+                true if greeting.heard_all && link.is_current() => Passage::Open,
+                true if link.version() > 1 => Passage::Narrow,
+                _ => Passage::Closed,
+            };
+            self.router.site.set_passage(*port, passage);
         }
     }
 

@@ -96,6 +96,11 @@ impl OwnSensors {
         !self.changed.is_empty()
     }
 
+    /// Whether [`Self::take_changed`] has nothing to give.
+    pub(super) fn is_current(&self, directory: &Directory) -> bool {
+        !self.has_changed() && self.revision == directory.revision()
+    }
+
     /// The advertisements that have changed or ended since this was last asked.
     pub(super) fn take_changed(
         &mut self,

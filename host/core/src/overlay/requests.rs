@@ -11,6 +11,9 @@ use super::fragment::{Fragment, FragmentId};
 use super::{Cover, cover};
 use crate::QuantityId;
 
+/// None for a fragment that is cancelled.
+type Untold = BTreeMap<FragmentId, Option<Arc<Fragment>>>;
+
 #[derive(Debug)]
 enum Standing {
     Undecided,
@@ -33,7 +36,9 @@ pub(super) struct Requests {
     added: Vec<FragmentId>,
     uncovered: Vec<FragmentId>,
     /// Sent or cancelled, but not yet in an update.
-    untold: BTreeMap<FragmentId, Option<Arc<Fragment>>>,
+    untold: Untold,
+    /// Those of the cancelled that the neighbour has, in order.
+    cancelled: Vec<(FragmentId, Arc<Fragment>)>,
 }
 
 impl Requests {
@@ -54,6 +59,7 @@ impl Requests {
         }
         if self.untold.remove(&id).is_none() {
             self.untold.insert(id, None);
+            self.cancelled.push((id, fragment));
         }
         for covered in covers {
             self.uncover(covered);
@@ -107,12 +113,14 @@ impl Requests {
         }
     }
 
-    /// What the neighbour has not been told, or if `whole` all that is asked of it.
-    pub(super) fn tell(&mut self, whole: bool) -> BTreeMap<FragmentId, Option<Arc<Fragment>>> {
-        let untold = std::mem::take(&mut self.untold);
-        if !whole {
-            return untold;
-        }
+    /// What the neighbour has not been told, and the fragments of its own that this cancels.
+    pub(super) fn tell_changes(&mut self) -> (Untold, Vec<(FragmentId, Arc<Fragment>)>) {
+        (std::mem::take(&mut self.untold), std::mem::take(&mut self.cancelled))
+    }
+
+    /// All that is asked of the neighbour.
+    pub(super) fn tell_all(&mut self) -> Untold {
+        self.tell_changes();
         self.sent.values().flatten().map(|sent| (sent.id, Some(sent.fragment.clone()))).collect()
     }
 }

@@ -26,6 +26,14 @@ impl<V: Value> Retained<V> {
         self.series.keys().copied()
     }
 
+    /// All that it has, series by series, each with the value that `value` makes of its own.
+    pub(super) fn all(&self, value: fn(V) -> f64) -> impl Iterator<Item = Reading> {
+        self.series.iter().flat_map(move |(&(sensor, quantity), series)| {
+            let all = series.within(Time::MIN..=Time::MAX);
+            all.map(move |(time, it)| Reading { sensor, quantity, time, value: value(it) })
+        })
+    }
+
     /// Keeps `value` for `reading`, and says whether that is new.
     #[inline]
     pub(super) fn insert(&mut self, reading: &Reading, value: V) -> bool {

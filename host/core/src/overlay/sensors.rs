@@ -49,6 +49,11 @@ impl Overlay {
         self.router.site.node(node).filter(|(_, node)| node.reachable).map(|(_, node)| node.started)
     }
 
+    /// The same, if at least urgent messages get to it.
+    pub fn responsive_life_of(&self, node: &str) -> Option<Time> {
+        self.router.site.node(node).filter(|(_, it)| it.responsive).map(|(_, it)| it.started)
+    }
+
     /// The advertised sensors, local ones too, that the query with this name reads.
     pub fn sources(&self, query: &str, directory: &Directory) -> Vec<SensorId> {
         let terms = self.terms(query).unwrap_or_default();

@@ -19,10 +19,20 @@ pub(super) type Limit = (&'static str, usize);
 const MAX_NODES: Limit = ("gateways", 10_000);
 const MAX_ADVERTS: Limit = ("sensors", 200_000);
 
+/// What gets through a port.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Passage {
+    #[default]
+    Closed,
+    /// Only urgent messages, until its backlog has arrived.
+    Narrow,
+    Open,
+}
+
 /// What was heard through one port, and what it has yet to be told.
 #[derive(Debug, Default)]
 struct View {
-    open: bool,
+    passage: Passage,
     nodes: BTreeMap<Name, Node>,
     adverts: BTreeMap<Claim, Arc<Advert>>,
     untold_nodes: BTreeSet<Name>,
@@ -73,7 +83,8 @@ fn apply<K: Ord + Clone, V: PartialEq>(
 
 impl Site {
     pub(super) fn add_port(&mut self, port: Port) {
-        self.views.insert(port, View { open: port == Port::LOCAL, ..View::default() });
+        let passage = if port == Port::LOCAL { Passage::Open } else { Passage::Closed };
+        self.views.insert(port, View { passage, ..View::default() });
     }
 
     pub(super) fn remove_port(&mut self, port: Port) {
@@ -81,10 +92,9 @@ impl Site {
         self.views.remove(&port);
     }
 
-    /// Says whether what lies behind `port` can be reached at all.
-    pub(super) fn set_open(&mut self, port: Port, open: bool) {
-        if let Some(view) = self.views.get_mut(&port).filter(|view| view.open != open) {
-            view.open = open;
+    pub(super) fn set_passage(&mut self, port: Port, passage: Passage) {
+        if let Some(view) = self.views.get_mut(&port).filter(|view| view.passage != passage) {
+            view.passage = passage;
             self.changed_nodes.extend(view.nodes.keys().map(|name| (name.clone(), port)));
         }
     }
@@ -93,8 +103,9 @@ impl Site {
     pub(super) fn hear(&mut self, port: Port, update: Update) -> Option<Limit> {
         let view = self.views.get_mut(&port)?;
         let (nodes, nodes_fit) = apply(&mut view.nodes, update.nodes, update.whole, MAX_NODES.1);
+        let are_all = update.whole && !update.keeps_adverts;
         let (claims, adverts_fit) =
-            apply(&mut view.adverts, update.adverts, update.whole, MAX_ADVERTS.1);
+            apply(&mut view.adverts, update.adverts, are_all, MAX_ADVERTS.1);
         self.changed_nodes.extend(nodes.into_iter().map(|name| (name, port)));
         self.changed_claims.extend(claims.into_iter().map(|claim| (claim, port)));
         (!nodes_fit).then_some(MAX_NODES).or((!adverts_fit).then_some(MAX_ADVERTS))
@@ -137,9 +148,13 @@ impl Site {
         update
     }
 
+    pub(super) fn is_settled(&self) -> bool {
+        self.changed_nodes.is_empty() && self.changed_claims.is_empty()
+    }
+
     /// Works out what follows from the changes: routes, sources, and what to tell whom.
     pub(super) fn settle(&mut self, directory: &mut Directory) {
-        if self.changed_nodes.is_empty() && self.changed_claims.is_empty() {
+        if self.is_settled() {
             return;
         }
         self.revision += 1;
@@ -239,7 +254,9 @@ impl Site {
     pub(super) fn node_via(&self, name: &str, port: Port) -> Option<Node> {
         let view = self.views.get(&port)?;
         let node = view.nodes.get(name)?;
-        Some(Node { reachable: node.reachable && view.open, ..node.clone() })
+        let reachable = node.reachable && view.passage == Passage::Open;
+        let responsive = node.responsive && view.passage != Passage::Closed;
+        Some(Node { reachable, responsive, ..node.clone() })
     }
 
     pub(super) fn node(&self, name: &str) -> Option<(Port, Node)> {

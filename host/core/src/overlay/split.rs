@@ -37,7 +37,7 @@ pub(super) fn split(fragment: &Fragment, asker: Port, sources: &Sources) -> Vec<
     let part = |(port, mut terms): (Port, Vec<(usize, FragmentTerm)>)| {
         terms.sort_by_key(|(_, term)| term.quantity);
         let (indices, terms) = terms.into_iter().unzip();
-        Part { port, terms: indices, fragment: Fragment { terms, window: fragment.window } }
+        Part { port, terms: indices, fragment: fragment.with(terms) }
     };
     joined.into_iter().chain(single).map(part).collect()
 }

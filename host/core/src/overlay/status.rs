@@ -64,6 +64,8 @@ pub struct NodeStatus {
     pub uplink: Option<String>,
     /// Whether every link on the way to it is up and has caught up.
     pub reachable: bool,
+    /// Whether urgent messages get to it, as they do past a backlog.
+    pub responsive: bool,
     /// The neighbour that it lies behind; none for this gateway itself.
     pub next_hop: Option<String>,
     /// How many sensors it advertises.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use isotherm_core::overlay::{Config, Cover, Flow, Overlay};
+use isotherm_core::overlay::{Config, Cover, Flow, Overlay, Pace};
 use isotherm_core::{Directory, QuantityId, Reading, SensorId, Span, Time};
 
 use super::baselines::Recipients;
@@ -15,7 +15,7 @@ const STEP: Span = Span::from_secs(12 * 3600);
 /// But no more readings than this, so that what is retained and spooled stays within its limits.
 const STEP_READINGS: usize = 50_000;
 /// Links never fail here, so heartbeats would only take time.
-const HEARTBEAT: Span = Span::from_secs(1000 * 365 * 86_400);
+const PACE: Pace = Pace { heartbeat: Span::from_secs(1000 * 365 * 86_400), batch: Span::ZERO };
 
 struct Gateway {
     name: String,
@@ -92,7 +92,7 @@ impl<'a> Site<'a> {
         let name = |number: usize| format!("g{number}");
         let gateway = |number| {
             let mut overlay = Overlay::new(
-                Config { cover, history: STEP, heartbeat: HEARTBEAT, ..Config::new(name(number)) },
+                Config { cover, history: STEP, pace: PACE, ..Config::new(name(number)) },
                 now,
             );
             overlay.set_uplink(workload.tree.uplink(number).map(name).as_deref());

@@ -37,4 +37,11 @@ pub trait Backend: Send + Sync + 'static {
     fn history(&self) -> BoxFuture<'static, Result<crate::history::History, Problem>> {
         Box::pin(async { Err(Problem::new(ProblemKind::NotFound, "a replay keeps no archive")) })
     }
+
+    /// Begins a backup of all that it has now.
+    fn backup(&self, _with_archive: bool) -> BoxFuture<'static, Result<crate::Backup, Problem>> {
+        Box::pin(async {
+            Err(Problem::new(ProblemKind::NotFound, "a replay has nothing to back up"))
+        })
+    }
 }

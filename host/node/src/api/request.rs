@@ -26,6 +26,18 @@ pub enum Request {
     /// Passes a [`Remote`](crate::control::remote::Remote)'s envelope to another gateway, and gives what is
     /// [`Relayed`](super::Relayed) back.
     Relay { node: String, envelope: Packed },
+    /// Gives a [`PendingChange`](super::PendingChange) for each that waits here or lately has.
+    Pending,
+    /// Keeps a signed change until its gateway can be reached. This and the next give a
+    /// [`Done`](super::Done).
+    Leave { change: Packed },
+    /// Cancels a change that waits.
+    CancelPending { id: String },
+
+    /// Gives the [`ManifestView`](super::ManifestView).
+    Manifest,
+    /// Gives the [`Comparison`](super::Comparison) of what runs with what `Apply` would make of it.
+    Compare { manifest: String, exact: bool },
 
     /// Gives a [`QueryView`](super::QueryView) for each query.
     Queries,
@@ -74,8 +86,13 @@ pub enum Request {
     /// Removes a bundle.
     Uninstall { bundle: String },
 
-    /// Replaces the manifest. Its paths are relative to the gateway's own manifest.
-    Apply { manifest: String },
+    /// Replaces the manifest. Its paths are relative to the gateway's own manifest. If `exact`, it
+    /// also takes back all that was done to queries, and to its bundles, through the API.
+    Apply {
+        manifest: String,
+        #[serde(default)]
+        exact: bool,
+    },
     /// Forgets a child that has left the site for good, and all that lay behind it.
     Forget { node: String },
     /// Takes a retired sensor out of every query, until it reports again.
@@ -92,6 +109,9 @@ impl Request {
                 | Self::Recent { .. }
                 | Self::Site
                 | Self::Probations
+                | Self::Pending
+                | Self::Manifest
+                | Self::Compare { .. }
                 | Self::Queries
                 | Self::Explain { .. }
                 | Self::Results { .. }

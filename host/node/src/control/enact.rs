@@ -10,7 +10,7 @@ use isotherm_core::service::Fault;
 use tokio::sync::watch;
 
 use super::backoff::Backoffs;
-use super::setup::Setup;
+use super::setup::{Left, Setup};
 use super::start::{Prepared, StartFailure, prepare, start};
 use crate::api::{Problem, ProblemKind};
 use crate::runtime::{Handover, RuntimeHandle};
@@ -44,8 +44,17 @@ impl InForce {
         Self { runtime, sandbox, setup, backoffs: Backoffs::default(), shown, stored }
     }
 
-    /// Puts `setup` in force, or changes nothing. Gives the instant from which it holds.
-    pub(super) fn enact(&mut self, mut setup: Setup) -> Result<Time, Problem> {
+    /// Puts `setup` in force, or changes nothing. Gives the instant from which it holds. If it comes
+    /// of a change that was `left`, it is stored with it that this has been made.
+    pub(super) fn enact(&mut self, mut setup: Setup, left: Option<&Left>) -> Result<Time, Problem> {
+        match left {
+            Some(left) => {
+                setup.stamp_left(left)?;
+                let first = self.setup.decisions.next_probation();
+                setup.decisions.note_outcome(left, Ok(String::new()), first);
+            }
+            None => drop(setup.stamp(self.runtime.call(|it| it.engine.now())?)),
+        }
         setup.bind();
         let setup = setup.start_probations();
         let mut successors = Vec::new();
@@ -74,8 +83,9 @@ impl InForce {
         Ok(())
     }
 
-    /// Puts in force a setup that the gateway has come to by itself.
+    /// Puts in force a setup that the gateway has come to by itself. That overrules nobody.
     pub(super) fn revise(&mut self, mut setup: Setup) {
+        setup.stamp(Time::MIN);
         setup.bind();
         let prepared = prepare(&self.sandbox, &setup, Some(&self.setup));
         log_failure(self.impose(setup.into(), prepared).and_then(|()| self.commit()));

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
-use super::setup::Setup;
+use super::setup::{Left, Setup};
 use crate::api::{Done, Problem, ProblemKind, Reply, Request};
 use crate::manifest::Manifest;
 use crate::runtime::Need;
@@ -22,6 +22,12 @@ pub(crate) enum Job {
         answer: oneshot::Sender<Outcome>,
         /// Bounds how many requests wait.
         _permit: OwnedSemaphorePermit,
+    },
+    /// A change that has waited for this gateway, or why it is not allowed. How it ends is stored.
+    Left {
+        left: Left,
+        request: Result<Request, Problem>,
+        relay: String,
     },
     /// The manifest file has been read again.
     Reload(Box<Manifest>, oneshot::Sender<Outcome>),

@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 
 use super::setup::{Applied, Decisions, ManifestUndo, Setup, Undo};
-use crate::api::{Done, Problem};
+use crate::api::{Comparison, Done, Problem};
 use crate::manifest::{KeyPath, Manifest};
+
+/// What is said when an edit to the file ends a manifest that was applied over it.
+pub(crate) const APPLIED_IS_DROPPED: &str = "the manifest from `isotherm apply` is dropped, since the file has been edited; apply it again to have it back";
 
 /// The manifest file, as it was last read.
 #[derive(Clone)]
@@ -15,6 +18,12 @@ pub(crate) struct ManifestFile {
 }
 
 impl ManifestFile {
+    /// The one that `setup` goes back to.
+    pub(crate) fn under(setup: &Setup, folder: PathBuf) -> Self {
+        let text = setup.decisions.applied.as_ref().map_or(setup.manifest.text(), |it| &it.over);
+        Self { folder, text: text.to_owned() }
+    }
+
     /// The manifest in force: one applied through the API, unless the file has been edited since.
     /// `parsed` is the file's own.
     pub(crate) fn choose(
@@ -38,17 +47,45 @@ impl ManifestFile {
     }
 
     /// What follows `old` now that this file has been read.
-    pub(super) fn reload(&self, old: &Setup, parsed: Manifest) -> Result<Setup, Problem> {
+    pub(super) fn reload(&self, old: &Setup, parsed: Manifest) -> Result<(Setup, Done), Problem> {
         let mut decisions = old.decisions.clone();
-        follow(old, self.choose(parsed, &mut decisions)?, decisions)
+        let new = follow(old, self.choose(parsed, &mut decisions)?, decisions)?;
+        let mut done = Done { warnings: new.remarks(old), ..Done::new("reloaded the manifest") };
+        match (&old.decisions.applied, &new.decisions.applied) {
+            (Some(_), None) => {
+                let lines = [APPLIED_IS_DROPPED.to_owned()].into_iter().chain(new.differences(old));
+                done.warnings.push(Vec::from_iter(lines).join("\n"));
+            }
+            (_, Some(_)) => done.warnings.push(
+                "the file is as it was, so the manifest from `isotherm apply` stays in force"
+                    .into(),
+            ),
+            (None, None) => {}
+        }
+        Ok((new, done))
     }
 
-    /// What follows `old` if `text` stands in for this file. `relay` is the gateway that it came
-    /// through, if it came from afar.
+    /// What [`Self::apply`] would change.
+    pub(crate) fn compare(
+        &self,
+        old: &Setup,
+        manifest: (String, bool),
+    ) -> Result<Comparison, Problem> {
+        let (new, Done { warnings, .. }) = self.apply(old, manifest, None)?;
+        let changed =
+            new.bindings.iter().filter(|(role, _)| new.workload(role) != old.workload(role));
+        match changed.filter_map(|(_, bound)| bound.as_ref().err()).next() {
+            Some(problem) => Err(problem.clone()),
+            None => Ok(Comparison { differences: new.differences(old), warnings }),
+        }
+    }
+
+    /// What follows `old` if `text` stands in for this file, perhaps overruling all that the API has
+    /// done. `relay` is the gateway that it came through, if it came from afar.
     pub(super) fn apply(
         &self,
         old: &Setup,
-        text: String,
+        (text, is_exact): (String, bool),
         relay: Option<String>,
     ) -> Result<(Setup, Done), Problem> {
         let manifest = Manifest::parse(&text, &self.folder)?;
@@ -56,13 +93,22 @@ impl ManifestFile {
         if manifest.http != old.manifest.http || manifest.token != old.manifest.token {
             done.warnings.push("`http` and `token` are taken only from the manifest file".into());
         }
+        if manifest.viewers != old.manifest.viewers || manifest.https != old.manifest.https {
+            done.warnings
+                .push("`viewers` and `https` are taken only from the manifest file".into());
+        }
         if manifest.trust.is_empty() && !old.manifest.trust.is_empty() {
             done.warnings.push("it has no `trust`, so remote management is now off".into());
         }
         let mut decisions = old.decisions.clone();
         let unproven = decisions.take_manifest_undo();
         decisions.applied = (text != self.text).then(|| Applied { text, over: self.text.clone() });
+        decisions.touch_manifest();
+        if is_exact {
+            decisions.yield_to_manifest();
+        }
         let mut new = follow(old, manifest, decisions)?;
+        done.warnings.extend(new.remarks(old));
         let Some(relay) = relay else { return Ok((new, done)) };
 
         let uplink = new.manifest.uplink.as_ref().or(old.manifest.uplink.as_ref());

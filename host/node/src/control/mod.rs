@@ -25,9 +25,10 @@ use tokio::sync::oneshot;
 pub(crate) use self::enact::InForce;
 use self::handle::Outcome;
 pub(crate) use self::handle::{ControlHandle, Job};
-pub(crate) use self::manifests::ManifestFile;
+pub(crate) use self::manifests::{APPLIED_IS_DROPPED, ManifestFile};
 use self::reach::ReachCheck;
-use self::setup::{Probation, Setup};
+use self::remote::PendingChanges;
+use self::setup::{Left, Probation, Setup};
 pub(crate) use self::start::{Prepared, prepare, prepare_quickly};
 use crate::api::{Done, Incident, Packed, Problem, ProblemKind, Request, Verdict};
 use crate::links;
@@ -38,12 +39,13 @@ use crate::runtime::{Need, Runtime};
 pub(crate) struct Control {
     in_force: InForce,
     file: ManifestFile,
+    pending: Arc<PendingChanges>,
     reach_check: Option<ReachCheck>,
 }
 
 impl Control {
-    pub(crate) fn new(in_force: InForce, file: ManifestFile) -> Self {
-        Self { in_force, file, reach_check: None }
+    pub(crate) fn new(in_force: InForce, file: ManifestFile, pending: Arc<PendingChanges>) -> Self {
+        Self { in_force, file, pending, reach_check: None }
     }
 
     pub(crate) fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
@@ -56,8 +58,9 @@ impl Control {
             };
             match job {
                 Ok(Job::Request { request, relay, answer, _permit }) => {
-                    reply(answer, self.carry_out(request, relay))
+                    reply(answer, self.carry_out(request, relay, None))
                 }
+                Ok(Job::Left { left, request, relay }) => self.take_left(&left, request, relay),
                 Ok(Job::Reload(manifest, answer)) => reply(answer, self.reload(*manifest)),
                 Ok(Job::Need(Need::Recover(role, incident))) => self.recover(&role, incident),
                 Ok(Job::Need(Need::Restart(role))) => self.in_force.restart(&role),
@@ -68,7 +71,36 @@ impl Control {
         }
     }
 
-    fn carry_out(&mut self, request: Request, relay: Option<String>) -> Outcome {
+    fn take_left(&mut self, left: &Left, request: Result<Request, Problem>, relay: String) {
+        let decisions = &self.in_force.setup.decisions;
+        if decisions.outcome(&left.id).is_some() {
+            return;
+        }
+        let first = decisions.next_probation();
+        let outcome = request.and_then(|request| self.carry_out(request, Some(relay), Some(left)));
+        let mut setup = Setup::clone(&self.in_force.setup);
+        // It may be in force though a full disk kept it from being stored.
+        let said = match outcome {
+            Ok(done) => {
+                Ok([done.message].into_iter().chain(done.warnings).collect::<Vec<_>>().join("\n"))
+            }
+            Err(problem) if setup.decisions.outcome(&left.id).is_some() => Ok(problem.to_string()),
+            Err(problem) => Err(problem.to_string()),
+        };
+        match &said {
+            Ok(message) => tracing::info!("a change that had waited: {message}"),
+            Err(why) => tracing::warn!("a change that had waited is refused: {why}"),
+        }
+        setup.decisions.note_outcome(left, said, first);
+        self.in_force.revise(setup);
+    }
+
+    fn carry_out(
+        &mut self,
+        request: Request,
+        relay: Option<String>,
+        left: Option<&Left>,
+    ) -> Outcome {
         let InForce { runtime, sandbox, setup: old, .. } = &self.in_force;
         let verified = |packed: Packed| -> Result<Bundle, Problem> {
             let bundle = Bundle::unpack(&packed.0);
@@ -97,10 +129,16 @@ impl Control {
             Request::Stop { bundle } => edits::stop(setup, &bundle.parse()?),
             Request::Uninstall { bundle } => edits::uninstall(setup, &bundle.parse()?),
             Request::Rollback { bundle } => edits::rollback(setup, &bundle),
-            Request::Apply { manifest } => {
-                let (setup, done) = self.file.apply(old, manifest, relay)?;
-                return self.in_force.enact(setup).map(|_| done);
+            Request::Apply { manifest, exact } => {
+                let (setup, done) = self.file.apply(old, (manifest, exact), relay)?;
+                return self.in_force.enact(setup, left).map(|_| done);
             }
+            Request::Leave { change } => {
+                return self
+                    .pending
+                    .leave(&change.0, &runtime.call(|it| it.engine.overlay.nodes())?);
+            }
+            Request::CancelPending { id } => return self.pending.cancel(&id),
             Request::Forget { node } => {
                 let done =
                     Done::new(format!("forgot the gateway {node:?}, and all that lay behind it"));
@@ -129,7 +167,7 @@ impl Control {
             }
             _ => Err(Problem::new(ProblemKind::Failed, "this request changes nothing")),
         }?;
-        let mut done = edited.done_at(self.in_force.enact(new)?);
+        let mut done = edited.done_at(self.in_force.enact(new, left)?);
         let explain = |name: String| {
             self.in_force.runtime.call(move |it| Explanation::of(&name, &it.engine)).ok()?
         };
@@ -153,14 +191,14 @@ impl Control {
 
     fn reload(&mut self, parsed: Manifest) -> Outcome {
         let file = ManifestFile { text: parsed.text().to_owned(), ..self.file.clone() };
-        let setup = file.reload(&self.in_force.setup, parsed)?;
+        let (setup, done) = file.reload(&self.in_force.setup, parsed)?;
         let manifest = setup.manifest.clone();
-        let outcome = self.in_force.enact(setup);
+        let outcome = self.in_force.enact(setup, None);
         // It may be in force though a full disk kept it from being stored.
         if Arc::ptr_eq(&manifest, &self.in_force.setup.manifest) {
             self.file = file;
         }
-        outcome.map(|_| Done::new("reloaded the manifest"))
+        outcome.map(|_| done)
     }
 
     /// Undoes the change that brought a failing bundle in, or else plans to restart it.

@@ -21,6 +21,9 @@ pub struct Access {
     version: u32,
     /// As seen from its own machine.
     pub url: String,
+    /// Where it serves TLS, if it does. `url` is then a port for this machine's commands alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub https_url: Option<String>,
     /// The token in force.
     pub token: String,
     /// The token that the gateway once made for itself, for whenever it is given none.
@@ -53,13 +56,14 @@ impl Access {
 
     /// For a gateway that listens on `address`.
     pub fn new(address: SocketAddr, token: String, made_token: Option<String>) -> Self {
-        let ip = match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        let url = format!("http://{}", SocketAddr::new(ip, address.port()));
-        Self { version: VERSION, url, token, made_token }
+        let url = format!("http://{}", from_here(address));
+        Self { version: VERSION, url, https_url: None, token, made_token }
+    }
+
+    /// This, for a gateway that also serves TLS on `address`.
+    #[must_use]
+    pub fn with_https(self, address: SocketAddr) -> Self {
+        Self { https_url: Some(format!("https://{}", from_here(address))), ..self }
     }
 
     /// What the last gateway in `folder` wrote, if any has run there, and whether it still runs.
@@ -101,6 +105,15 @@ impl Access {
     fn has_tokens(&self) -> bool {
         !self.token.is_empty() && self.made_token.as_deref() != Some("")
     }
+}
+
+fn from_here(address: SocketAddr) -> SocketAddr {
+    let ip = match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    SocketAddr::new(ip, address.port())
 }
 
 fn is_absence(error: &io::Error) -> bool {

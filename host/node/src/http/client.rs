@@ -1,6 +1,6 @@
 //! The other end of the routes: a [`Request`] in, and its [`Reply`] out.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -14,12 +14,14 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::{Url, form_urlencoded};
 
 use super::limits::Limits;
-use super::{PREFIX, word};
+use super::{BACKUP_TYPE, PREFIX, word};
 use crate::api::{Imported, Packed, Problem, ProblemKind, Reply, Request, Stream};
 use crate::history::packed::{self, Unpacker};
 use crate::history::{Gaps, LineKind, Readings, Said, Wanted, broken, text};
 
 const JSON_LINES: &str = "application/x-ndjson";
+const YAML: &str = "application/yaml";
+const BYTES: &str = "application/octet-stream";
 const CONNECT: Duration = Duration::from_secs(10);
 /// Of one reply, or one line of a stream.
 const MAX_BYTES: u64 = 256 << 20;
@@ -126,6 +128,12 @@ impl Client {
             .map_err(|_| self.stranger("something other than JSON"))
     }
 
+    /// Writes a backup of the gateway.
+    pub fn back_up(&self, with_archive: bool, out: &mut dyn Write) -> Result<(), Problem> {
+        let call = Call::bare(Method::GET, format!("/backup?archive={with_archive}"));
+        io::copy(&mut self.download(call, BACKUP_TYPE)?, out).map(drop).map_err(broken)
+    }
+
     fn download(
         &self,
         call: Call,
@@ -172,8 +180,14 @@ impl Client {
             ureq::Error::Io(error) => error.to_string(),
             error => error.to_string(),
         };
+        let help = match cause.contains("certificate") {
+            true => {
+                "use the name in its certificate, and put a private authority's in SSL_CERT_FILE"
+            }
+            false => "check that the gateway is running, and that its `http` is this address",
+        };
         Problem::new(ProblemKind::Unavailable, format!("no answer from {}: {cause}", self.url))
-            .with_help("check that the gateway is running, and that its `http` is this address")
+            .with_help(help)
     }
 
     fn stranger(&self, answer: &str) -> Problem {
@@ -202,8 +216,9 @@ impl Call {
             Request::Site => get("/site".to_owned()),
             Request::Probations => get("/probations".to_owned()),
             Request::Forget { node } => delete(within("nodes", node, "")),
-            Request::Relay { node, envelope } => post(within("nodes", node, "/relay"))
-                .with("application/octet-stream", envelope.0.clone()),
+            Request::Relay { node, envelope } => {
+                post(within("nodes", node, "/relay")).with(BYTES, envelope.0.clone())
+            }
             Request::Sensors => get("/sensors".to_owned()),
             Request::Recent { sensor } => get(within("sensors", sensor, "/readings")),
             Request::Queries => get("/queries".to_owned()),
@@ -246,8 +261,17 @@ impl Call {
             Request::Stop { bundle } => post(within("bundles", bundle, "/stop")),
             Request::Rollback { bundle } => post(within("bundles", bundle, "/rollback")),
             Request::Uninstall { bundle } => delete(within("bundles", bundle, "")),
-            Request::Apply { manifest } => Self::bare(Method::PUT, "/manifest".to_owned())
-                .with("application/yaml", manifest.clone()),
+            Request::Manifest => get("/manifest".to_owned()),
+            Request::Apply { manifest, exact } => {
+                let path = if *exact { "/manifest/exact" } else { "/manifest" };
+                Self::bare(Method::PUT, path.to_owned()).with(YAML, manifest.clone())
+            }
+            Request::Compare { manifest, exact } => {
+                post(format!("/manifest/diff?exact={exact}")).with(YAML, manifest.clone())
+            }
+            Request::Pending => get("/pending".to_owned()),
+            Request::Leave { change } => post("/pending".to_owned()).with(BYTES, change.0.clone()),
+            Request::CancelPending { id } => delete(within("pending", id, "")),
         }
     }
 
@@ -276,7 +300,7 @@ impl Call {
     fn upload(method: Method, packed: &Packed, grants: &[Capability]) -> Self {
         let grants: Vec<_> = grants.iter().map(word).collect();
         let path = format!("/bundles?grant={}", grants.join(","));
-        Self::bare(method, path).with("application/octet-stream", packed.0.clone())
+        Self::bare(method, path).with(BYTES, packed.0.clone())
     }
 }
 
@@ -294,7 +318,7 @@ fn parameters(times: &Range<Time>) -> form_urlencoded::Serializer<'static, Strin
 
 /// Lines of JSON, of which the last may tell of gaps.
 struct Downloaded<R> {
-    lines: std::io::Lines<R>,
+    lines: io::Lines<R>,
     outcome: Result<Gaps, Problem>,
 }
 

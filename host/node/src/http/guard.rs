@@ -5,13 +5,46 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, header};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
 use super::PREFIX;
+use super::refusal::Refusal;
 use crate::api::{Problem, ProblemKind};
+use crate::manifest::Identity;
+
+/// What a viewer may get, by the first word after the prefix. A new route is closed to viewers.
+const FOR_VIEWERS: [&str; 10] = [
+    "alarms",
+    "bundles",
+    "history",
+    "openapi.json",
+    "probations",
+    "queries",
+    "readings",
+    "sensors",
+    "site",
+    "status",
+];
+
+/// Who is let in, and over what.
+#[derive(Clone, Default, PartialEq)]
+pub struct Admission {
+    /// The token that can do anything.
+    pub token: String,
+    /// Tokens that can only look.
+    pub viewers: Vec<String>,
+    /// None for plain HTTP.
+    pub https: Option<Identity>,
+}
+
+impl From<&str> for Admission {
+    fn from(token: &str) -> Self {
+        Self { token: token.to_owned(), ..Self::default() }
+    }
+}
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -36,13 +69,27 @@ pub fn new_token() -> io::Result<String> {
 }
 
 /// Goes by the path, not the route, so that nothing added under the prefix can miss it.
-pub(super) async fn token(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
-    if !request.uri().path().starts_with(PREFIX) {
+pub(super) async fn token(
+    State(admission): State<Arc<Admission>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let Some(path) = request.uri().path().strip_prefix(PREFIX) else {
         return next.run(request).await;
-    }
+    };
+    let is_for_viewers = matches!(*request.method(), Method::GET | Method::HEAD)
+        && path.split('/').nth(1).is_some_and(|word| FOR_VIEWERS.contains(&word));
+    let is = |given: &str, token: &String| bool::from(given.as_bytes().ct_eq(token.as_bytes()));
     let message = match bearer(&request) {
-        Some(given) if given.as_bytes().ct_eq(token.as_bytes()).into() => {
-            return next.run(request).await;
+        Some(given) if is(given, &admission.token) => return next.run(request).await,
+        Some(given) if admission.viewers.iter().any(|viewer| is(given, viewer)) => {
+            if is_for_viewers {
+                return next.run(request).await;
+            }
+            let message = "this token is a viewer's, which can only read sensors, queries, results and history";
+            let problem =
+                Problem::new(ProblemKind::Denied, message).with_help("use the gateway's own token");
+            return Refusal(StatusCode::FORBIDDEN, problem).into_response();
         }
         Some(_) => "the token is not this gateway's",
         None => "the request has no `Authorization: Bearer TOKEN` header",

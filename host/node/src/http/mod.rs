@@ -21,10 +21,11 @@ mod worker;
 
 pub use access::{Access, AccessError, Published};
 pub use client::Client;
-pub use guard::new_token;
+pub use guard::{Admission, new_token};
 pub use server::{ServeError, Server};
 
 const PREFIX: &str = "/api/v1";
+const BACKUP_TYPE: &str = "application/gzip";
 
 /// What the API calls a state, a health or a capability.
 pub fn word(value: impl serde::Serialize) -> String {

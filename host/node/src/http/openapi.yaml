@@ -50,14 +50,69 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Site"}}}
         default: *problem
   /api/v1/manifest:
+    get:
+      operationId: manifest
+      summary: The manifest in force, without its secrets
+      responses:
+        "200":
+          description: The manifest.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Manifest"}}}
+        default: *problem
     put:
       operationId: apply
       summary: Replace the manifest
       description: Its paths are relative to the gateway's own manifest.
-      requestBody: {required: true, content: {application/yaml: {schema: {type: string}}}}
+      requestBody: &yaml {required: true, content: {application/yaml: {schema: {type: string}}}}
       responses: &done
         "200": {$ref: "#/components/responses/Done"}
         default: *problem
+  /api/v1/manifest/exact:
+    put:
+      operationId: apply_exactly
+      summary: Replace the manifest, and take back what was done to queries through the API
+      requestBody: *yaml
+      responses: *done
+  /api/v1/manifest/diff:
+    post:
+      operationId: compare
+      summary: What replacing the manifest would change
+      parameters: [{name: exact, in: query, schema: {type: boolean, default: false}}]
+      requestBody: *yaml
+      responses:
+        "200":
+          description: The differences.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Comparison"}}}
+        default: *problem
+  /api/v1/backup:
+    get:
+      operationId: back_up
+      summary: The state folder as of now, for `isotherm restore`
+      parameters: [{name: archive, in: query, schema: {type: boolean, default: true}}]
+      responses:
+        "200": {description: The backup., content: {application/gzip: {}}}
+        "404": *problem
+        default: *problem
+  /api/v1/pending:
+    get:
+      operationId: pending
+      summary: The changes that wait here for other gateways, and the latest that have ended
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/PendingChange"}}}
+        default: *problem
+    post:
+      operationId: leave
+      summary: Keep a signed change until its gateway can be reached
+      description: The commands make these under `--when-online`.
+      requestBody: {required: true, content: {application/octet-stream: {}}}
+      responses:
+        "201": {$ref: "#/components/responses/Done"}
+        default: *problem
+  /api/v1/pending/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete: {operationId: cancel_pending, summary: Cancel a change that waits, responses: *done}
   /api/v1/probations:
     get:
       operationId: probations
@@ -488,10 +543,33 @@ components:
           type: [object, "null"]
           properties: {bytes: *count, result_bytes: *count, max_bytes: *count}
         timezone: {type: [string, "null"]}
+        links:
+          type: array
+          items: {type: object, properties: {neighbour: *text, bytes_this_month: *count, bytes_a_month: *count}}
+        drift: *texts
         sensor_gauges: {type: boolean, description: Whether `/metrics` has sensors' values.}
         probations: *texts
         problems: *texts
         incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+    Manifest:
+      type: object
+      properties:
+        applied: *flag
+        yaml: *text
+        queries:
+          type: array
+          items: {type: object, properties: {name: *text, origin: {type: string, enum: [manifest, edited, added]}}}
+        drift: *texts
+    Comparison: {type: object, properties: {differences: *texts, warnings: *texts}}
+    PendingChange:
+      type: object
+      properties:
+        id: *text
+        node: *text
+        change: *text
+        left: *time
+        state: {type: string, enum: [waiting, cancelling, probation, made, refused, undone, cancelled]}
+        detail: *text
     Incident:
       type: object
       description: A bundle's fault, and what was done about it.

@@ -18,7 +18,8 @@ use tokio::sync::{Mutex, Semaphore};
 
 use super::limits::Limits;
 use super::refusal::{self, Refusal};
-use super::{PREFIX, body, guard, history, metrics, stream};
+use super::worker::work;
+use super::{Admission, BACKUP_TYPE, PREFIX, body, guard, history, metrics, stream};
 use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
 use crate::links::commands::MAX_ENVELOPE;
 use crate::manifest::Manifest;
@@ -37,7 +38,12 @@ pub(super) struct Shared {
     anonymous: Mutex<()>,
 }
 
-pub(super) fn all(token: &str, backend: Arc<dyn Backend>, extra: Router, limits: Limits) -> Router {
+pub(super) fn all(
+    admission: Admission,
+    backend: Arc<dyn Backend>,
+    extra: Router,
+    limits: Limits,
+) -> Router {
     let shared = Arc::new(Shared {
         backend,
         limits,
@@ -52,7 +58,7 @@ pub(super) fn all(token: &str, backend: Arc<dyn Backend>, extra: Router, limits:
         .merge(isotherm_dashboard::routes())
         .layer(map_response(refusal::as_problem))
         .layer(from_fn_with_state(limits.answer, guard::time))
-        .layer(from_fn_with_state(Arc::from(token), guard::token))
+        .layer(from_fn_with_state(Arc::new(admission), guard::token))
         .layer(map_response(guard::headers))
 }
 
@@ -66,7 +72,13 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
         ("/nodes/{node}", delete(named(|node| Request::Forget { node }))),
         ("/nodes/{node}/relay", post(relay)),
         ("/probations", get(plain(Request::Probations))),
-        ("/manifest", put(apply)),
+        ("/pending", get(plain(Request::Pending)).post(leave)),
+        ("/pending/{id}", delete(named(|id| Request::CancelPending { id }))),
+        ("/manifest", get(plain(Request::Manifest)).put(|api, body| apply(api, false, body))),
+        // Not a parameter, which release 0.1.0 would ignore.
+        ("/manifest/exact", put(|api, body| apply(api, true, body))),
+        ("/manifest/diff", post(compare)),
+        ("/backup", get(back_up)),
         ("/sensors", get(plain(Request::Sensors))),
         ("/sensors/{sensor}", delete(named(|sensor| Request::ForgetSensor { sensor }))),
         ("/sensors/{sensor}/readings", get(named(|sensor| Request::Recent { sensor }))),
@@ -298,8 +310,38 @@ async fn relay(api: Api, Path(node): Path<String>, body: Body) -> Answer {
     ask(api, Request::Relay { node, envelope: Packed(envelope.into()) }).await
 }
 
-async fn apply(api: Api, body: Body) -> Answer {
+async fn leave(api: Api, body: Body) -> Result<impl IntoResponse, Refusal> {
+    Ok((StatusCode::CREATED, upload(api, body, |change| Request::Leave { change }).await?))
+}
+
+async fn apply(api: Api, exact: bool, body: Body) -> Answer {
+    with_manifest(api, body, |manifest| Request::Apply { manifest, exact }).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Exactness {
+    #[serde(default)]
+    exact: bool,
+}
+
+async fn compare(api: Api, Query(Exactness { exact }): Query<Exactness>, body: Body) -> Answer {
+    with_manifest(api, body, |manifest| Request::Compare { manifest, exact }).await
+}
+
+async fn with_manifest(api: Api, body: Body, request: impl FnOnce(String) -> Request) -> Answer {
     let _turn = api.upload.lock().await;
     let manifest = body::text(body, Manifest::MAX_BYTES, api.limits.stall).await?;
-    ask(api.clone(), Request::Apply { manifest }).await
+    ask(api.clone(), request(manifest)).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Extent {
+    archive: Option<bool>,
+}
+
+async fn back_up(api: Api, Query(Extent { archive }): Query<Extent>) -> Result<Response, Problem> {
+    let backup = api.backend.backup(archive.unwrap_or(true)).await?;
+    work(&api, BACKUP_TYPE, |_, out| backup.write(out)).await
 }

@@ -10,13 +10,18 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rumqttc::tokio_rustls::TlsAcceptor;
+use rustls::ServerConfig;
+use rustls::sign::SingleCertAndKey;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::limits::Limits;
-use super::routes;
 use super::stall::Impatient;
+use super::{Admission, routes};
 use crate::api::Backend;
+use crate::manifest::Identity;
 
 /// The wait after a failed `accept`, which fails again at once while no descriptor is free.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -51,12 +56,14 @@ impl Server {
     /// Serves `backend` and the dashboard. `extra` goes under `/api/v1`, behind the token.
     pub fn start(
         address: SocketAddr,
-        token: &str,
+        admission: impl Into<Admission>,
         backend: Arc<dyn Backend>,
         extra: Router,
     ) -> Result<Self, ServeError> {
-        let limits = Limits::default();
-        Self::serve(address, routes::all(token, backend, extra, limits), limits)
+        let (admission, limits) = (admission.into(), Limits::default());
+        let tls = admission.https.as_ref().map(acceptor).transpose().map_err(io::Error::other);
+        let router = routes::all(admission, backend, extra, limits);
+        tls.and_then(|tls| Self::serve(address, tls, router, limits))
             .map_err(|cause| ServeError { address, cause })
     }
 
@@ -65,7 +72,12 @@ impl Server {
         self.address
     }
 
-    pub(super) fn serve(address: SocketAddr, router: Router, limits: Limits) -> io::Result<Self> {
+    pub(super) fn serve(
+        address: SocketAddr,
+        tls: Option<TlsAcceptor>,
+        router: Router,
+        limits: Limits,
+    ) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
@@ -74,7 +86,7 @@ impl Server {
             let _inside = runtime.enter();
             TcpListener::from_std(listener)?
         };
-        runtime.spawn(accept(listener, router, limits));
+        runtime.spawn(accept(listener, tls, router, limits));
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("http".to_owned()).spawn(move || {
             runtime.block_on(stopped).ok();
@@ -92,13 +104,21 @@ impl Drop for Server {
     }
 }
 
+fn acceptor(identity: &Identity) -> Result<TlsAcceptor, rustls::Error> {
+    let config = ServerConfig::builder_with_provider(crate::mqtt::crypto())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity.certified()?)));
+    Ok(Arc::new(config).into())
+}
+
 /// Connections past the limit wait in the kernel's backlog, where they cost nothing.
-async fn accept(listener: TcpListener, router: Router, limits: Limits) {
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, limits: Limits) {
     let room = Arc::new(Semaphore::new(limits.connections));
     while let Ok(seat) = room.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((socket, _)) => {
-                let connection = converse(socket, router.clone(), limits);
+                let connection = greet(socket, tls.clone(), router.clone(), limits);
                 tokio::spawn(async move {
                     connection.await;
                     drop(seat);
@@ -112,14 +132,23 @@ async fn accept(listener: TcpListener, router: Router, limits: Limits) {
     }
 }
 
-async fn converse(socket: TcpStream, router: Router, limits: Limits) {
+async fn greet(socket: TcpStream, tls: Option<TlsAcceptor>, router: Router, limits: Limits) {
     socket.set_nodelay(true).ok();
-    let socket = TokioIo::new(Impatient::new(socket, limits.stall));
+    let socket = Impatient::new(socket, limits.stall);
+    let Some(tls) = tls else { return converse(socket, router, limits).await };
+    match tokio::time::timeout(limits.head, tls.accept(socket)).await {
+        Ok(Ok(socket)) => converse(socket, router, limits).await,
+        Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
+        Err(_) => tracing::debug!("a TLS handshake took too long"),
+    }
+}
+
+async fn converse(socket: impl AsyncRead + AsyncWrite + Unpin, router: Router, limits: Limits) {
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(limits.head)
         .max_buf_size(Limits::HEAD_BYTES)
-        .serve_connection(socket, TowerToHyperService::new(router));
+        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
     if let Err(error) = connection.await {
         tracing::debug!("an HTTP connection ended: {error}");
     }

@@ -5,6 +5,7 @@
 
 pub(crate) mod commands;
 pub(crate) mod scans;
+mod usage;
 
 use std::time::Instant;
 
@@ -13,9 +14,11 @@ use isotherm_core::overlay::Transmit;
 
 use self::commands::Commands;
 use self::scans::Scans;
+use self::usage::Usage;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest, Uplink, check_name};
 use crate::mqtt::{Connection, Event, Message, Options};
+use crate::store::{Store, StoreError};
 
 /// Which broker something came over.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,10 +30,15 @@ pub(crate) enum Side {
 pub(crate) struct Links {
     pub(crate) commands: Commands,
     pub(crate) scans: Scans,
+    pub(crate) usage: Usage,
     node: String,
     uplink: Option<Uplink>,
     /// To the uplink's broker, if that is not the gateway's own.
     pub(crate) connection: Option<Connection>,
+}
+
+fn topic(from: &str, to: &str) -> String {
+    format!("isotherm/{to}/link/{from}")
 }
 
 fn status(node: &str, status: &'static str) -> Message {
@@ -38,9 +46,10 @@ fn status(node: &str, status: &'static str) -> Message {
 }
 
 impl Links {
-    pub(crate) fn new(node: &str) -> Self {
+    pub(crate) fn open(node: &str, store: &Store) -> Result<Self, StoreError> {
         let (commands, scans, uplink, connection) = Default::default();
-        Self { commands, scans, node: node.to_owned(), uplink, connection }
+        let (usage, node) = (Usage::open(store)?, node.to_owned());
+        Ok(Self { commands, scans, usage, node, uplink, connection })
     }
 
     pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &mut Engine) {
@@ -48,20 +57,24 @@ impl Links {
         if let (Some(uplink), BrokerChoice::External(own)) = (&mut uplink, &manifest.broker) {
             uplink.broker.take_if(|broker| broker == own);
         }
-        if uplink == self.uplink {
+        let way = |it: &Uplink| {
+            (it.node.clone(), it.broker.clone().map(|broker| (broker, it.pace.heartbeat)))
+        };
+        if uplink.as_ref().map(way) == self.uplink.as_ref().map(way) {
             return;
         }
         // Nothing has been heard over the new way yet.
         uplink.iter().for_each(|uplink| engine.overlay.disconnected(&uplink.node));
-        self.connection = uplink.as_ref().and_then(|Uplink { node: parent, broker }| {
+        self.connection = uplink.as_ref().and_then(|Uplink { node: parent, broker, pace }| {
             let mut connection = Connection::new(Options {
                 broker: broker.clone()?,
                 // No gateway's name has a colon. The embedded broker would refuse a slash.
                 client_id: format!("isotherm-{}:uplink", self.node),
                 will: Some(status(&self.node, "offline")),
                 resume: None,
+                heartbeat: pace.heartbeat.into(),
             });
-            let frames = format!("isotherm/{}/link/{parent}", self.node);
+            let frames = topic(parent, &self.node);
             connection.subscribe([frames, format!("isotherm/{parent}/status")]);
             Some(connection)
         });
@@ -70,7 +83,7 @@ impl Links {
 
     /// What to subscribe to on the gateway's own broker.
     pub(crate) fn filters(&self) -> [String; 2] {
-        [format!("isotherm/{}/link/+", self.node), "isotherm/+/status".to_owned()]
+        [topic("+", &self.node), "isotherm/+/status".to_owned()]
     }
 
     fn side_of(&self, neighbour: &str) -> Side {
@@ -121,10 +134,10 @@ impl Links {
     /// A frame that finds no room is simply lost, and the link sends it again.
     pub(crate) fn transmit(&mut self, frames: Vec<Transmit>, own: &mut Connection) {
         for Transmit { to, bytes } in frames {
-            let message = Message::new(format!("isotherm/{to}/link/{}", self.node), bytes);
+            let message = Message::new(topic(&self.node, &to), bytes);
             let uplink = self.side_of(&to) == Side::Uplink;
             let connection = self.connection.as_mut().filter(|_| uplink).unwrap_or(&mut *own);
-            connection.publish(&message, None).ok();
+            connection.publish_or_lose(&message);
         }
     }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use isotherm_files::read_text;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -72,13 +73,22 @@ pub struct Tls {
     pub identity: Option<Identity>,
 }
 
-/// A client certificate.
+/// A certificate of the node's own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     /// The certificate, then its intermediates.
     pub chain: Vec<CertificateDer<'static>>,
     /// The private key, as PEM.
     pub key: Secret,
+}
+
+impl Identity {
+    /// The certificate and its key, as TLS takes them. It fails if they do not belong together.
+    pub(crate) fn certified(&self) -> Result<CertifiedKey, rustls::Error> {
+        let key = PrivateKeyDer::from_pem_slice(self.key.expose().as_bytes())
+            .map_err(|error| rustls::Error::General(error.to_string()))?;
+        CertifiedKey::from_der(self.chain.clone(), key, &crate::mqtt::crypto())
+    }
 }
 
 impl fmt::Display for Broker {
@@ -111,6 +121,13 @@ struct TlsFiles {
     ca: Option<PathBuf>,
     certificate: Option<PathBuf>,
     key: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map with `certificate` and `key`")]
+pub(super) struct IdentityFiles {
+    certificate: PathBuf,
+    key: PathBuf,
 }
 
 pub(super) fn check(
@@ -214,30 +231,54 @@ impl Keys {
     }
 }
 
+fn read_pem(file: &Path, base: &Path, path: &KeyPath) -> Result<String, Mistake> {
+    read_text(&base.join(file), MAX_PEM_BYTES).map_err(|error| path.unreadable(file, &error))
+}
+
+fn certificates(
+    file: &Path,
+    base: &Path,
+    path: &KeyPath,
+) -> Result<Vec<CertificateDer<'static>>, Mistake> {
+    let found: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(read_pem(file, base, path)?.as_bytes()).collect();
+    found.ok().filter(|found| !found.is_empty()).ok_or_else(|| {
+        path.mistake("this file holds no certificate; give a PEM file with BEGIN CERTIFICATE")
+    })
+}
+
+impl IdentityFiles {
+    pub(super) fn read(self, base: &Path, path: &KeyPath) -> Result<Identity, Mistake> {
+        let identity = self.read_unchecked(base, path)?;
+        identity.certified().map(|_| identity).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => path
+                .key("key")
+                .mistake("this is not the certificate's key; give the two files of one renewal"),
+            error => path.mistake(format!(
+                "these cannot be served ({error}); use an X.509 v3 certificate, with an RSA key of \
+                 at least 2,048 bits or an EC key"
+            )),
+        })
+    }
+
+    fn read_unchecked(self, base: &Path, path: &KeyPath) -> Result<Identity, Mistake> {
+        let chain = certificates(&self.certificate, base, &path.key("certificate"))?;
+        let key = read_pem(&self.key, base, &path.key("key"))?;
+        if PrivateKeyDer::from_pem_slice(key.as_bytes()).is_err() {
+            let said = "this file holds no private key; give a PEM key without a passphrase";
+            return Err(path.key("key").mistake(said));
+        }
+        Ok(Identity { chain, key: Secret::new(key) })
+    }
+}
+
 impl TlsFiles {
     fn read(self, base: &Path, path: &KeyPath) -> Result<Tls, Mistake> {
-        let read = |key: &str, file: &Path| {
-            read_text(&base.join(file), MAX_PEM_BYTES)
-                .map_err(|e| path.key(key).unreadable(file, &e))
-        };
-        let certificates = |key: &str, file: &Path| {
-            let found: Result<Vec<_>, _> =
-                CertificateDer::pem_slice_iter(read(key, file)?.as_bytes()).collect();
-            found.ok().filter(|found| !found.is_empty()).ok_or_else(|| {
-                let said = "this file holds no certificate; give a PEM file with BEGIN CERTIFICATE";
-                path.key(key).mistake(said)
-            })
-        };
-        let authorities = self.ca.map_or(Ok(Vec::new()), |file| certificates("ca", &file))?;
+        let authorities =
+            self.ca.map_or(Ok(Vec::new()), |file| certificates(&file, base, &path.key("ca")))?;
         let identity = match (self.certificate, self.key) {
             (Some(certificate), Some(key)) => {
-                let (chain, key) = (certificates("certificate", &certificate)?, read("key", &key)?);
-                if PrivateKeyDer::from_pem_slice(key.as_bytes()).is_err() {
-                    let said =
-                        "this file holds no private key; give a PEM key without a passphrase";
-                    return Err(path.key("key").mistake(said));
-                }
-                Some(Identity { chain, key: Secret::new(key) })
+                Some(IdentityFiles { certificate, key }.read_unchecked(base, path)?)
             }
             (None, None) => None,
             _ => return Err(path.mistake("`certificate` and `key` go together; give both")),

@@ -15,6 +15,7 @@ impl From<&Manifest> for Config {
             history: manifest.history.age,
             max_spool: manifest.spool.try_into().unwrap_or(usize::MAX),
             max_skew: manifest.skew,
+            pace: manifest.uplink.as_ref().map(|uplink| uplink.pace).unwrap_or_default(),
             cover: match manifest.cover {
                 Cover::Verified => overlay::Cover::Verified,
                 Cover::Probabilistic => overlay::Cover::Probabilistic { error: COVER_ERROR },

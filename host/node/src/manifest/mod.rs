@@ -17,6 +17,7 @@ mod output;
 mod pointer;
 mod positions;
 mod query;
+pub(crate) mod redaction;
 mod secret;
 mod sensor;
 mod shape;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 
 use isotherm_core::Span;
 use isotherm_core::engine::Placed;
+use isotherm_core::overlay;
 use isotherm_core::query::{Call, QueryError};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -97,6 +99,10 @@ pub struct Manifest {
     pub http: SocketAddr,
     /// The API's token, if the manifest sets one.
     pub token: Option<Secret>,
+    /// Tokens that can only look.
+    pub viewers: Vec<Secret>,
+    /// What the API shows over TLS; none for plain HTTP.
+    pub https: Option<Identity>,
     /// The broker that carries sensors' messages and results.
     pub broker: BrokerChoice,
     /// The parent in the tree of gateways; none on the root.
@@ -144,6 +150,8 @@ pub struct Uplink {
     pub node: String,
     /// The broker that the link runs over, if not the node's own.
     pub broker: Option<Broker>,
+    /// How sparing the link is.
+    pub pace: overlay::Pace,
 }
 
 /// How far the check that other subscriptions cover a new one goes.

@@ -5,7 +5,7 @@ use std::path::Path;
 use isotherm_core::Span;
 use isotherm_core::query::Query;
 use serde::Deserialize;
-use ureq::http::{HeaderName, HeaderValue};
+use ureq::http::HeaderName;
 
 use super::secret::{WrittenSecret, web_address};
 use super::shape::Entries;
@@ -223,7 +223,7 @@ impl WrittenWebhook {
                 return Err(path.name(&name).mistake(said));
             }
             let value = value.read(base, &path.key(&name))?;
-            if HeaderValue::try_from(value.expose()).is_err() {
+            if value.expose().contains(|it: char| it.is_control() && it != '\t') {
                 let said = "a header cannot hold control characters; keep it on one line";
                 return Err(path.key(&name).mistake(said));
             }

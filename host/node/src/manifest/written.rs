@@ -4,19 +4,24 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use isotherm_core::Span;
+use isotherm_core::overlay::Pace;
 use serde::Deserialize;
 
-use super::broker::{self, WrittenBroker};
+use super::broker::{self, IdentityFiles, WrittenBroker};
 use super::export::{self, WrittenExport};
 use super::query::{self, WrittenQuery};
 use super::secret::WrittenSecret;
 use super::sensor::{self, WrittenSensor, check_period};
 use super::shape::{Entries, Listen, Parsed, Size, TextOr};
 use super::{
-    Archive, BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Text,
-    Uplink, Zone, check_name, positions,
+    Archive, BrokerChoice, Cover, Embedded, History, KeyPath, Manifest, Metrics, Mistake, Secret,
+    Text, Uplink, Zone, check_name, positions,
 };
 use crate::mqtt::topic;
+
+/// The longest `batch` or `heartbeat`.
+const SLOWEST_PACE: Span = Span::from_secs(6 * 3600);
+const SHORTEST_HEARTBEAT: Span = Span::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a manifest, which starts like `node: greenhouse`")]
@@ -25,6 +30,9 @@ pub(super) struct Written {
     data: Option<PathBuf>,
     http: Option<Parsed<Listen>>,
     token: Option<WrittenSecret>,
+    #[serde(default)]
+    viewers: Vec<WrittenSecret>,
+    https: Option<IdentityFiles>,
     broker: Option<WrittenBroker>,
     uplink: Option<WrittenUplink>,
     #[serde(default)]
@@ -59,6 +67,8 @@ pub(super) struct Written {
 struct WrittenUplink {
     node: String,
     broker: Option<WrittenBroker>,
+    batch: Option<Span>,
+    heartbeat: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,10 +112,13 @@ impl Written {
         let queries = query::check_all(self.queries, base)?;
         query::check_pins(&queries, &sensors)?;
         let bytes = |size: Option<Parsed<Size>>, usual| size.map_or(usual, |Parsed(size)| size.0);
+        let token = self.token.map(|token| token.read_token(base, &"token".into())).transpose()?;
         Ok(Manifest {
             data: resolve(base, &self.data.unwrap_or("state".into())),
             http: self.http.map_or((Ipv4Addr::LOCALHOST, 8080).into(), |Parsed(listen)| listen.0),
-            token: self.token.map(|token| token.read_token(base, &"token".into())).transpose()?,
+            viewers: viewers(self.viewers, token.as_ref(), base)?,
+            token,
+            https: self.https.map(|files| files.read(base, &"https".into())).transpose()?,
             broker: broker.unwrap_or_else(|| Ok(BrokerChoice::Embedded(Embedded::default())))?,
             uplink: self.uplink.map(|uplink| uplink.check(&self.node, base)).transpose()?,
             cover: self.cover,
@@ -141,6 +154,18 @@ impl WrittenUplink {
             let said = "a node cannot be its own uplink; leave `uplink` out on the root";
             return Err(path.key("node").mistake(said));
         }
+        let within = |key: &str, given: Option<Span>, least: Span| match given {
+            Some(span) if !(least..=SLOWEST_PACE).contains(&span) => {
+                Err(path.key(key).mistake(format!("this must be from {least} to {SLOWEST_PACE}")))
+            }
+            _ => Ok(given),
+        };
+        let usual = Pace::default();
+        let pace = Pace {
+            heartbeat: within("heartbeat", self.heartbeat, SHORTEST_HEARTBEAT)?
+                .unwrap_or(usual.heartbeat),
+            batch: within("batch", self.batch, Span::ZERO)?.unwrap_or(usual.batch),
+        };
         let path = path.key("broker");
         let broker =
             match self.broker.map(|broker| broker::check(broker, base, &path)).transpose()? {
@@ -150,8 +175,26 @@ impl WrittenUplink {
                 Some(BrokerChoice::External(broker)) => Some(broker),
                 None => None,
             };
-        Ok(Uplink { node: self.node, broker })
+        Ok(Uplink { node: self.node, broker, pace })
     }
+}
+
+fn viewers(
+    written: Vec<WrittenSecret>,
+    token: Option<&Secret>,
+    base: &Path,
+) -> Result<Vec<Secret>, Mistake> {
+    let read = |(index, written): (usize, WrittenSecret)| {
+        let path = KeyPath::from("viewers").item(index);
+        let viewer = written.read_token(base, &path)?;
+        if Some(&viewer) == token {
+            return Err(
+                path.mistake("this is the `token`, which can change anything; choose another")
+            );
+        }
+        Ok(viewer)
+    };
+    written.into_iter().enumerate().map(read).collect()
 }
 
 /// Joins, and drops the `.` of `./state`.

@@ -19,6 +19,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// A connection that is lost sooner than this counts as a failed attempt.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
+pub(super) const SHORTEST_KEEP_ALIVE: Duration = Duration::from_secs(30);
 const CLOSE_WITHIN: Duration = Duration::from_secs(3);
 /// No wildcard matches a topic that begins with `$`, so no other client hears these.
 const ECHO_TOPIC: &str = "$isotherm/echo";
@@ -36,6 +37,15 @@ pub(crate) struct Options {
     /// run's session is resumed, and what the broker kept meanwhile is delivered. Without them it
     /// is ended, since its unknown subscriptions could double messages.
     pub(crate) resume: Option<Vec<String>>,
+    /// That of a link which runs over the connection, and which pings should not outweigh.
+    pub(crate) heartbeat: Duration,
+}
+
+impl Options {
+    /// The broker publishes the last will after one and a half times this without a packet.
+    pub(super) fn keep_alive(&self) -> Duration {
+        self.heartbeat.max(SHORTEST_KEEP_ALIVE)
+    }
 }
 
 enum Phase {
@@ -123,6 +133,22 @@ impl Connection {
             }
             _ => Err(PublishError::Offline),
         }
+    }
+
+    /// Queues a message at QoS 0, if there is room. No broker keeps it for a client that is away.
+    pub(crate) fn publish_or_lose(&mut self, message: &Message) {
+        if let Phase::Open(session) = &mut self.phase
+            && session.is_online()
+            && session.has_room()
+            && !session.send(message, None)
+        {
+            self.problems.too_large(message, session.max_packet);
+        }
+    }
+
+    /// Changes [`Options::heartbeat`], from the next time that it connects.
+    pub(crate) fn set_heartbeat(&mut self, heartbeat: Duration) {
+        Arc::make_mut(&mut self.options).heartbeat = heartbeat;
     }
 
     /// What is wrong just now, each with its fix.

@@ -13,7 +13,7 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::session::{KEEP_ALIVE, Session};
+use super::session::Session;
 use super::socket::{Incoming, Socket, Stream};
 use super::{Options, Outage, inquiry};
 use crate::manifest::{Broker, Tls};
@@ -44,13 +44,13 @@ pub(super) async fn dial(
         Ok(handshake(&options, false).await?.0)
     };
     let socket = timeout(TIMEOUT, attempt).await.unwrap_or_else(|_| Err(Outage::silent()))?;
-    Ok(Session::new(socket, max_packet))
+    Ok(Session::new(socket, max_packet, options.keep_alive() / 2))
 }
 
 /// Gives the socket, and whether the broker had a session for this client.
 async fn handshake(options: &Options, clean: bool) -> Result<(Socket, bool), Outage> {
     let mut connect = Connect::new(&options.client_id);
-    connect.keep_alive = KEEP_ALIVE.as_secs() as u16;
+    connect.keep_alive = options.keep_alive().as_secs().try_into().unwrap_or(u16::MAX);
     connect.clean_session = clean;
     connect.last_will = options.will.as_ref().map(|will| {
         LastWill::new(&will.topic, will.payload.clone(), QoS::AtLeastOnce, will.retained)

@@ -8,7 +8,7 @@ use rumqttc::v5::mqttbytes::Error;
 use rumqttc::v5::mqttbytes::v5::{Connect, ConnectProperties, Login, Packet};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::session::KEEP_ALIVE;
+use super::connection::SHORTEST_KEEP_ALIVE;
 use super::socket::Stream;
 use super::{MAX_PACKET, Options};
 
@@ -17,7 +17,7 @@ pub(super) async fn max_packet(mut stream: Box<dyn Stream>, options: &Options) -
     // It is the gateway's own session, since a broker may allow no other, so it has to outlast this.
     let kept = ConnectProperties { session_expiry_interval: Some(u32::MAX), ..Default::default() };
     let connect = Connect {
-        keep_alive: KEEP_ALIVE.as_secs() as u16,
+        keep_alive: SHORTEST_KEEP_ALIVE.as_secs() as u16,
         client_id: options.client_id.clone(),
         clean_start: false,
         properties: Some(kept),

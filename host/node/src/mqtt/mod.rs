@@ -4,7 +4,7 @@
 //! [`Connection::next`] is awaited, so keep that in the caller's `select!`, and take the rest of
 //! each batch with [`Connection::buffered`].
 //!
-//! Everything is published at QoS 1 and confirmed in order. What is unconfirmed when
+//! Everything but the frames of links is published at QoS 1 and confirmed in order. What is unconfirmed when
 //! [`Event::Offline`] comes is forgotten: it may or may not have arrived, and the caller sends it
 //! again after [`Event::Online`].
 //!

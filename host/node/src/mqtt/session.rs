@@ -12,10 +12,6 @@ use tokio::time::{Instant, Interval, MissedTickBehavior};
 use super::socket::{Incoming, Socket};
 use super::{Event, MAX_PAYLOAD, Message, Outage};
 
-/// The broker publishes the last will after one and a half times this without a packet.
-pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(30);
-/// A broker that sends nothing from one ping to the next is taken for gone.
-const PING_EVERY: Duration = Duration::from_secs(15);
 /// The most publishes that may wait for confirmation.
 pub(super) const MAX_UNCONFIRMED: usize = 1024;
 /// Publishing pauses while this many bytes wait to be written.
@@ -44,9 +40,10 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(socket: Socket, max_packet: Option<usize>) -> Self {
+    /// A broker that sends nothing from one ping to the next is taken for gone.
+    pub(super) fn new(socket: Socket, max_packet: Option<usize>, ping_every: Duration) -> Self {
         let opened = Instant::now();
-        let mut pings = tokio::time::interval_at(opened + PING_EVERY, PING_EVERY);
+        let mut pings = tokio::time::interval_at(opened + ping_every, ping_every);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
             socket,
@@ -89,15 +86,22 @@ impl Session {
 
     /// Says whether the message is small enough to be sent.
     pub(super) fn publish(&mut self, message: &Message, token: Option<u64>) -> bool {
+        let pkid = self.next_id();
+        let fits = self.send(message, Some(pkid));
+        self.unconfirmed.push_back((if fits { pkid } else { UNSENT }, token));
+        fits
+    }
+
+    /// The same, with nothing waiting for it. Without a packet id it goes at QoS 0.
+    pub(super) fn send(&mut self, message: &Message, pkid: Option<u16>) -> bool {
         let Message { topic, payload, retained: retain } = message.clone();
-        let (pkid, qos) = (self.next_id(), QoS::AtLeastOnce);
+        let (qos, pkid) = pkid.map_or((QoS::AtMostOnce, 0), |pkid| (QoS::AtLeastOnce, pkid));
         let publish = Publish { dup: false, qos, retain, topic, pkid, payload };
         let fits = publish.payload.len() <= MAX_PAYLOAD
             && self.max_packet.is_none_or(|limit| publish.size() <= limit);
         if fits {
             self.socket.send(&Packet::Publish(publish));
         }
-        self.unconfirmed.push_back((if fits { pkid } else { UNSENT }, token));
         fits
     }
 

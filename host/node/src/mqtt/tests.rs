@@ -26,7 +26,13 @@ fn broker_at(mosquitto: &Mosquitto, scheme: &str, keys: &str) -> Broker {
 }
 
 fn options(broker: &Broker, id: &str) -> Options {
-    Options { broker: broker.clone(), client_id: id.into(), will: None, resume: None }
+    Options {
+        broker: broker.clone(),
+        client_id: id.into(),
+        will: None,
+        resume: None,
+        heartbeat: Duration::ZERO,
+    }
 }
 
 async fn next(connection: &mut Connection) -> Event {

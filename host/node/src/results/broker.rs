@@ -35,6 +35,13 @@ pub(crate) struct OwnBroker {
     is_drained: bool,
 }
 
+/// That of the link to the uplink, if it runs over the gateway's own broker.
+fn heartbeat(Manifest { uplink, broker, .. }: &Manifest) -> Duration {
+    let BrokerChoice::External(own) = broker else { return Duration::ZERO };
+    let shared = uplink.as_ref().filter(|it| it.broker.as_ref().is_none_or(|broker| broker == own));
+    shared.map_or(Duration::ZERO, |uplink| uplink.pace.heartbeat.into())
+}
+
 impl OwnBroker {
     /// `resume` is what the previous run was subscribed to.
     pub(crate) fn new(
@@ -54,7 +61,7 @@ impl OwnBroker {
         let status_topic = format!("isotherm/{}/status", manifest.node);
         let will = Some(Message::retained(&status_topic, "offline"));
         let client_id = format!("isotherm-{}", manifest.node);
-        let options = Options { broker, client_id, will, resume };
+        let options = Options { broker, client_id, will, resume, heartbeat: heartbeat(manifest) };
         Ok(Self {
             connection: Connection::new(options.clone()),
             embedded,
@@ -87,6 +94,10 @@ impl OwnBroker {
         (next.subscribed, next.oversize_before) = (self.subscribed, self.oversize());
         *self = next;
         outcome
+    }
+
+    pub(crate) fn configure(&mut self, manifest: &Manifest) {
+        self.connection.set_heartbeat(heartbeat(manifest));
     }
 
     pub(crate) fn notify(&mut self, messages: impl IntoIterator<Item = Message>) {

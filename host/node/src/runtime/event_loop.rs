@@ -144,6 +144,7 @@ async fn close(mut runtime: Runtime) -> Result<(), Problem> {
     last_events.into_iter().for_each(|event| runtime.on_event(Side::Own, event));
     runtime.end_turn(Duration::ZERO);
     runtime.take_snapshots(|_| true);
+    runtime.commits.add(runtime.links.usage.count(&runtime.engine, runtime.instant, true));
     runtime.commits.add(runtime.inputs.suspend(runtime.instant, &runtime.engine));
     let Runtime { mut engine, mut commits, mut results, exports, .. } = runtime;
     results.outputs.finish(engine.now()).await;

@@ -40,6 +40,7 @@ use crate::manifest::Manifest;
 use crate::mqtt::Event;
 use crate::results::outputs::{Outputs, over_the_web};
 use crate::results::{Announcer, Results};
+use crate::store::backup::{Backup, Label};
 use crate::store::{Changes, Commits, Progress, Receipt, Store};
 
 /// Tells the time of day, which on a Pi may jump either way.
@@ -128,6 +129,7 @@ impl Runtime {
         let wake = move || _ = waker.upgrade().map(|runtime| runtime.call(|_| ()));
         let outputs = Outputs::open(&store, buses, over_the_web(wake))?;
         let (learned, inputs) = (Learned::open(&store)?, Inputs::open(&store, sampler)?);
+        let links = Links::open(&manifest.node, &store)?;
         let (commits, stored, spool) = Commits::open(store, &manifest)?;
         let started = Instant::now();
         let now = Now { time: wall(), uptime: Default::default() };
@@ -142,7 +144,7 @@ impl Runtime {
             ),
             inputs,
             learned,
-            links: Links::new(&manifest.node),
+            links,
             results: Results::new(&manifest, spool, &commits, announcer, outputs)?,
             commits,
             exports: Exports::default(),
@@ -236,6 +238,7 @@ impl Runtime {
         output.restarts.into_iter().for_each(|role| (self.ask_control)(Need::Restart(role)));
         if output.is_second {
             self.problems.log_new(&self.engine, &self.links, self.instant);
+            self.commits.add(self.links.usage.count(&self.engine, self.instant, false));
             self.results.announcer.save().into_iter().for_each(|it| self.commits.add(it));
             if self.results.outputs.is_pressing() {
                 self.commits.hurry(self.instant);
@@ -340,6 +343,7 @@ impl Runtime {
         self.engine.sensors.set_broker_down(!self.results.broker.connection.is_online());
         self.inputs.configure(&self.manifest, &mut self.engine);
         self.links.configure(&self.manifest, &mut self.engine);
+        self.results.broker.configure(&self.manifest);
         self.results.configure(&self.manifest, &self.engine);
         self.commits.configure(&self.manifest);
         self.exports.configure(&self.manifest, &self.commits.archive);
@@ -396,6 +400,13 @@ impl Runtime {
         };
         self.engine.forget(sensor);
         Ok(())
+    }
+
+    /// Begins a backup of all that the gateway has now. `file` is the text of its manifest file.
+    pub(crate) fn back_up(&mut self, file: String, with_archive: bool) -> Backup {
+        self.take_snapshots(|_| true);
+        let label = Label::new(&self.manifest.node, self.engine.now(), with_archive);
+        Backup::begin(self.commit(), &self.commits, label, file)
     }
 
     /// Commits now, without waiting.

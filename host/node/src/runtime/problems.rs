@@ -18,6 +18,8 @@ const MAX_INCIDENTS: usize = 50;
 pub(crate) struct Problems {
     /// Why the manifest file is not in force, if the latest reload failed.
     pub(crate) reload: Option<String>,
+    /// The manifest file is no longer as it was read.
+    pub(crate) is_file_edited: bool,
     /// The latest faults and roll-backs, oldest first.
     pub(crate) incidents: VecDeque<Incident>,
     /// When the engine last had nothing to do.
@@ -28,8 +30,15 @@ pub(crate) struct Problems {
 
 impl Problems {
     pub(super) fn new(now: Instant) -> Self {
-        let (reload, incidents, logged) = Default::default();
-        Self { reload, incidents, last_idle: now, settled_at: now + SETTLED_AFTER, logged }
+        let (reload, is_file_edited, incidents, logged) = Default::default();
+        Self {
+            reload,
+            is_file_edited,
+            incidents,
+            last_idle: now,
+            settled_at: now + SETTLED_AFTER,
+            logged,
+        }
     }
 
     pub(crate) fn add_incident(&mut self, incident: Incident) {

@@ -12,7 +12,7 @@ use super::StoreError;
 use crate::manifest::{Manifest, Zone};
 
 /// Holds the manifest's `timezone`, for those who read the archive while the gateway is stopped.
-const ZONE_FILE: &str = "timezone";
+pub(super) const ZONE_FILE: &str = "timezone";
 
 pub(crate) fn archive_folder(state: &Path) -> PathBuf {
     state.join("archive")

@@ -1,5 +1,6 @@
 //! What is stored of a running gateway, and when it is committed.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::MARK;
 use super::thread::{Progress, Reader, Receipt, StoreThread};
-use super::{Changes, ResultQueue, Store, StoreError, archive};
+use super::{Changes, ResultQueue, Store, StoreError, archive, identity};
 use crate::manifest::Manifest;
 
 const RUN: &str = "run";
@@ -45,6 +46,7 @@ pub(crate) struct Commits {
     /// It is closed before the thread, which holds the folder's lock.
     pub(crate) archive: Arc<Archive>,
     thread: StoreThread,
+    folder: PathBuf,
     /// What the gateway's session on the broker is subscribed to.
     pub(crate) filters: Option<Vec<String>>,
     /// Why the last commit failed.
@@ -69,7 +71,15 @@ impl Commits {
         mut store: Store,
         manifest: &Manifest,
     ) -> Result<(Self, Stored, ResultQueue), StoreError> {
-        let run: Run = store.document(RUN)?.unwrap_or_default();
+        let (mut run, mut changes): (Run, _) =
+            (store.document(RUN)?.unwrap_or_default(), Changes::default());
+        if store.is_copy {
+            tracing::warn!("the state folder is a copy, so every query begins a new epoch");
+            run.engine.stopped_at = None;
+        }
+        if identity::is_intact(&store)? != Some(true) {
+            identity::renew(&store.folder, &mut changes);
+        }
         let (limits, spool) = (Limits::of(manifest), ResultQueue::open(&store)?);
         let folder = archive::archive_folder(&store.folder);
         let archive = Archive::open(&folder, limits.archive, store.document(MARK)?)?;
@@ -82,6 +92,7 @@ impl Commits {
         let commits = Self {
             archive: archive.into(),
             losses: std::mem::take(&mut store.losses),
+            folder: store.folder.clone(),
             thread: StoreThread::start(store)?,
             last_run: run.engine.stopped_at.or(stored.latest_arrival),
             opened: Instant::now(),
@@ -89,7 +100,7 @@ impl Commits {
             error: None,
             limits,
             saved_run: run,
-            changes: Changes::default(),
+            changes,
             pending: None,
             next: Instant::now(),
         };
@@ -189,6 +200,9 @@ impl Commits {
         if run != self.saved_run {
             changes.put(RUN, &run);
             self.saved_run = run;
+        }
+        if is_last {
+            identity::renew(&self.folder, changes);
         }
         // While the disk takes nothing, readings and results wait in their own bounded buffers.
         if self.error.is_none() || is_last {

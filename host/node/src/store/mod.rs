@@ -7,9 +7,11 @@
 //! its own.
 
 mod archive;
+pub(crate) mod backup;
 mod changes;
 mod commits;
 mod error;
+mod identity;
 mod migration;
 mod result_queue;
 #[cfg(test)]
@@ -35,6 +37,7 @@ pub(crate) use self::thread::{Progress, Reader, Receipt};
 /// The version of the schema and of all that it holds, kept as SQLite's `user_version`.
 const FORMAT: u32 = 2;
 
+const FILE: &str = "isotherm.db";
 const HEADER_BYTES: u64 = 100;
 
 const SCHEMA: &str = "
@@ -63,6 +66,8 @@ pub(crate) struct Store {
     path: PathBuf,
     /// What a migration at this start could not bring along.
     losses: Vec<String>,
+    /// The folder has been copied or restored, so another may have gone on from the same state.
+    pub(crate) is_copy: bool,
     _lock: File,
 }
 
@@ -70,7 +75,7 @@ impl Store {
     /// Opens the store in `folder`, making it if need be.
     pub(crate) fn open(folder: &Path) -> Result<Self, StoreError> {
         let lock = lock(folder)?;
-        let path = folder.join("isotherm.db");
+        let path = folder.join(FILE);
         let failed = |error| StoreError::sqlite(&path, error);
         let damaged =
             |detail: &str| StoreError::Damaged { path: path.clone(), detail: detail.into() };
@@ -94,11 +99,18 @@ impl Store {
         if verdict != "ok" {
             return Err(damaged(&verdict.replace('\n', " ")));
         }
-        let mut store =
-            Self { db, folder: folder.to_owned(), path, losses: Vec::new(), _lock: lock };
+        let mut store = Self {
+            db,
+            folder: folder.to_owned(),
+            path,
+            losses: Vec::new(),
+            is_copy: false,
+            _lock: lock,
+        };
         if format < FORMAT {
             store.losses = migration::migrate(&mut store, &archive_folder(folder))?;
         }
+        store.is_copy = identity::is_intact(&store)? == Some(false);
         Ok(store)
     }
 

@@ -51,6 +51,12 @@ fn end(chunk: &ChunkInfo) -> u64 {
 }
 
 impl ResultQueue {
+    /// Has all that waits in `store` removed.
+    pub(super) fn discard(store: &Store, changes: &mut Changes) -> Result<(), StoreError> {
+        store.chunks(LOG)?.iter().for_each(|chunk| changes.remove_chunk(LOG, chunk.id));
+        Ok(())
+    }
+
     pub(crate) fn open(store: &Store) -> Result<Self, StoreError> {
         let chunks = VecDeque::from(store.chunks(LOG)?);
         let stored = store.document(CONFIRMED)?.unwrap_or(0);

@@ -7,6 +7,8 @@ mod queries;
 mod sensors;
 mod status;
 
+use std::sync::Arc;
+
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use isotherm_bundles::{Listing, Sandbox};
@@ -36,7 +38,7 @@ fn answer(view: impl Serialize + Send + 'static) -> Answer {
 pub(crate) fn look(
     request: Request,
     runtime: &Runtime,
-    setup: &Setup,
+    setup: &Arc<Setup>,
     sandbox: &Sandbox,
 ) -> Result<Answer, Problem> {
     let (engine, manifest) = (&runtime.engine, &runtime.manifest);
@@ -50,6 +52,10 @@ pub(crate) fn look(
         Request::Recent { sensor } => {
             find_sensor(engine, &sensor)?;
             sensors::recent(sensor, &runtime.commits)
+        }
+        Request::Manifest => {
+            let (setup, is_file_edited) = (setup.clone(), runtime.problems.is_file_edited);
+            async move { json(setup.view(is_file_edited)) }.boxed()
         }
         Request::Site => answer(site(engine)),
         Request::Probations => answer(setup.decisions.verdicts()),

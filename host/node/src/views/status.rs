@@ -92,6 +92,8 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
             max_bytes: runtime.manifest.archive.bytes,
         }),
         timezone: Some(runtime.manifest.timezone.to_string()),
+        links: links.usage.views(),
+        drift: setup.drift(problems.is_file_edited),
         sensor_gauges: runtime.manifest.metrics.sensor_values,
         probations: setup.decisions.probations.iter().map(|it| it.undo.to_string()).collect(),
         incidents: problems.incidents.iter().cloned().collect(),

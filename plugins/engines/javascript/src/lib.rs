@@ -1,5 +1,6 @@
 //! QuickJS as a component. It only carries calls: what a script's kind means is in the host's prelude.
 #![expect(unsafe_code, reason = "the bindings and the clock are exported by name")]
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only a component exports it"))]
 
 use std::cell::{Cell, RefCell};
 
@@ -65,7 +66,6 @@ fn new_context(memory: usize) -> Context {
     Context::full(&runtime).expect("the least limit has room for a context")
 }
 
-#[cfg_attr(not(target_arch = "wasm32"), expect(dead_code, reason = "only a component exports it"))]
 struct Engine;
 
 impl Guest for Engine {

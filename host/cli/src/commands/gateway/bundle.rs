@@ -11,7 +11,7 @@ use isotherm_node::api::{Packed, Request};
 use serde::Deserialize;
 use serde::de::value;
 
-use super::Asking;
+use super::{Asking, Changing};
 use crate::failure::{Failure, Outcome};
 
 const WATCH_EVERY: Duration = Duration::from_millis(200);
@@ -49,7 +49,7 @@ pub(crate) struct Upload {
     #[arg(long = "grant", value_name = "CAPABILITY", value_delimiter = ',', value_parser = capability)]
     grants: Vec<Capability>,
     #[command(flatten)]
-    asking: Asking,
+    changing: Changing,
 }
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub(crate) struct Selected {
     /// Its name, perhaps with @VERSION
     bundle: String,
     #[command(flatten)]
-    asking: Asking,
+    changing: Changing,
 }
 
 impl Command {
@@ -69,13 +69,17 @@ impl Command {
             Self::Update { upload, watch: true } => upload.watch(),
             Self::Update { upload, .. } => upload.send(update),
             Self::List(asking) => asking.ask(&Request::Bundles),
-            Self::Start(Selected { bundle, asking }) => asking.ask(&Request::Start { bundle }),
-            Self::Stop(Selected { bundle, asking }) => asking.ask(&Request::Stop { bundle }),
-            Self::Rollback(Selected { bundle, asking }) => {
-                asking.ask(&Request::Rollback { bundle })
+            Self::Start(Selected { bundle, changing }) => {
+                changing.asking().ask(&Request::Start { bundle })
             }
-            Self::Uninstall(Selected { bundle, asking }) => {
-                asking.ask(&Request::Uninstall { bundle })
+            Self::Stop(Selected { bundle, changing }) => {
+                changing.asking().ask(&Request::Stop { bundle })
+            }
+            Self::Rollback(Selected { bundle, changing }) => {
+                changing.asking().ask(&Request::Rollback { bundle })
+            }
+            Self::Uninstall(Selected { bundle, changing }) => {
+                changing.asking().ask(&Request::Uninstall { bundle })
             }
         }
     }
@@ -101,13 +105,13 @@ impl Upload {
     }
 
     fn send(&self, request: fn(Packed, Vec<Capability>) -> Request) -> Outcome {
-        let mut bundle = author::open_fresh(&self.path)?;
+        let (mut bundle, asking) = (author::open_fresh(&self.path)?, self.changing.asking());
         // A folder has no place for a signature. A packed file speaks for itself.
-        if let Some(key) = self.asking.reach.key()?.filter(|_| self.path.is_dir()) {
+        if let Some(key) = asking.reach.key()?.filter(|_| self.path.is_dir()) {
             bundle = bundle.signed(&key);
         }
         let packed = Packed(bundle.pack().into());
-        self.asking.ask(&request(packed, self.grants.clone()))
+        asking.ask(&request(packed, self.grants.clone()))
     }
 }
 

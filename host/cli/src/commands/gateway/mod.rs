@@ -2,7 +2,9 @@
 
 pub(crate) mod alarm;
 mod apply;
+pub(crate) mod backup;
 pub(crate) mod bundle;
+mod door;
 mod follow;
 pub(crate) mod history;
 pub(crate) mod import;
@@ -30,7 +32,7 @@ use crate::failure::{Failure, Outcome};
 use crate::format::Format;
 
 /// The flags of every command that makes one request and prints its reply.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Asking {
     /// How to print the answer
     #[arg(long, value_enum, default_value_t)]
@@ -39,6 +41,24 @@ pub(crate) struct Asking {
     target: Target,
     #[command(flatten)]
     reach: Reach,
+    #[arg(skip)]
+    when_online: bool,
+}
+
+/// The flags of a command whose change can wait for its gateway.
+#[derive(clap::Args)]
+pub(crate) struct Changing {
+    /// If a gateway is away, leave the change for when it is back; `node pending` shows how it ends
+    #[arg(long)]
+    when_online: bool,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+impl Changing {
+    fn asking(&self) -> Asking {
+        Asking { when_online: self.when_online, ..self.asking.clone() }
+    }
 }
 
 impl Asking {
@@ -63,7 +83,8 @@ impl Asking {
         let on_wait = &|node: &str, probation: &ProbationView| {
             note(&format!("{node}: waiting for {} to pass its probation", probation.change));
         };
-        let rollout = Rollout { lenient: self.reach.is_all(), on_wait };
+        let rollout =
+            Rollout { lenient: self.reach.is_all(), when_online: self.when_online, on_wait };
         let report = Report::new(rollout.run(steps), source);
         match self.reach.is_several() {
             true => report.print_by_node(self.format),

@@ -8,10 +8,10 @@ use isotherm_node::http::Client;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
-use super::Asking;
 use super::follow::Follower;
 use super::remote::{self, Reach};
 use super::target::Target;
+use super::{Asking, Changing};
 use crate::commands::read_text;
 use crate::commands::replay::print::{Format, Printer};
 use crate::failure::Outcome;
@@ -31,7 +31,12 @@ pub(crate) enum Command {
     /// Print what a query has said, from the archive
     Results(super::history::results::Args),
     /// Show a query's plan, with live counts at each step
-    Explain(Named),
+    Explain {
+        /// The query's name
+        name: String,
+        #[command(flatten)]
+        asking: Asking,
+    },
     /// Change a query's SIMILARITY or STRATEGY while it runs
     Swap(Swap),
     /// Put a query's shadow in charge
@@ -45,7 +50,7 @@ pub(crate) struct Named {
     /// The query's name
     name: String,
     #[command(flatten)]
-    asking: Asking,
+    changing: Changing,
 }
 
 #[derive(clap::Args)]
@@ -59,7 +64,7 @@ pub(crate) struct Add {
     #[arg(long, value_name = "FILE", conflicts_with = "sql")]
     query_file: Option<PathBuf>,
     #[command(flatten)]
-    asking: Asking,
+    changing: Changing,
 }
 
 #[derive(clap::Args)]
@@ -73,7 +78,7 @@ pub(crate) struct Swap {
     #[arg(long)]
     shadow: bool,
     #[command(flatten)]
-    asking: Asking,
+    changing: Changing,
 }
 
 #[derive(clap::Args)]
@@ -98,15 +103,21 @@ impl Command {
             Self::Add(add) => add.run(|name, sql| Request::AddQuery { name, sql }),
             Self::Edit(edit) => edit.run(|name, sql| Request::EditQuery { name, sql }),
             Self::List(asking) => asking.ask(&Request::Queries),
-            Self::Remove(Named { name, asking }) => asking.ask(&Request::RemoveQuery { name }),
+            Self::Remove(Named { name, changing }) => {
+                changing.asking().ask(&Request::RemoveQuery { name })
+            }
             Self::Watch(watch) => watch.run(),
             Self::Results(args) => args.run(),
-            Self::Explain(Named { name, asking }) => asking.ask(&Request::Explain { name }),
-            Self::Swap(Swap { name, clauses, shadow, asking }) => {
-                asking.ask(&Request::Swap { name, clauses: clauses.join(" "), shadow })
+            Self::Explain { name, asking } => asking.ask(&Request::Explain { name }),
+            Self::Swap(Swap { name, clauses, shadow, changing }) => {
+                changing.asking().ask(&Request::Swap { name, clauses: clauses.join(" "), shadow })
             }
-            Self::Promote(Named { name, asking }) => asking.ask(&Request::Promote { name }),
-            Self::Cancel(Named { name, asking }) => asking.ask(&Request::Cancel { name }),
+            Self::Promote(Named { name, changing }) => {
+                changing.asking().ask(&Request::Promote { name })
+            }
+            Self::Cancel(Named { name, changing }) => {
+                changing.asking().ask(&Request::Cancel { name })
+            }
         }
     }
 }
@@ -117,7 +128,7 @@ impl Add {
             Some(path) => (path.display().to_string(), read_text(path)?),
             None => ("query".to_owned(), self.sql.unwrap_or_default()),
         };
-        self.asking.ask_about(&source, &request(self.name, sql))
+        self.changing.asking().ask_about(&source, &request(self.name, sql))
     }
 }
 

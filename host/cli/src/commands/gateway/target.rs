@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome};
 /// Where the packaged service keeps its state.
 const SYSTEM_FOLDER: &str = "/var/lib/isotherm";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Finding the gateway")]
 pub(super) struct Target {
     /// Its address, such as http://pi.local:8080; put its token in ISOTHERM_TOKEN
@@ -76,14 +76,16 @@ impl Target {
             numeric.set_host(Some("127.0.0.1")).ok();
         }
         let own = |folder: &PathBuf| match Access::read(folder) {
-            Ok(Some((access, running))) if Url::parse(&access.url).ok()? == numeric => {
-                Some((access.token, running))
+            Ok(Some((Access { url, https_url, token, .. }, running))) => {
+                let is_it = |url: &String| Url::parse(url).is_ok_and(|url| url == numeric);
+                (is_it(&url) || https_url.as_ref().is_some_and(is_it))
+                    .then_some((url, token, running))
             }
             _ => None,
         };
-        match self.folders().iter().filter_map(own).max_by_key(|&(_, running)| running) {
-            Some((token, true)) => Ok((numeric, token)),
-            Some((_, false)) => Err(not_running(&format!("at {asked}"))),
+        match self.folders().iter().filter_map(own).max_by_key(|&(.., running)| running) {
+            Some((url, token, true)) => Ok((address(&url)?, token)),
+            Some((.., false)) => Err(not_running(&format!("at {asked}"))),
             None => Err(Failure::input(format!("there is no token for {asked}")).with_help(
                 "set ISOTHERM_TOKEN to the `token` in access.json, in that gateway's state folder",
             )),

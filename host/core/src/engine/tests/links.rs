@@ -1,6 +1,7 @@
 //! What gateways agree on, and what they fetch for each other.
 
 use super::site::Site;
+use crate::Span;
 use crate::engine::{PROTOCOL, State};
 
 #[test]
@@ -52,7 +53,7 @@ fn a_child_is_out_of_reach_until_it_has_read_the_past_that_its_parent_lost() {
     site.sense("b", "s.t", -3);
     site.run(10);
     site["a"].lose_history();
-    site["b"].is_disk_slow = true;
+    (site["a"].engine, site["b"].is_disk_slow) = (None, true);
     site.restart("a");
     site["a"].states.clear();
     site.run(10);
@@ -60,4 +61,23 @@ fn a_child_is_out_of_reach_until_it_has_read_the_past_that_its_parent_lost() {
     site["b"].is_disk_slow = false;
     site.run(3);
     assert_eq!(site["a"].story("frost"), [State::Unknown, State::Active]);
+}
+
+#[test]
+fn an_alarm_is_raised_ahead_of_a_backlog_on_a_slow_link() {
+    let mut site = Site::of("a b>a", |_, it| it.config.overlay.pace.batch = Span::from_secs(10));
+    site.add_query("a", "log", "SELECT * FROM wind");
+    site.add_query("a", "frost", "ALARM WHEN t < 0 GROUP BY sensor WINDOW 1 h");
+    site.report(3, &["b s.t 5", "b s.wind 0"]);
+    site.cut_off.insert("b".into());
+    for _ in 0..20_000 {
+        let value = site.rng.i32(..);
+        site.sense("b", "s.wind", value);
+        site.run_for(Span::from_millis(2));
+    }
+    site.sense("b", "s.t", -2);
+    (site.wires.rate, site.cut_off) = (Some(4000), Default::default());
+    site.run(15);
+    assert_eq!(site["a"].story("frost").last(), Some(&State::Active));
+    assert!((1000..15_000).contains(&site["a"].values("log").len()));
 }

@@ -1,4 +1,5 @@
-//! Random sites with skewed clocks, lossy links, crashes and clean restarts, against a central join.
+//! Random sites with skewed clocks, slow and lossy links of both versions, crashes and clean
+//! restarts, against a central join.
 //!
 //! `ISOTHERM_SEED` is the first seed, and `ISOTHERM_SCHEDULES` how many there are.
 
@@ -53,11 +54,16 @@ fn play(seed: u64) -> usize {
     let is_forgetful = rng.u8(..4) == 0;
     let mut site = Site::of(&format!("g0 {}", links.join(" ")), |_, gateway| {
         gateway.lead = Span::from_millis(rng.i64(-1500..=1500));
+        let overlay = &mut gateway.config.overlay;
+        overlay.version = if rng.u8(..4) == 0 { 1 } else { 2 };
+        overlay.pace.batch = Span::from_millis([0, 200, 10_000][rng.usize(..3)]);
+        overlay.pace.heartbeat = Span::from_secs([1, 5, 30][rng.usize(..3)]);
         if is_forgetful {
             gateway.config.overlay.history = Span::from_secs(rng.i64(1..10));
         }
     });
     (site.rng, site.mishap) = (rng.fork(), [0.0, 0.05, 0.25][rng.usize(..3)]);
+    site.wires.rate = [None, Some(8000), Some(600)][rng.usize(..3)];
     let (mut sensed, mut crashes) = (Vec::new(), vec![0; count]);
     for step in 0..150 {
         site.run_for(Span::from_millis(rng.i64(1..500)));
@@ -99,7 +105,7 @@ fn play(seed: u64) -> usize {
             site.restart(&name);
         }
     }
-    site.run(40);
+    site.run(90);
 
     let committed = site.gateways.values().flat_map(|gateway| &gateway.committed);
     let committed = BTreeSet::from_iter(committed.filter(|_| !is_forgetful));

@@ -125,7 +125,13 @@ fn play(seed: u64) -> usize {
                 lines.sort_by_key(|line| line["sensor"].to_string());
             }
             for at in 0..given.len().max(expected.len()) {
-                assert_eq!(given.get(at), expected.get(at), "seed {seed}: {name}: {}", query.query);
+                let before = &given[at.saturating_sub(3)..at];
+                let (node, sql, start) = (&gateway.config.overlay.node, &query.query, query.start);
+                assert_eq!(
+                    given.get(at),
+                    expected.get(at),
+                    "seed {seed}: {name} at {node} from {start}: {sql}, after {before:?}"
+                );
             }
             lines += expected.len();
         }

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::gateway::Gateway;
 use crate::engine::{Engine, Faulty, Input, Sample, Trouble};
 use crate::overlay::Transmit;
+use crate::overlay::tests::network::Wires;
 use crate::{Span, Time};
 
 const COMMIT_EVERY: Span = Span::from_secs(5);
@@ -20,6 +21,7 @@ pub(super) struct Site {
     pub(super) mishap: f64,
     /// The gateways whose frames, to and fro, are all lost.
     pub(super) cut_off: BTreeSet<String>,
+    pub(super) wires: Wires,
     pub(super) rng: Rng,
     /// Frames and their senders, by when they arrive and then in the order sent.
     in_flight: BTreeMap<(Time, u64), (String, Transmit)>,
@@ -40,9 +42,9 @@ impl Site {
             (name.to_owned(), gateway)
         });
         let (gateways, rng) = (gateways.collect(), Rng::with_seed(0));
-        let (mishap, cut_off, in_flight, sent) = Default::default();
+        let (mishap, cut_off, wires, in_flight, sent) = Default::default();
         let mut site =
-            Self { now, gateways, mishap, cut_off, rng, in_flight, sent, next_commit: now };
+            Self { now, gateways, mishap, cut_off, wires, rng, in_flight, sent, next_commit: now };
         site.run(1);
         site
     }
@@ -58,12 +60,13 @@ impl Site {
             if self.cut_off.contains(name) || self.cut_off.contains(&frame.to) {
                 continue;
             }
+            let left = self.wires.carry(name, &frame, now);
             let mut befalls = || self.rng.f64() < self.mishap;
             let (copies, is_slow) = (u8::from(!befalls()) + u8::from(befalls()), befalls());
             for _ in 0..copies {
                 let delay = Span::from_millis(if is_slow { self.rng.i64(0..4000) } else { 10 });
                 self.sent += 1;
-                self.in_flight.insert((now + delay, self.sent), (name.to_owned(), frame.clone()));
+                self.in_flight.insert((left + delay, self.sent), (name.to_owned(), frame.clone()));
             }
         }
     }

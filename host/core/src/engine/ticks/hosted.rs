@@ -242,7 +242,10 @@ impl Share {
         told.saved = saved.clone().or(told.saved.take());
         let (token, number) = (self.token, self.reports);
         (self.reports, self.next_report) = (number + 1, now.uptime + KEEPALIVE);
-        Some(Note::Report(Report { token, number, unjudged, is_current, pieces, saved, cells }))
+        let is_urgent = is_alarm;
+        let report =
+            Report { token, number, unjudged, is_current, is_urgent, pieces, saved, cells };
+        Some(Note::Report(report))
     }
 }
 

@@ -149,7 +149,12 @@ impl Spread {
                 || (self.sharing != Sharing::None).then(|| Share::new(from, Saved::default()));
             self.shares.entry(node.clone()).or_insert_with(share);
         }
-        self.absent = nodes.iter().filter(|it| !peers.survey(it, overlay, now)).cloned().collect();
+        // An alarm's events need not wait for a backlog of readings.
+        let is_judging = |node: &str| {
+            self.is_alarm && !self.takes_from(node) && overlay.responsive_life_of(node).is_some()
+        };
+        let absent = nodes.iter().filter(|it| !peers.survey(it, overlay, now) && !is_judging(it));
+        self.absent = absent.cloned().collect();
         orphans
     }
 
@@ -171,7 +176,7 @@ impl Spread {
             let Some(share) = share else { continue };
             let peer = peers.get(node, now);
             peer.is_awaited |= peer.is_able.is_none();
-            let life = peer.life;
+            let life = if self.is_alarm { overlay.responsive_life_of(node) } else { peer.life };
             share.opening.take_if(|it| Some(it.life) != life || it.expiry <= now.uptime);
             let Some(life) = life.filter(|_| share.opening.is_none()) else { continue };
             // One of the two clocks may have stepped back.

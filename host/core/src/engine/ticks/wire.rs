@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Time;
 use crate::engine::messages::MessageKind;
-use crate::overlay::{Overlay, SendError};
+use crate::overlay::{Overlay, SendError, Urgency};
 use crate::summary::{Cell, Key, Piece, Saved};
 
 /// Comes before each note. A gateway ignores any other, and so passes for one that knows none.
@@ -56,6 +56,9 @@ pub(in crate::engine) struct Report {
     pub(super) unjudged: Time,
     /// It has caught up with the present.
     pub(super) is_current: bool,
+    /// It is an alarm's, and overtakes readings.
+    #[serde(skip)]
+    pub(super) is_urgent: bool,
     pub(super) pieces: Vec<Piece>,
     /// Where an alarm's rows stand, if that has changed.
     pub(super) saved: Option<Saved>,
@@ -70,6 +73,12 @@ impl Note {
 
     pub(super) fn send(&self, overlay: &mut Overlay, to: &str) -> Result<(), SendError> {
         let payload = postcard::to_extend(self, vec![VERSION]).map_err(|_| SendError::TooLarge)?;
-        MessageKind::Ticks.send(overlay, to, &payload)
+        let urgency = match self {
+            Self::Ask(_) | Self::Mark(..) | Self::Report(Report { is_urgent: false, .. }) => {
+                Urgency::InOrder
+            }
+            _ => Urgency::Urgent,
+        };
+        overlay.send(to, MessageKind::Ticks.before(&payload), urgency)
     }
 }

@@ -42,7 +42,8 @@ pub(super) fn find<'a>(
     rng: &mut Rng,
 ) -> Option<Vec<FragmentId>> {
     let mut overlapping = Vec::new();
-    for (id, old) in sent.filter(|(_, old)| old.window >= new.window) {
+    let serves = |old: &Fragment| old.window >= new.window && old.patience <= new.patience;
+    for (id, old) in sent.filter(|(_, old)| serves(old)) {
         let terms = || old.terms.iter().zip(&new.terms);
         if !terms().all(|(old, new)| spans(&old.times, &new.times) && overlaps(old, new)) {
             continue;

@@ -12,7 +12,7 @@ fn term(values: RangeInclusive<f64>, sensors: &[u32]) -> FragmentTerm {
 }
 
 fn fragment(terms: Vec<FragmentTerm>) -> Fragment {
-    Fragment { terms, window: Span::from_secs(10) }
+    Fragment { terms, window: Span::from_secs(10), patience: Fragment::PATIENT }
 }
 
 fn random_fragment(terms: usize, rng: &mut Rng) -> Fragment {

@@ -1,10 +1,13 @@
 //! The bytes of one frame: a mark, the version, a header, perhaps a segment, and a checksum.
+//!
+//! Release 0.1.0 complains of any version but 1. So while a link is down its frames have that
+//! version, and *offer* version 2 by acknowledging a batch that cannot exist, which 0.1.0 ignores.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
 use crate::overlay::message::{Malformed, decode, encode};
-use crate::overlay::{MAX_FRAME, VERSION};
+use crate::overlay::{MAX_FRAME, Pace};
 
 const MARK: [u8; 3] = *b"ISO";
 static CHECKSUM: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
@@ -21,6 +24,11 @@ pub(in crate::overlay) struct BatchId {
 }
 
 impl BatchId {
+    /// Offers version 2, from a sender that has all that it had in the session `continues`.
+    pub(super) fn offer(continues: Session) -> Self {
+        Self { origin: 0, number: continues }
+    }
+
     /// Whether `self` was made no later than `other`, by the same spool.
     pub(super) fn is_up_to(self, other: Self) -> bool {
         self.origin == other.origin && self.number <= other.number
@@ -46,6 +54,19 @@ pub(in crate::overlay) struct Frame {
     /// If the sender has no backlog, the number after that of its last segment.
     pub(super) end: Option<u64>,
     pub(super) segment: Option<Segment>,
+    /// What version 2 adds.
+    #[serde(skip)]
+    pub(super) extras: Option<Extras>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Extras {
+    /// What the sender's manifest says, if the receiver is its uplink.
+    pub(super) pace: Option<Pace>,
+    /// As [`Frame::received`], of the urgent stream.
+    pub(super) urgent_received: u64,
+    /// The segment belongs to the urgent stream.
+    pub(super) is_urgent: bool,
 }
 
 /// A numbered piece of a message.
@@ -60,18 +81,28 @@ pub(super) struct Segment {
 }
 
 impl Frame {
+    /// If it is an offer, the session that its sender continues.
+    pub(super) fn offer(&self) -> Option<Session> {
+        self.committed.filter(|it| it.origin == 0).map(|it| it.number)
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
-        let mut bytes = encode(self, [&MARK[..], &[VERSION]].concat());
+        let mut bytes = match &self.extras {
+            Some(extras) => encode(&(self, extras), [&MARK[..], &[2]].concat()),
+            None => encode(self, [&MARK[..], &[1]].concat()),
+        };
         bytes.extend(CHECKSUM.checksum(&bytes).to_le_bytes());
         bytes
     }
 
-    pub(in crate::overlay) fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
-        let rest = match bytes.strip_prefix(&MARK) {
-            Some([VERSION, rest @ ..]) => rest,
-            Some(&[version, ..]) => return Err(Malformed::Version(version)),
-            _ => return Err(Malformed::Foreign),
+    /// Refuses any version above `newest`.
+    pub(in crate::overlay) fn decode(bytes: &[u8], newest: u8) -> Result<Self, Malformed> {
+        let Some(&[version, ref rest @ ..]) = bytes.strip_prefix(&MARK) else {
+            return Err(Malformed::Foreign);
         };
+        if !(1..=newest).contains(&version) {
+            return Err(Malformed::Version(version));
+        }
         if bytes.len() > MAX_FRAME {
             return Err(Malformed::Size);
         }
@@ -79,6 +110,9 @@ impl Frame {
         if CHECKSUM.checksum(&bytes[..bytes.len() - 4]).to_le_bytes() != *checksum {
             return Err(Malformed::Checksum);
         }
-        decode(body)
+        match version {
+            1 => decode(body),
+            _ => decode(body).map(|(frame, extras)| Self { extras: Some(extras), ..frame }),
+        }
     }
 }

@@ -1,53 +1,55 @@
 //! A reliable link to one neighbour, over a transport that promises nothing.
 //!
-//! A pair of sessions, one for each end, has one ordered stream each way. There are two
-//! acknowledgements: `received` moves the stream along at once, and `committed` lets readings leave
-//! the spool. When either end starts a new session, both streams begin again with what is spooled.
+//! A pair of sessions, one for each end, has an ordered stream each way, and in version 2 a second
+//! one for what is urgent. There are two acknowledgements: `received` moves a stream along at once,
+//! and `committed` lets readings leave the spool. When either end starts a new session, the streams
+//! begin again with what is spooled.
 
 mod frame;
+mod pipe;
+mod progress;
 mod stream;
 mod uncommitted;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(super) use frame::{BatchId, Frame, Session};
-pub(super) use stream::Received;
-use stream::{FIRST_TIMEOUT, Receiver, Sender};
-pub(super) use uncommitted::{StoredBatch, Uncommitted};
+use serde::{Deserialize, Serialize};
 
-use super::{Config, Traffic};
+use self::frame::{BatchId, Extras};
+pub(super) use self::frame::{Frame, Session};
+use self::pipe::{Pipe, SHORTEST_TIMEOUT};
+pub(super) use self::progress::Progress;
+use self::stream::{Received, Receiver, Sender};
+pub(super) use self::uncommitted::{StoredBatch, Uncommitted};
+use super::message::first_release;
+use super::{Pace, Traffic, Urgency};
 use crate::{Span, Time};
 
 const MISSED_HEARTBEATS: f64 = 4.0;
+/// A neighbour cannot ask for a quicker one.
+const SHORTEST_HEARTBEAT: Span = Span::from_millis(100);
 /// How long a gateway stands back when another of its name takes its place.
 const STAND_BACK: Span = Span::from_secs(30);
 const CLOCK_SAMPLES: usize = 8;
-/// The most earlier lives of a neighbour whose batches are still known as repeats.
-const MAX_LIVES: usize = 64;
 
-/// The last batch from the neighbour to have reached each stage on its way to the disk.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Progress {
-    pub(super) received: Option<BatchId>,
-    /// The caller has been given its readings.
-    pub(super) polled: Option<BatchId>,
-    pub(super) saved: Option<BatchId>,
-    committed: Option<BatchId>,
-}
-
-impl Progress {
-    pub(super) fn restored(batch: Option<BatchId>) -> Self {
-        Self { received: batch, polled: batch, saved: batch, committed: batch }
-    }
+/// What lets two ends go on where they were, though one has been stopped.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Memory {
+    /// The neighbour's session that has been given readings.
+    given_to: Session,
+    /// The earlier session of this end that the neighbour knows, of which nothing has been lost.
+    continues: Session,
 }
 
 /// What a frame means beyond the messages in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum News {
     None,
-    /// The streams have begun again, and the neighbour may have forgotten everything.
-    Reset,
+    /// The streams have begun again. The neighbour may have lost the readings that it was given.
+    Reset {
+        has_forgotten: bool,
+    },
     /// Another gateway has this one's name.
     Displaced,
     /// Two gateways have the neighbour's name.
@@ -62,28 +64,40 @@ enum State {
     Current,
 }
 
+#[derive(Debug, Default)]
+struct Stream {
+    sender: Sender,
+    receiver: Receiver,
+}
+
 #[derive(Debug)]
 pub(super) struct Link {
     session: Session,
     peer: Session,
+    pub(super) memory: Memory,
     /// The neighbour has answered this session.
     answered: bool,
     displaced_until: Option<Time>,
     state: State,
-    sender: Sender,
-    receiver: Receiver,
+    /// The newest version that this end speaks, and the newest that both do.
+    newest: u8,
+    version: u8,
+    ordered: Stream,
+    urgent: Stream,
+    pipe: Pipe,
     pub(super) uncommitted: Uncommitted,
     /// Direct messages that are to go behind the readings and the update of this turn.
     held: Vec<Vec<u8>>,
     pub(super) progress: Progress,
-    /// The last batch received from each earlier life of the neighbour. Its spool may span several,
-    /// and it sends all that is uncommitted again.
-    earlier_lives: VecDeque<BatchId>,
-    pub(super) heartbeat: Span,
+    /// What this end asks for if it is the child, and what the other does if that is.
+    own_pace: Option<Pace>,
+    peer_pace: Option<Pace>,
     /// The pause between frames while the link is down, which grows to a heartbeat.
     probe: Span,
-    heard: Time,
+    pub(super) heard: Time,
     next_frame: Time,
+    /// When readings last entered the spool.
+    pub(super) last_batch: Time,
     /// How far ahead the neighbour's clock seemed in its latest frames.
     leads: VecDeque<Span>,
     pub(super) sent: Traffic,
@@ -92,28 +106,59 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(session: Session, config: &Config, now: Time) -> Self {
+    pub(super) fn new(session: Session, newest: u8, now: Time) -> Self {
         Self {
             session,
             peer: 0,
+            memory: Memory::default(),
             answered: false,
             displaced_until: None,
             state: State::Down,
-            sender: Sender::new(),
-            receiver: Receiver::default(),
+            newest,
+            version: newest,
+            ordered: Stream::default(),
+            urgent: Stream::default(),
+            pipe: Pipe::new(0),
             uncommitted: Uncommitted::new(session),
             held: Vec::new(),
             progress: Progress::default(),
-            earlier_lives: VecDeque::new(),
-            heartbeat: config.heartbeat,
-            probe: FIRST_TIMEOUT,
+            own_pace: None,
+            peer_pace: None,
+            probe: SHORTEST_TIMEOUT,
             heard: now,
             next_frame: Time::MIN,
+            last_batch: Time::MIN,
             leads: VecDeque::new(),
             sent: Traffic::default(),
             received: Traffic::default(),
             retransmitted: 0,
         }
+    }
+
+    /// The version that both ends speak. It is settled while the link is up.
+    pub(super) fn version(&self) -> u8 {
+        self.version
+    }
+
+    /// Two gateways that name each other as uplink both go at the slower pace.
+    pub(super) fn pace(&self) -> Pace {
+        match self.version {
+            1 => first_release::PACE,
+            _ => self.own_pace.max(self.peer_pace).unwrap_or_default(),
+        }
+    }
+
+    /// Gives the link the manifest's pace if it leads to the uplink, and none otherwise.
+    pub(super) fn set_pace(&mut self, pace: Option<Pace>, now: Time) {
+        if std::mem::replace(&mut self.own_pace, pace) != pace {
+            (self.next_frame, self.heard) = (Time::MIN, now);
+        }
+    }
+
+    /// What the next life of this end needs, if this one ends with nothing lost.
+    pub(super) fn memory_at_stop(&self) -> Memory {
+        let continues = if self.answered { self.session } else { self.memory.continues };
+        Memory { continues, ..self.memory }
     }
 
     pub(super) fn is_up(&self) -> bool {
@@ -126,22 +171,30 @@ impl Link {
     }
 
     pub(super) fn has_met(&self) -> bool {
-        self.peer != 0
+        self.memory.given_to != 0
     }
 
-    /// Whether a frame is about to leave, so that readings should wait for company no longer.
-    pub(super) fn is_ready(&self, now: Time) -> bool {
-        (self.is_up() && self.sender.is_clear()) || self.next_frame <= now || !self.held.is_empty()
+    /// Whether a batch would leave at once.
+    pub(super) fn is_clear(&self) -> bool {
+        self.is_up() && self.ordered.sender.is_clear(&self.pipe)
     }
 
-    /// The bytes of updates and direct messages that wait to be sent.
-    pub(super) fn backlog(&self) -> usize {
-        self.sender.unspooled_bytes() + self.held.iter().map(Vec::len).sum::<usize>()
+    /// Whether a direct message waits to go behind the readings.
+    pub(super) fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// The bytes of updates and direct messages that a new one would wait behind.
+    pub(super) fn backlog(&self, urgency: Urgency) -> usize {
+        if urgency == Urgency::Urgent && self.version > 1 {
+            return self.urgent.sender.unspooled_bytes();
+        }
+        self.ordered.sender.unspooled_bytes() + self.held.iter().map(Vec::len).sum::<usize>()
     }
 
     /// When the neighbour will have been silent for too long.
     pub(super) fn expiry(&self) -> Time {
-        self.heard + self.heartbeat.scaled(MISSED_HEARTBEATS)
+        self.heard + self.pace().heartbeat.scaled(MISSED_HEARTBEATS)
     }
 
     /// How far ahead the neighbour's clock is. Delay makes it seem less, so this takes the most.
@@ -151,13 +204,16 @@ impl Link {
 
     /// Sends a message that is of no use to a later session.
     pub(super) fn send(&mut self, message: Vec<u8>) {
-        self.sender.push(message.into(), None);
+        self.ordered.sender.push(message.into(), None);
         self.next_frame = Time::MIN;
     }
 
-    /// The same, once it is [released](Self::release).
-    pub(super) fn hold(&mut self, message: Vec<u8>) {
-        self.held.push(message);
+    /// The same: at once if it is urgent, and otherwise once it is [released](Self::release).
+    pub(super) fn send_direct(&mut self, message: Vec<u8>, urgency: Urgency) {
+        match urgency {
+            Urgency::Urgent if self.version > 1 => self.urgent.sender.push(message.into(), None),
+            _ => self.held.push(message),
+        }
         self.next_frame = Time::MIN;
     }
 
@@ -165,11 +221,17 @@ impl Link {
         std::mem::take(&mut self.held).into_iter().for_each(|message| self.send(message));
     }
 
-    /// Spools and sends a batch, and returns how many older readings made room for it.
-    pub(super) fn send_batch(&mut self, batch: Vec<u8>, readings: u32, max_spool: usize) -> u64 {
+    /// Spools and sends a batch, which is to be stored from `due` on. Returns how many older
+    /// readings made room for it.
+    pub(super) fn send_batch(
+        &mut self,
+        (batch, readings): (Vec<u8>, u32),
+        due: Time,
+        max_spool: usize,
+    ) -> u64 {
         let batch = Arc::<[u8]>::from(batch);
-        let id = self.uncommitted.push(batch.clone(), readings);
-        self.sender.push(batch, Some(id));
+        let id = self.uncommitted.push(batch.clone(), readings, due);
+        self.ordered.sender.push(batch, Some(id));
         self.sent.readings += u64::from(readings);
         let before = self.uncommitted.readings();
         while self.uncommitted.bytes() > max_spool {
@@ -180,23 +242,24 @@ impl Link {
 
     fn release_oldest(&mut self) {
         if let Some(id) = self.uncommitted.pop() {
-            self.sender.cancel(id);
+            self.ordered.sender.cancel(id);
         }
     }
 
     /// What was last saved is now durable, and the neighbour may be told.
     pub(super) fn commit(&mut self) {
-        if self.progress.committed != self.progress.saved {
-            self.progress.committed = self.progress.saved;
+        if self.progress.commit() {
             self.next_frame = Time::MIN;
         }
     }
 
     /// Tries the neighbour at once, and starts every timer afresh.
     pub(super) fn wake(&mut self, now: Time) {
-        (self.next_frame, self.probe, self.heard) = (Time::MIN, FIRST_TIMEOUT, now);
+        (self.next_frame, self.probe, self.heard) = (Time::MIN, SHORTEST_TIMEOUT, now);
         self.displaced_until = self.displaced_until.map(|until| until.min(now + STAND_BACK));
-        self.sender.rewind();
+        (self.pipe, self.last_batch) = (Pipe::new(self.pipe.load), self.last_batch.min(now));
+        self.ordered.sender.rewind();
+        self.urgent.sender.rewind();
     }
 
     pub(super) fn go_down(&mut self) {
@@ -216,13 +279,13 @@ impl Link {
             self.go_down();
             return News::Displaced;
         }
-        let reset = overtaken || frame.session > self.peer;
-        if overtaken {
-            // The remainder keeps this clear of a jump that an earlier life may have made.
-            self.session = frame.peer.saturating_add(1 + self.session % 65_536);
-            (self.answered, self.displaced_until) = (false, None);
-        }
-        if reset {
+        let mut news = News::None;
+        if overtaken || frame.session > self.peer {
+            if overtaken {
+                self.jump_past(frame.peer);
+            }
+            let knew = [Some(frame.session), frame.offer()].contains(&Some(self.memory.given_to));
+            news = News::Reset { has_forgotten: !(knew && self.has_met()) };
             self.reset(frame.session);
         }
         if frame.peer == self.session {
@@ -230,15 +293,26 @@ impl Link {
         } else {
             self.next_frame = Time::MIN;
         }
-        if reset { News::Reset } else { News::None }
+        news
+    }
+
+    /// Begins a session later than the one that the neighbour knows.
+    fn jump_past(&mut self, known: Session) {
+        // The remainder keeps this clear of a jump that an earlier life may have made.
+        self.session = known.saturating_add(1 + self.session % 65_536);
+        if std::mem::take(&mut self.answered) {
+            self.memory = Memory::default();
+        }
+        self.displaced_until = None;
     }
 
     fn reset(&mut self, peer: Session) {
-        (self.peer, self.state) = (peer, State::Down);
-        (self.sender, self.receiver) = (Sender::new(), Receiver::default());
+        (self.peer, self.memory.given_to, self.state) = (peer, peer, State::Down);
+        (self.ordered, self.urgent) = Default::default();
+        self.pipe = Pipe::new(0);
         self.leads.clear();
         for batch in self.uncommitted.batches() {
-            self.sender.push(batch.bytes.clone(), Some(batch.id));
+            self.ordered.sender.push(batch.bytes.clone(), Some(batch.id));
         }
     }
 
@@ -249,72 +323,76 @@ impl Link {
             self.leads.pop_front();
         }
         self.leads.push_back(frame.time - now);
+        let is_offer = self.newest > 1 && frame.offer().is_some();
         if self.state == State::Down {
+            self.version = if is_offer || frame.extras.is_some() { self.newest } else { 1 };
             self.wake(now);
         }
         if matches!(self.state, State::Down | State::CatchingUp(None)) {
             self.state = State::CatchingUp(frame.end);
         }
-        self.sender.acknowledge(frame.received, now);
+        self.ordered.sender.acknowledge(frame.received, &mut self.pipe, now);
         for _ in 0..frame.committed.map_or(0, |last| self.uncommitted.count_through(last)) {
             self.release_oldest();
         }
-        if let Some(segment) = frame.segment {
-            self.receiver.accept(segment);
+        let pace = self.pace();
+        if let Some(Extras { pace, urgent_received, .. }) = frame.extras {
+            self.urgent.sender.acknowledge(urgent_received, &mut self.pipe, now);
+            self.peer_pace = pace.filter(|pace| pace.heartbeat >= SHORTEST_HEARTBEAT);
+        }
+        if is_offer || frame.segment.is_some() || self.pace() != pace {
             self.next_frame = Time::MIN;
         }
+        let is_urgent = frame.extras.is_some_and(|extras| extras.is_urgent);
+        let stream = if is_urgent { &mut self.urgent } else { &mut self.ordered };
+        frame.segment.into_iter().for_each(|segment| stream.receiver.accept(segment));
     }
 
-    pub(super) fn next_message(&mut self) -> Option<Received> {
-        while let Some((batch, message)) = self.receiver.next() {
-            if batch.is_none_or(|batch| self.note_batch(batch)) {
-                return Some(message);
+    pub(super) fn next_message(&mut self) -> Option<(Received, Urgency)> {
+        if let Some((_, message)) = self.urgent.receiver.next() {
+            return Some((message, Urgency::Urgent));
+        }
+        while let Some((batch, message)) = self.ordered.receiver.next() {
+            if batch.is_none_or(|batch| self.progress.receive(batch)) {
+                return Some((message, Urgency::InOrder));
             }
         }
-        if matches!(self.state, State::CatchingUp(Some(end)) if end <= self.receiver.expected()) {
+        let expected = self.ordered.receiver.expected();
+        if matches!(self.state, State::CatchingUp(Some(end)) if end <= expected) {
             self.state = State::Current;
         }
         None
     }
 
-    /// Says whether `batch` is new.
-    fn note_batch(&mut self, batch: BatchId) -> bool {
-        let mut lasts = self.progress.received.iter().chain(&self.earlier_lives);
-        if lasts.any(|&last| batch.is_up_to(last)) {
-            return false;
-        }
-        if let Some(last) = self.progress.received.replace(batch)
-            && last.origin != batch.origin
-        {
-            self.earlier_lives.truncate(MAX_LIVES - 1);
-            self.earlier_lives.push_front(last);
-        }
-        true
-    }
-
     /// The next frame to send, if one is due.
     pub(super) fn next_frame(&mut self, to_uplink: bool, now: Time) -> Option<Vec<u8>> {
-        let next = if self.is_up() { self.sender.next(now) } else { None };
+        let (is_up, version) = (self.is_up(), self.version);
+        let mut next_of =
+            |it: &mut Stream| is_up.then(|| it.sender.next(version, &mut self.pipe, now))?;
+        let urgent = next_of(&mut self.urgent);
+        let (is_urgent, next) = (urgent.is_some(), urgent.or_else(|| next_of(&mut self.ordered)));
         if next.is_none() && now < self.next_frame {
             return None;
         }
-        if self.is_up() {
-            self.next_frame = now + self.heartbeat;
-        } else {
-            self.next_frame = now + self.probe.min(self.heartbeat);
+        self.next_frame = now + self.pace().heartbeat;
+        if !is_up {
+            self.next_frame = self.next_frame.min(now + self.probe);
             self.probe = self.probe + self.probe;
         }
         self.retransmitted += u64::from(matches!(next, Some((_, true))));
+        let offer = (!is_up && self.newest > 1).then(|| BatchId::offer(self.memory.continues));
+        let (pace, urgent_received) = (self.own_pace, self.urgent.receiver.expected());
         let frame = Frame {
             session: self.session,
             peer: self.peer,
             to_uplink,
             displaced: self.displaced_until.is_some(),
             time: now,
-            received: self.receiver.expected(),
-            committed: self.progress.committed,
-            end: self.sender.end(),
+            received: self.ordered.receiver.expected(),
+            committed: offer.or(self.progress.committed),
+            end: self.ordered.sender.end(),
             segment: next.map(|(segment, _)| segment),
+            extras: (is_up && version > 1).then_some(Extras { pace, urgent_received, is_urgent }),
         };
         let bytes = frame.encode();
         self.sent.frames += 1;
@@ -326,6 +404,7 @@ impl Link {
         if !self.is_up() {
             return self.next_frame;
         }
-        self.next_frame.min(self.expiry()).min(self.sender.deadline().unwrap_or(Time::MAX))
+        let timeouts = [&self.ordered, &self.urgent].map(|stream| stream.sender.deadline());
+        timeouts.into_iter().flatten().fold(self.next_frame.min(self.expiry()), Time::min)
     }
 }

@@ -4,62 +4,47 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::frame::{BatchId, Segment};
-use crate::overlay::message::Malformed;
-use crate::{Span, Time};
+use super::pipe::{MAX_FLIGHT, MAX_SEGMENT, Pipe};
+use crate::Time;
+use crate::overlay::message::{MAX_MESSAGE, Malformed, Message};
 
-const MAX_SEGMENT: usize = 16 * 1024;
-const MAX_MESSAGE: usize = 64 << 20;
-/// The most segments that are sent and not yet received.
-const MAX_FLIGHT: usize = 32;
-pub(super) const FIRST_TIMEOUT: Span = Span::from_secs(1);
-const LAST_TIMEOUT: Span = Span::from_secs(8);
-
-/// A message, and how much of it has been cut into segments.
 #[derive(Debug)]
 struct Waiting {
     bytes: Arc<[u8]>,
     batch: Option<BatchId>,
-    cut: usize,
+}
+
+/// A segment that is not yet received, and when it was sent if that was only once.
+#[derive(Debug)]
+struct Flying {
+    segment: Segment,
+    sent_at: Option<Time>,
 }
 
 /// The sending half. After a timeout it goes back to the oldest segment and starts slowly.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Sender {
     waiting: VecDeque<Waiting>,
     /// The bytes that wait and are not readings, which the spool does not bound.
     unspooled_bytes: usize,
-    flight: VecDeque<Segment>,
+    /// The message that is being cut into segments, packed, and how much of it has been.
+    begun: Option<(Waiting, usize)>,
+    flight: VecDeque<Flying>,
     next_number: u64,
     /// How many of `flight` have been sent since the last timeout.
     sent: usize,
-    window: usize,
-    timeout: Span,
     deadline: Option<Time>,
 }
 
 impl Sender {
-    pub(super) fn new() -> Self {
-        Self {
-            waiting: VecDeque::new(),
-            unspooled_bytes: 0,
-            flight: VecDeque::new(),
-            next_number: 0,
-            sent: 0,
-            window: MAX_FLIGHT,
-            timeout: FIRST_TIMEOUT,
-            deadline: None,
-        }
-    }
-
     pub(super) fn push(&mut self, bytes: Arc<[u8]>, batch: Option<BatchId>) {
         self.unspooled_bytes += if batch.is_none() { bytes.len() } else { 0 };
-        self.waiting.push_back(Waiting { bytes, batch, cut: 0 });
+        self.waiting.push_back(Waiting { bytes, batch });
     }
 
     /// Forgets the batch that has left the spool, which is the oldest, unless it is under way.
     pub(super) fn cancel(&mut self, batch: BatchId) {
-        let oldest =
-            self.waiting.iter().position(|message| message.batch.is_some() && message.cut == 0);
+        let oldest = self.waiting.iter().position(|message| message.batch.is_some());
         if let Some(index) = oldest.filter(|&index| self.waiting[index].batch == Some(batch)) {
             self.waiting.remove(index);
         }
@@ -70,12 +55,17 @@ impl Sender {
     }
 
     /// Whether a message pushed now would leave at once.
-    pub(super) fn is_clear(&self) -> bool {
-        self.waiting.is_empty() && self.flight.len() < self.window
+    pub(super) fn is_clear(&self, pipe: &Pipe) -> bool {
+        self.end().is_some() && self.sent == self.flight.len() && self.has_room(pipe)
+    }
+
+    fn has_room(&self, pipe: &Pipe) -> bool {
+        let under_way = self.flight.range(..self.sent).map(|it| it.segment.bytes.len());
+        self.sent < MAX_FLIGHT && under_way.sum::<usize>() < pipe.window
     }
 
     pub(super) fn end(&self) -> Option<u64> {
-        self.waiting.is_empty().then_some(self.next_number)
+        (self.waiting.is_empty() && self.begun.is_none()).then_some(self.next_number)
     }
 
     pub(super) fn deadline(&self) -> Option<Time> {
@@ -83,54 +73,67 @@ impl Sender {
     }
 
     /// The peer has every segment before `received`.
-    pub(super) fn acknowledge(&mut self, received: u64, now: Time) {
-        let arrived = self.flight.iter().take_while(|segment| segment.number < received).count();
-        if arrived > 0 {
-            self.flight.drain(..arrived);
-            self.sent = self.sent.saturating_sub(arrived);
-            self.window = (self.window + arrived).min(MAX_FLIGHT);
-            self.timeout = FIRST_TIMEOUT;
-            self.deadline = (self.sent > 0).then_some(now + self.timeout);
+    pub(super) fn acknowledge(&mut self, received: u64, pipe: &mut Pipe, now: Time) {
+        let arrived = self.flight.iter().take_while(|it| it.segment.number < received).count();
+        if arrived == 0 {
+            return;
         }
+        let (mut bytes, mut sent_at) = (0, Some(Time::MIN));
+        for flying in self.flight.drain(..arrived) {
+            (bytes, sent_at) = (bytes + flying.segment.bytes.len(), sent_at.and(flying.sent_at));
+        }
+        pipe.load -= bytes;
+        if let Some(sent_at) = sent_at.filter(|&sent_at| sent_at <= now) {
+            pipe.measure(now - sent_at, bytes, self.end().is_none());
+        }
+        self.sent = self.sent.saturating_sub(arrived);
+        self.deadline = (self.sent > 0).then(|| now + pipe.timeout());
     }
 
     /// Sends all that is in flight again, as when the link has come back.
     pub(super) fn rewind(&mut self) {
-        (self.sent, self.window, self.timeout, self.deadline) =
-            (0, MAX_FLIGHT, FIRST_TIMEOUT, None);
+        (self.sent, self.deadline) = (0, None);
     }
 
-    /// The next segment to send, and whether it was sent before.
-    pub(super) fn next(&mut self, now: Time) -> Option<(Segment, bool)> {
-        if self.deadline.take_if(|deadline| *deadline <= now).is_some() {
-            (self.sent, self.window) = (0, 1);
-            self.timeout = (self.timeout + self.timeout).min(LAST_TIMEOUT);
+    /// The next segment to send over a link of this version, and whether it was sent before.
+    pub(super) fn next(
+        &mut self,
+        version: u8,
+        pipe: &mut Pipe,
+        now: Time,
+    ) -> Option<(Segment, bool)> {
+        if self.deadline.is_some_and(|deadline| deadline <= now) {
+            self.rewind();
+            pipe.back_off();
         }
-        if self.sent >= self.window {
+        if !self.has_room(pipe) {
             return None;
         }
         let again = self.sent < self.flight.len();
         if !again {
-            let segment = self.cut()?;
-            self.flight.push_back(segment);
+            let segment = self.cut(version)?;
+            pipe.load += segment.bytes.len();
+            self.flight.push_back(Flying { segment, sent_at: None });
         }
-        self.sent += 1;
-        self.deadline.get_or_insert(now + self.timeout);
-        Some((self.flight[self.sent - 1].clone(), again))
+        self.deadline.get_or_insert(now + pipe.timeout());
+        let flying = &mut self.flight[self.sent];
+        (flying.sent_at, self.sent) = ((!again).then_some(now), self.sent + 1);
+        Some((flying.segment.clone(), again))
     }
 
-    fn cut(&mut self) -> Option<Segment> {
-        let message = self.waiting.front_mut()?;
-        let rest = &message.bytes[message.cut..];
-        let bytes = rest[..rest.len().min(MAX_SEGMENT)].to_vec();
-        let (last, batch) = (bytes.len() == rest.len(), message.batch);
-        message.cut += bytes.len();
+    fn cut(&mut self, version: u8) -> Option<Segment> {
+        let (message, cut) = self.begun.take().or_else(|| Some((self.pack_next(version)?, 0)))?;
+        let end = message.bytes.len().min(cut + MAX_SEGMENT);
+        let (bytes, last) = (message.bytes[cut..end].to_vec(), end == message.bytes.len());
+        let segment = Segment { number: self.next_number, last, batch: message.batch, bytes };
+        (self.begun, self.next_number) = ((!last).then_some((message, end)), self.next_number + 1);
+        Some(segment)
+    }
+
+    fn pack_next(&mut self, version: u8) -> Option<Waiting> {
+        let Waiting { bytes, batch } = self.waiting.pop_front()?;
         self.unspooled_bytes -= if batch.is_none() { bytes.len() } else { 0 };
-        if last {
-            self.waiting.pop_front();
-        }
-        self.next_number += 1;
-        Some(Segment { number: self.next_number - 1, last, batch, bytes })
+        Some(Waiting { bytes: Message::pack(&bytes, version).map_or(bytes, Arc::from), batch })
     }
 }
 

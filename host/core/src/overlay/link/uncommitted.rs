@@ -1,4 +1,6 @@
 //! The batches of readings that a neighbour has yet to commit.
+//!
+//! Most leave before they are due to be stored, so a healthy link writes nothing to disk.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{BatchId, Session};
+use crate::Time;
 
 /// One batch, as it is held and stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,6 +16,9 @@ pub(in crate::overlay) struct StoredBatch {
     pub(super) id: BatchId,
     readings: u32,
     pub(super) bytes: Arc<[u8]>,
+    /// From when on a save stores it.
+    #[serde(skip)]
+    due: Time,
 }
 
 impl StoredBatch {
@@ -31,6 +37,8 @@ pub(in crate::overlay) struct Uncommitted {
     stored: usize,
     /// The numbers of batches that are in the store and no longer here.
     released: Vec<u64>,
+    /// The number and the size of the stored batch that is still being filled.
+    draft: Option<(u64, u32)>,
     bytes: usize,
     readings: u64,
 }
@@ -43,6 +51,7 @@ impl Uncommitted {
             batches: VecDeque::new(),
             stored: 0,
             released: Vec::new(),
+            draft: None,
             bytes: 0,
             readings: 0,
         }
@@ -55,10 +64,14 @@ impl Uncommitted {
         batches.into_iter().for_each(|batch| self.append(batch));
     }
 
-    pub(super) fn push(&mut self, bytes: Arc<[u8]>, readings: u32) -> BatchId {
-        let id = BatchId { origin: self.origin, number: self.next_number };
-        self.append(StoredBatch { id, readings, bytes });
+    pub(super) fn push(&mut self, bytes: Arc<[u8]>, readings: u32, due: Time) -> BatchId {
+        let id = self.next_id();
+        self.append(StoredBatch { id, readings, bytes, due });
         id
+    }
+
+    fn next_id(&self) -> BatchId {
+        BatchId { origin: self.origin, number: self.next_number }
     }
 
     fn append(&mut self, batch: StoredBatch) {
@@ -98,16 +111,41 @@ impl Uncommitted {
         self.readings
     }
 
-    /// What to delete from the store and add to it, by number, to make it match.
-    pub(in crate::overlay) fn save(&mut self) -> impl Iterator<Item = (u64, Option<&StoredBatch>)> {
-        let stored = std::mem::replace(&mut self.stored, self.batches.len());
-        let added = self.batches.range(stored..).map(|batch| (batch.id.number, Some(batch)));
-        self.released.drain(..).map(|number| (number, None)).chain(added)
+    /// Whether any is in the store, or due to be by `now`.
+    pub(in crate::overlay) fn is_overdue(&self, now: Time) -> bool {
+        self.stored > 0 || self.batches.iter().any(|batch| batch.due <= now)
+    }
+
+    /// What to delete from the store and add to it, by number and in order, for it to have all that
+    /// is due by `now`. If `drafted` readings are gathering, it is to have their `draft` too.
+    pub(in crate::overlay) fn save(
+        &mut self,
+        now: Time,
+        drafted: u32,
+        draft: impl FnOnce() -> Vec<u8>,
+    ) -> Vec<(u64, Option<StoredBatch>)> {
+        let mut changes = Vec::from_iter(self.released.drain(..).map(|number| (number, None)));
+        let new = (drafted > 0).then_some((self.next_number, drafted));
+        let old = std::mem::replace(&mut self.draft, new);
+        changes.extend(old.filter(|_| old != new).map(|(number, _)| (number, None)));
+
+        let unstored = || self.batches.range(self.stored..);
+        let due = unstored().rposition(|batch| batch.due <= now).map_or(0, |last| last + 1);
+        changes.extend(unstored().take(due).map(|batch| (batch.id.number, Some(batch.clone()))));
+        self.stored += due;
+
+        if let Some((number, readings)) = new.filter(|_| old != new) {
+            let batch =
+                StoredBatch { id: self.next_id(), readings, bytes: draft().into(), due: now };
+            changes.push((number, Some(batch)));
+        }
+        changes
     }
 
     /// The numbers of all that is in the store, which the caller is to delete.
     pub(in crate::overlay) fn unstore(&mut self) -> impl Iterator<Item = u64> {
         let stored = self.batches.range(..std::mem::take(&mut self.stored));
-        self.released.drain(..).chain(stored.map(|batch| batch.id.number))
+        let draft = self.draft.take().map(|(number, _)| number);
+        self.released.drain(..).chain(stored.map(|batch| batch.id.number)).chain(draft)
     }
 }

@@ -13,7 +13,7 @@ use super::requests::Requests;
 use super::site::Site;
 use super::split::{Part, split};
 use super::{Config, Cover};
-use crate::query::{Subscription, Term};
+use crate::query::{Query, Subscription, Term};
 use crate::{Directory, QuantityId, SensorId, Span, Time};
 
 /// What someone wants of this gateway.
@@ -24,6 +24,8 @@ pub(super) enum Want {
         name: String,
         subscription: Subscription,
         start: Time,
+        /// None if it has no state.
+        patience: Option<Span>,
         only: Option<BTreeSet<String>>,
     },
     Fragment {
@@ -82,6 +84,7 @@ pub(super) struct Router {
     directory_revision: u64,
     last_id: u64,
     cover: Cover,
+    max_skew: Span,
     rng: Rng,
 }
 
@@ -101,12 +104,14 @@ impl Router {
             directory_revision: 0,
             last_id: 0,
             cover: config.cover,
+            max_skew: config.max_skew,
             rng: Rng::with_seed(now.micros().cast_unsigned()),
         }
     }
 
     pub(super) fn configure(&mut self, config: &Config) {
-        self.cover = config.cover;
+        (self.cover, self.max_skew) = (config.cover, config.max_skew);
+        self.stale.extend(self.queries.values());
         self.forwarder.configure(config);
     }
 
@@ -130,10 +135,15 @@ impl Router {
         self.forwarder.remove_port(port);
     }
 
-    pub(super) fn subscribe(&mut self, name: &str, subscription: Subscription, start: Time) {
+    pub(super) fn subscribe(&mut self, name: &str, query: &Query, start: Time) {
         self.unsubscribe(name);
-        let id = self.add(Want::Query { name: name.to_owned(), subscription, start, only: None });
-        self.queries.insert(name.to_owned(), id);
+        let window = query.window().filter(|_| !query.has_ticks());
+        let subscription = Subscription { with: Vec::new(), terms: query.sources(), window };
+        let patience = query.window().map_or(Fragment::PATIENT, Fragment::patience_for);
+        let (name, patience) = (name.to_owned(), query.has_state().then_some(patience));
+        let want = Want::Query { name: name.clone(), subscription, start, patience, only: None };
+        let id = self.add(want);
+        self.queries.insert(name, id);
     }
 
     pub(super) fn pull_only(&mut self, name: &str, nodes: Option<BTreeSet<String>>) {
@@ -204,21 +214,22 @@ impl Router {
     fn place(&mut self, id: DemandId, directory: &Directory) {
         let (port, whole, to_run) = match &self.demands[&id].want {
             Want::Fragment { port, fragment } => (*port, fragment.clone(), fragment.clone()),
-            Want::Query {
-                subscription: Subscription { terms, window: None, .. },
-                start,
-                only,
-                ..
-            } => {
-                let (to_run, parts) = self.split_apart(terms, *start, only.as_ref(), directory);
-                self.forwarder.install(id, Port::LOCAL, Arc::new(to_run));
-                return self.set_parts(id, parts);
-            }
-            Want::Query { subscription, start, .. } => {
-                let Some(whole) = self.reduce(subscription, *start, directory) else {
+            Want::Query { subscription, start, patience, only, .. } => {
+                let patience =
+                    patience.map_or(Fragment::PATIENT, |it| it.min(self.max_skew.scaled(0.5)));
+                let Some(window) = subscription.window else {
+                    let empty = Fragment { terms: Vec::new(), window: Span::ZERO, patience };
+                    let wanted = (&subscription.terms[..], *start, only.as_ref());
+                    let (to_run, parts) = self.split_apart(empty, wanted, directory);
+                    self.forwarder.install(id, Port::LOCAL, Arc::new(to_run));
+                    return self.set_parts(id, parts);
+                };
+                let reduced = |term| self.reduce_term(term, *start, directory);
+                let Some(terms) = subscription.terms.iter().map(reduced).collect() else {
                     self.forwarder.remove(id);
                     return self.set_parts(id, Vec::new());
                 };
+                let whole = Fragment { terms, window, patience };
                 let remote = self.remote_only(&whole);
                 (Port::LOCAL, Arc::new(whole), Arc::new(remote))
             }
@@ -234,20 +245,7 @@ impl Router {
         sensors.filter(|&sensor| term.covers(directory.sensor(sensor))).collect()
     }
 
-    /// A subscription as a box, unless some term can have no readings.
-    fn reduce(
-        &self,
-        subscription: &Subscription,
-        start: Time,
-        directory: &Directory,
-    ) -> Option<Fragment> {
-        let terms = subscription.terms.iter().map(|term| self.reduce_term(term, start, directory));
-        Some(Fragment {
-            terms: terms.collect::<Option<_>>()?,
-            window: subscription.window.unwrap_or(Span::ZERO),
-        })
-    }
-
+    /// A term as a side of a box, unless it can have no readings.
     fn reduce_term(&self, term: &Term, start: Time, directory: &Directory) -> Option<FragmentTerm> {
         let quantity = directory.find_quantity(&term.quantity)?;
         let (values, times) = (term.values(), term.times());
@@ -264,12 +262,11 @@ impl Router {
     /// What to run here and what to ask of the neighbours, for terms that each stand alone.
     fn split_apart(
         &self,
-        terms: &[Term],
-        start: Time,
-        only: Option<&BTreeSet<String>>,
+        mut all: Fragment,
+        (terms, start, only): (&[Term], Time, Option<&BTreeSet<String>>),
         directory: &Directory,
     ) -> (Fragment, Vec<Part>) {
-        let (mut all, mut parts) = (Fragment { terms: Vec::new(), window: Span::ZERO }, Vec::new());
+        let mut parts = Vec::new();
         for (index, term) in terms.iter().enumerate() {
             let Some(mut term) = self.reduce_term(term, start, directory) else { continue };
             if let Some(only) = only {
@@ -277,7 +274,7 @@ impl Router {
                 term.sensors
                     .retain(|&it| owner(it).is_some_and(|(node, ..)| only.contains(&**node)));
             }
-            let alone = Fragment { terms: vec![term], window: Span::ZERO };
+            let alone = all.with(vec![term]);
             let own = split(&alone, Port::LOCAL, &self.site.sources).into_iter();
             parts.extend(own.map(|part| Part { terms: vec![index], ..part }));
             all.terms.extend(alone.terms);
@@ -293,7 +290,7 @@ impl Router {
             };
             term.over(term.sensors.iter().copied().filter(is_remote).collect())
         };
-        Fragment { terms: fragment.terms.iter().map(remote).collect(), window: fragment.window }
+        fragment.with(fragment.terms.iter().map(remote).collect())
     }
 
     /// Makes `parts` what a demand wants of the neighbours, leaving alone those that it had.

@@ -7,10 +7,14 @@ use super::{Router, Want};
 use crate::Directory;
 use crate::overlay::forwarder::DemandId;
 use crate::overlay::fragment::{Fragment, FragmentId, Port};
-use crate::overlay::message::{Malformed, NamedFragment, Update};
+use crate::overlay::message::{Asked, Malformed, NamedFragment, Update};
 use crate::overlay::site::Limit;
 
 const MAX_FRAGMENTS: Limit = ("fragments", 100_000);
+/// The most sensors that the fragments of one update come to, since a difference can stand for many.
+const MAX_NAMED: usize = 32 << 20;
+/// How many cancelled fragments a new one is compared with. They come in nearly the same order.
+const CANDIDATES: usize = 16;
 
 impl Router {
     /// Takes in all of an update or none of it, and returns a limit that it went past.
@@ -21,10 +25,15 @@ impl Router {
         directory: &mut Directory,
     ) -> Result<Option<Limit>, Malformed> {
         update.check()?;
-        let mut fragments = BTreeMap::new();
-        for (id, named) in &update.fragments {
-            fragments
-                .insert(*id, named.as_ref().map(|named| named.numbered(directory)).transpose()?);
+        let (mut fragments, mut named) = (BTreeMap::new(), 0);
+        let held = |id| self.fragment(*self.exchanges.get(&port)?.received.get(&id)?);
+        for (id, asked) in &update.fragments {
+            let fragment = asked.as_ref().map(|it| it.numbered(held, directory)).transpose()?;
+            named += fragment.as_ref().map_or(0, Fragment::sensors);
+            if named > MAX_NAMED {
+                return Err(Malformed::Size);
+            }
+            fragments.insert(*id, fragment);
         }
         let whole = update.whole;
         let site_limit = self.site.hear(port, update);
@@ -82,28 +91,43 @@ impl Router {
 
     /// All that was heard through `port`, as an update that would restore it.
     pub(in crate::overlay) fn heard(&self, port: Port, directory: &Directory) -> Update {
-        let named = |(id, fragment)| (id, Some(NamedFragment::new(fragment, directory)));
+        let named = |(id, fragment)| (id, Some(whole(fragment, directory)));
         Update { fragments: self.received(port).map(named).collect(), ..self.site.heard(port) }
     }
 
-    /// What `port` has not been told, or if `whole` all that it is to know.
-    pub(in crate::overlay) fn tell(
+    /// All that `port` is to know.
+    pub(in crate::overlay) fn tell_all(&mut self, port: Port, directory: &Directory) -> Update {
+        let asked = self.exchanges.get_mut(&port).map(|it| it.requests.tell_all());
+        let named = |(id, it): (_, Option<Arc<_>>)| (id, it.map(|it| whole(&it, directory)));
+        let fragments = asked.into_iter().flatten().map(named).collect();
+        Update { fragments, ..self.site.tell(port, true) }
+    }
+
+    /// What `port` has not been told. If it `takes_differences`, a fragment that replaces another
+    /// is told as one.
+    pub(in crate::overlay) fn tell_changes(
         &mut self,
         port: Port,
-        whole: bool,
+        takes_differences: bool,
         directory: &Directory,
     ) -> Update {
-        let mut update = self.site.tell(port, whole);
-        for (id, fragment) in self
-            .exchanges
-            .get_mut(&port)
-            .into_iter()
-            .flat_map(|exchange| exchange.requests.tell(whole))
-        {
-            update
-                .fragments
-                .push((id, fragment.map(|fragment| NamedFragment::new(&fragment, directory))));
-        }
-        update
+        let changes = self.exchanges.get_mut(&port).map(|it| it.requests.tell_changes());
+        let (untold, mut cancelled) = changes.unwrap_or_default();
+        cancelled.retain(|_| takes_differences);
+        let mut asked = |new: Arc<Fragment>| {
+            let mut candidates = cancelled.iter().take(CANDIDATES).enumerate();
+            let like = candidates.find_map(|(index, (id, old))| {
+                Some((index, Asked::like(&new, (*id, old), directory)?))
+            });
+            let Some((index, like)) = like else { return whole(&new, directory) };
+            cancelled.remove(index);
+            like
+        };
+        let fragments = untold.into_iter().map(|(id, it)| (id, it.map(&mut asked))).collect();
+        Update { fragments, ..self.site.tell(port, false) }
     }
+}
+
+fn whole(fragment: &Fragment, directory: &Directory) -> Asked {
+    Asked::Whole(NamedFragment::new(fragment, directory))
 }

@@ -57,7 +57,10 @@ impl Scenario {
             (0..network.rng.usize(2..=7)).map(|number| format!("n{number}")).collect();
         let owners = (0..SENSORS).map(|_| network.rng.choice(&names).unwrap().clone()).collect();
         for name in &names {
-            network.add(name, Station::new(Config::new(name), None));
+            let mut config =
+                Config { version: 1 + u8::from(network.rng.u8(..4) > 0), ..Config::new(name) };
+            config.pace.batch = Span::from_millis(network.rng.choice([0, 200, 10_000]).unwrap());
+            network.add(name, Station::new(config, None));
         }
         let mut scenario = Self { network, names, owners, published: BTreeSet::new(), queries: 0 };
         scenario.plant_tree();
@@ -150,8 +153,12 @@ impl Scenario {
         self.network.station(&old).withdraw(&format!("s{sensor}"), now);
     }
 
+    /// Or, as often, a clean restart.
     fn crash(&mut self) {
         let name = self.any_name();
+        if self.network.rng.bool() {
+            self.network.stop(&name);
+        }
         self.network.restart(&name);
     }
 
@@ -194,7 +201,7 @@ impl Scenario {
         }
         self.network.cut_off.clear();
         self.network.weather = Weather::default();
-        self.network.run(120);
+        self.network.run(240);
     }
 
     /// A reading that its own gateway lost in a crash may or may not have got away.

@@ -7,7 +7,7 @@ use super::station::Station;
 use crate::overlay::advert::Advert;
 use crate::overlay::fragment::{Fragment, FragmentTerm};
 use crate::overlay::message::{
-    Batch, Claim, Envelope, Message, NamedFragment, Pass, Update, encode,
+    Asked, Batch, Claim, Envelope, Message, NamedFragment, Pass, Update, encode,
 };
 use crate::overlay::{Config, Problem};
 use crate::{Directory, Span, Time};
@@ -113,7 +113,7 @@ fn frames_that_cannot_be_read_are_reported_and_harm_nothing() {
     let now = network.now;
     let good = network.station("b").poll(now).remove(0).bytes;
     let oversized = [&good[..], &[0; crate::overlay::MAX_FRAME]].concat();
-    for bytes in [&b"{\"temperature\": 3}"[..], b"ISO\x02", &good[..good.len() - 1], &oversized] {
+    for bytes in [&b"{\"temperature\": 3}"[..], b"ISO\x03", &good[..good.len() - 1], &oversized] {
         network.station("a").receive("b", bytes, now);
     }
     network.station("a").receive("\u{1b}[2J", &good, now);
@@ -140,10 +140,12 @@ fn damaged_messages_in_sound_frames_never_panic() {
     let batch =
         Batch::new(&[fact.reading(&mut process.directory)], Pass::First, &process.directory);
     let port = process.overlay.neighbours["a"].port;
+    let like = Asked::Like { base: 2, terms: Vec::new() };
     let messages = [
-        Message::Update(process.overlay.router.tell(port, true, &process.directory)),
+        Message::Update(process.overlay.router.tell_all(port, &process.directory)),
         Message::Update(process.overlay.router.heard(port, &process.directory)),
         Message::Readings(batch),
+        Message::Update(Update { fragments: vec![(1, Some(like))], ..Update::default() }),
         Message::Direct(Envelope {
             from: "b".into(),
             to: "c".into(),
@@ -204,8 +206,9 @@ fn fragments_past_the_limit_are_reported() {
     let mut directory = Directory::default();
     let (quantity, times) = (directory.add_quantity("temp").unwrap(), Time::MIN..=Time::MAX);
     let term = FragmentTerm { quantity, values: 0.0..=1.0, times, sensors: Vec::new() };
-    let fragment = Fragment { terms: vec![term], window: Span::ZERO };
-    let fragments = (0..=100_000).map(|id| (id, Some(NamedFragment::new(&fragment, &directory))));
+    let fragment = Fragment { terms: vec![term], window: Span::ZERO, patience: Span::ZERO };
+    let fragments =
+        (0..=100_000).map(|id| (id, Some(Asked::Whole(NamedFragment::new(&fragment, &directory)))));
     let problems = problems_after(Update { fragments: fragments.collect(), ..Update::default() });
     assert!(problems.concat().contains("more than 100000 fragments"), "{problems:?}");
 }

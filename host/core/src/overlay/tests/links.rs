@@ -2,7 +2,7 @@
 
 use super::network::{Network, Weather};
 use crate::Span;
-use crate::overlay::{Config, DirectMessage, SendError};
+use crate::overlay::{Config, DirectMessage, SendError, Urgency};
 
 /// `a` logs all that `c` measures, by way of `b`.
 fn line(configure: impl Fn(&mut Config)) -> Network {
@@ -106,21 +106,23 @@ fn a_lost_acknowledgement_doubles_nothing_however_long_the_outage() {
 
 #[test]
 fn a_full_spool_drops_its_oldest_readings_and_counts_them() {
-    let mut network = line(|config| config.max_spool = 1000);
+    const BATCH: i32 = 1024;
+    let mut network = line(|config| config.max_spool = 10_000);
     network.cut_off.insert("c".into());
     network.run(25);
-    for value in 0..20 {
-        publish(&mut network, value..value + 1);
+    for batch in 0..10 {
+        publish(&mut network, batch * BATCH..(batch + 1) * BATCH);
         network.run(5);
     }
-    let (link, dropped) = (network.link("c", "b"), network.overlay("c").counters().unspooled);
-    assert!(dropped > 0 && link.spooled_bytes <= 1000 && link.spooled_bytes > 800);
+    let (link, dropped) =
+        (network.link("c", "b"), network.overlay("c").counters().unspooled as i32);
+    assert!(dropped > 0 && link.spooled_bytes <= 10_000 && link.spooled_bytes > 7000);
     let stored =
         network.station("c").disk.records.keys().filter(|key| key.starts_with("spool")).count();
-    assert_eq!(stored as u64, 20 - dropped);
+    assert_eq!(stored as i32, 10 - dropped / BATCH);
     network.cut_off.clear();
     network.run(10);
-    assert_eq!(network.values("a", "log"), Vec::from_iter(dropped as i32..20));
+    assert_eq!(network.values("a", "log"), Vec::from_iter(dropped..10 * BATCH));
 }
 
 #[test]
@@ -140,14 +142,14 @@ fn memory_keeps_the_newest_readings_and_counts_the_rest() {
 
 #[test]
 fn direct_messages_cross_the_site_whole_in_order_and_once() {
-    let mut network = line(|config| config.heartbeat = Span::from_secs(3600));
+    let mut network = line(|config| config.pace.heartbeat = Span::from_secs(3600));
     network.weather = Weather { loss: 0.2, repeat: 0.2, delay: 0.1 };
     let payloads = [0, 200_000, 1, 40_000]
-        .map(|length| Vec::from_iter((0..length).map(|byte: u32| (byte % 251) as u8)));
+        .map(|length| Vec::from_iter((0..length).map(|_: u32| network.rng.u8(..))));
     for payload in &payloads {
-        network.overlay("a").send("c", payload.clone()).unwrap();
+        network.overlay("a").send("c", payload.clone(), Urgency::InOrder).unwrap();
     }
-    network.run(600);
+    network.run(1800);
     assert!(
         network.station("c").messages
             == payloads.map(|payload| DirectMessage { from: "a".into(), payload })
@@ -160,7 +162,7 @@ fn a_direct_message_that_cannot_go_is_refused_with_the_reason() {
     let mut network = line(|_| {});
     network.overlay("b").disconnected("c");
     network.run_for(Span::from_millis(50));
-    let mut send = |to, length| network.overlay("a").send(to, vec![0; length]);
+    let mut send = |to, length| network.overlay("a").send(to, vec![0; length], Urgency::InOrder);
     assert_eq!(send("z", 1), Err(SendError::Unknown("z".into())));
     assert_eq!(send("c", 1), Err(SendError::Unreachable("c".into())));
     assert_eq!(send("b", DirectMessage::MAX_PAYLOAD + 1), Err(SendError::TooLarge));

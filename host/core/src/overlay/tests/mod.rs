@@ -3,6 +3,7 @@
 mod churn;
 mod faults;
 mod links;
-mod network;
+pub(crate) mod network;
 mod routing;
 mod station;
+mod thin_links;

@@ -19,11 +19,34 @@ pub(super) struct Weather {
     pub(super) delay: f64,
 }
 
+/// Links that carry only so many bytes a second, each way.
+#[derive(Default)]
+pub(crate) struct Wires {
+    /// None for no limit.
+    pub(crate) rate: Option<usize>,
+    /// All that they have been given.
+    pub(crate) bytes: usize,
+    busy_until: BTreeMap<(String, String), Time>,
+}
+
+impl Wires {
+    /// When the last byte of a frame has left.
+    pub(crate) fn carry(&mut self, from: &str, frame: &Transmit, now: Time) -> Time {
+        self.bytes += frame.bytes.len();
+        let Some(rate) = self.rate else { return now };
+        let busy_until = self.busy_until.entry((from.to_owned(), frame.to.clone())).or_insert(now);
+        let length = Span::from_micros((1_000_000 * frame.bytes.len() / rate) as i64);
+        *busy_until = now.max(*busy_until) + length;
+        *busy_until
+    }
+}
+
 pub(super) struct Network {
     pub(super) now: Time,
     /// By a label, which is the gateway's name unless a test gives two the same.
     pub(super) stations: BTreeMap<String, Station>,
     pub(super) weather: Weather,
+    pub(super) wires: Wires,
     /// The gateways whose frames, to and fro, are all lost.
     pub(super) cut_off: BTreeSet<String>,
     pub(super) rng: Rng,
@@ -40,6 +63,7 @@ impl Network {
             now,
             stations: BTreeMap::new(),
             weather: Weather::default(),
+            wires: Wires::default(),
             cut_off: BTreeSet::new(),
             rng: Rng::with_seed(seed),
             in_flight: BTreeMap::new(),
@@ -85,6 +109,16 @@ impl Network {
 
     pub(super) fn kill(&mut self, label: &str) {
         self.station(label).process = None;
+    }
+
+    /// Stops a station cleanly, if it is running.
+    pub(super) fn stop(&mut self, label: &str) {
+        let now = self.now;
+        let station = self.station(label);
+        station.poll(now);
+        station.process.iter_mut().for_each(|process| process.overlay.end());
+        station.commit();
+        station.process = None;
     }
 
     pub(super) fn restart(&mut self, label: &str) {
@@ -194,6 +228,7 @@ impl Network {
         if self.cut_off.contains(&from) || self.cut_off.contains(&frame.to) {
             return;
         }
+        let left = self.wires.carry(&from, &frame, self.now);
         let Weather { loss, repeat, delay } = self.weather;
         let copies = u8::from(self.rng.f64() >= loss) + u8::from(self.rng.f64() < repeat);
         for _ in 0..copies {
@@ -201,7 +236,7 @@ impl Network {
                 if self.rng.f64() < delay { self.rng.i64(..).rem_euclid(30_000) } else { 10 };
             self.sent += 1;
             self.in_flight.insert(
-                (self.now + Span::from_millis(millis), self.sent),
+                (left + Span::from_millis(millis), self.sent),
                 (from.clone(), frame.clone()),
             );
         }

@@ -51,6 +51,8 @@ impl Fact {
 #[derive(Default)]
 pub(super) struct Disk {
     pub(super) records: BTreeMap<String, Vec<u8>>,
+    /// How many have been set or deleted.
+    pub(super) writes: usize,
     pub(super) own: BTreeSet<Fact>,
     remote: BTreeSet<Fact>,
 }
@@ -218,6 +220,7 @@ impl Station {
     pub(super) fn commit(&mut self) {
         let Some(process) = &mut self.process else { return };
         for record in process.overlay.save(&process.directory) {
+            self.disk.writes += 1;
             match record.value {
                 Some(value) => self.disk.records.insert(record.key, value),
                 None => self.disk.records.remove(&record.key),

@@ -2,6 +2,7 @@
 
 mod alarms;
 mod history;
+mod manifest;
 mod queries;
 mod sensors;
 mod site;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::alarms::*;
 pub use self::history::*;
+pub use self::manifest::*;
 pub use self::queries::*;
 pub use self::sensors::*;
 pub use self::site::*;
@@ -105,6 +107,12 @@ pub struct Status {
     /// The manifest's; none where there is no archive.
     #[serde(default)]
     pub timezone: Option<String>,
+    /// What each link has carried.
+    #[serde(default)]
+    pub links: Vec<LinkUsage>,
+    /// How what runs differs from the manifest file.
+    #[serde(default)]
+    pub drift: Vec<String>,
     /// Whether the manifest asks for sensors' values in `/metrics`.
     pub sensor_gauges: bool,
     /// Changes that a fault would still undo.

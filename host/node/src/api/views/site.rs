@@ -1,5 +1,6 @@
 //! What a gateway tells of the others, and of its links to them.
 
+use isotherm_core::Time;
 use serde::{Deserialize, Serialize};
 
 use super::Depth;
@@ -51,4 +52,60 @@ pub struct LinkView {
     pub bytes_received: u64,
     /// What the neighbour has yet to acknowledge.
     pub spool: Depth,
+}
+
+/// A link's bytes, both ways, as MQTT has them. TCP and TLS add their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct LinkUsage {
+    /// The gateway at its far end.
+    pub neighbour: String,
+    /// Since this month began, in the gateway's zone.
+    pub bytes_this_month: u64,
+    /// In 30 days, at this month's rate while the gateway ran.
+    pub bytes_a_month: u64,
+}
+
+/// A change that was left for a gateway that was away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PendingChange {
+    /// What to cancel it by.
+    pub id: String,
+    /// The gateway that it is for.
+    pub node: String,
+    /// Such as "add query `frost`".
+    pub change: String,
+    /// When it was signed.
+    pub left: Time,
+    /// How it stands.
+    pub state: PendingState,
+    /// Where it waits, or what its gateway said.
+    pub detail: String,
+}
+
+/// How a change that was left for a gateway stands. The order is part of a stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PendingState {
+    /// It has yet to be made.
+    Waiting,
+    /// It has left this gateway, and is being called back.
+    Cancelling,
+    /// It is made, and a fault would still undo it.
+    Probation,
+    /// It is made, and stays.
+    Made,
+    /// It is wrong, or would have undone a later change.
+    Refused,
+    /// It was made, and did not pass its probation.
+    Undone,
+    /// It will never be made.
+    Cancelled,
+}
+
+impl PendingState {
+    /// Whether nothing more will become of the change.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Cancelling | Self::Probation)
+    }
 }

@@ -1,18 +1,23 @@
 //! The operator's end: signs orders, and sees each through breaks in the links.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use isotherm_bundles::SecretKey;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
+use super::backups::Handshake;
+use super::left::SignedChange;
 use super::uploads;
 use super::wire::{
-    Action, Answer, Body, Envelope, Nonce, Order, Page, Purpose, UploadId, unreadable,
+    Action, Answer, Body, Envelope, Nonce, Order, Page, Purpose, UploadId, unreadable, versioned,
 };
-use crate::api::{Packed, Problem, ProblemKind, Relayed, Reply, Request};
+use crate::api::{
+    Packed, PendingChange, PendingState, Problem, ProblemKind, Relayed, Reply, Request, Status,
+};
+use crate::history::broken;
 use crate::http::Client;
 
 /// How long a gateway that has answered before is tried for.
@@ -24,6 +29,25 @@ const FRESH_FOR: Duration = Duration::from_secs(20);
 const SMALLEST_CHUNK: usize = 8 << 10;
 const LARGEST_CHUNK: usize = 128 << 10;
 const QUICKLY: Duration = Duration::from_secs(1);
+
+/// The size of the next chunk of something large.
+pub(super) struct Chunks {
+    pub(super) size: usize,
+}
+
+impl Default for Chunks {
+    fn default() -> Self {
+        Self { size: SMALLEST_CHUNK }
+    }
+}
+
+impl Chunks {
+    /// Notes how long the last one took.
+    pub(super) fn note(&mut self, took: Duration) {
+        let size = if took < QUICKLY { self.size * 2 } else { self.size / 2 };
+        self.size = size.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
+    }
+}
 
 /// What happens while a request takes its time.
 #[derive(Clone, Copy, Debug)]
@@ -55,10 +79,22 @@ impl Route {
     }
 
     pub(super) fn view<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Problem> {
-        serde_json::from_value(self.call(request)?).map_err(|error| {
-            Problem::new(ProblemKind::Failed, format!("its answer is not understood: {error}"))
-        })
+        view(self.call(request))
     }
+
+    /// Writes a backup of the gateway.
+    pub fn back_up(&mut self, with_archive: bool, out: &mut dyn Write) -> Result<(), Problem> {
+        match self {
+            Self::Near(client) => client.back_up(with_archive, out),
+            Self::Far(remote) => remote.back_up(with_archive, out),
+        }
+    }
+}
+
+fn view<T: DeserializeOwned>(reply: Reply) -> Result<T, Problem> {
+    serde_json::from_value(reply?).map_err(|error| {
+        Problem::new(ProblemKind::Failed, format!("its answer is not understood: {error}"))
+    })
 }
 
 /// A blocking client of one gateway, through another.
@@ -85,21 +121,42 @@ impl Remote {
 
     /// Asks, and waits for the answer. A change is made at most once, whatever is lost on the way.
     pub fn call(&mut self, request: &Request) -> Reply {
-        let (contents, purpose) = match request {
-            Request::Install { packed, grants } => (&*packed.0, Purpose::Install(grants.clone())),
-            Request::Update { packed, grants } => (&*packed.0, Purpose::Update(grants.clone())),
-            Request::Apply { manifest } => (manifest.as_bytes(), Purpose::Apply),
-            _ => {
-                let action = Action::Ask(json!(request).to_string());
-                return if request.is_read_only() {
-                    self.ask(&action)
-                } else {
-                    self.change(action)
-                };
-            }
+        let action = match Purpose::of(request) {
+            (Purpose::Ask, json) => Action::Ask(String::from_utf8_lossy(&json).into_owned()),
+            (purpose, contents) => Action::Deliver { upload: self.upload(&contents)?, purpose },
         };
-        let upload = self.upload(contents)?;
-        self.change(Action::Deliver { upload, purpose })
+        if request.is_read_only() { self.ask(&action) } else { self.change(action) }
+    }
+
+    /// Leaves a change with the gateway in between, until this one can be reached.
+    pub(super) fn leave(&self, request: &Request) -> Reply {
+        let Status { now, .. } = view(self.relay.call(&Request::Status))?;
+        let change = SignedChange::new((&self.node, request), now, &self.key)?;
+        self.relay.call(&Request::Leave { change: Packed(versioned(&change).into()) })
+    }
+
+    /// Whether a change waits for it, which a new one must not overtake.
+    pub(super) fn is_awaited(&self) -> Result<bool, Problem> {
+        let all: Vec<PendingChange> = view(self.relay.call(&Request::Pending))?;
+        Ok(all.iter().any(|it| it.node == self.node && it.state == PendingState::Waiting))
+    }
+
+    fn back_up(&mut self, with_archive: bool, out: &mut dyn Write) -> Result<(), Problem> {
+        let handshake = Handshake::new()?;
+        let key = handshake.public.clone();
+        let theirs: Packed = self.ask(&Action::Backup { key: key.clone(), with_archive })?;
+        let (cipher, mut chunks, mut offset) = (handshake.agree(&theirs.0)?, Chunks::default(), 0);
+        loop {
+            let (most, began) = (chunks.size as u64, Instant::now());
+            let sealed: Packed = self.ask(&Action::Fetch { key: key.clone(), offset, most })?;
+            let piece = cipher.open(offset, sealed.0.into())?;
+            if piece.is_empty() {
+                return Ok(());
+            }
+            out.write_all(&piece).map_err(broken)?;
+            offset += piece.len() as u64;
+            chunks.note(began.elapsed());
+        }
     }
 
     /// A query's results with a `seq` above `after`, or else only where they have got to. With
@@ -115,9 +172,9 @@ impl Remote {
 
     fn upload(&mut self, contents: &[u8]) -> Result<UploadId, Problem> {
         let upload = uploads::id_of(contents);
-        let (mut offset, mut size) = (0, SMALLEST_CHUNK);
+        let (mut offset, mut chunks) = (0, Chunks::default());
         loop {
-            let (end, start) = (contents.len().min(offset + size), Instant::now());
+            let (end, start) = (contents.len().min(offset + chunks.size), Instant::now());
             let bytes = contents[offset..end].to_vec();
             let held: usize = self.ask(&Action::Chunk { upload, offset: offset as u64, bytes })?;
             if held > end {
@@ -127,8 +184,8 @@ impl Remote {
             if held >= contents.len() {
                 return Ok(upload);
             }
-            size = if start.elapsed() < QUICKLY { size * 2 } else { size / 2 };
-            (offset, size) = (held, size.clamp(SMALLEST_CHUNK, LARGEST_CHUNK));
+            chunks.note(start.elapsed());
+            offset = held;
         }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use isotherm_bundles::PublicKey;
 
+use super::left::{Change, Offer, SignedChange};
 use super::wire::{Envelope, Nonce, Order, SIGNING_DOMAIN, unreadable};
 use crate::api::{Problem, ProblemKind};
 
@@ -28,6 +29,15 @@ pub(super) enum Refusal {
     /// The order is authentic, but its challenge is not one of those in force.
     Stale,
     Other(Problem),
+}
+
+/// What an envelope may ask.
+pub(super) enum Admitted {
+    /// Only for a challenge.
+    Hello,
+    Order(Order),
+    /// It may be for another gateway, and may have come before.
+    Left(Change, SignedChange, Offer),
 }
 
 pub(super) struct Guard {
@@ -56,15 +66,15 @@ impl Guard {
         Ok(nonce)
     }
 
-    /// The order in an envelope, or none if that only asks for a challenge.
     pub(super) fn admit(
         &mut self,
         envelope: &[u8],
         trust: &[PublicKey],
         now: Instant,
-    ) -> Result<Option<Order>, Refusal> {
-        let Some(order) = self.open(envelope, trust).map_err(Refusal::Other)? else {
-            return Ok(None);
+    ) -> Result<Admitted, Refusal> {
+        let order = match self.open(envelope, trust).map_err(Refusal::Other)? {
+            Admitted::Order(order) => order,
+            other => return Ok(other),
         };
         let mut in_force = self.current.iter_mut().chain(&mut self.previous);
         let challenge = in_force
@@ -76,22 +86,33 @@ impl Guard {
                 "this command is a replay of an earlier one".into(),
             )));
         }
-        Ok(Some(order))
+        Ok(Admitted::Order(order))
     }
 
-    fn open(&self, envelope: &[u8], trust: &[PublicKey]) -> Result<Option<Order>, Problem> {
+    fn check_trust(&self, signer: Option<&PublicKey>, trust: &[PublicKey]) -> Result<(), Problem> {
         let node = &self.node;
         if trust.is_empty() {
             return Err(denied(format!("remote management is off on `{node}`"))
                 .with_help("list a key from `isotherm key new` under `trust` in its manifest"));
         }
-        let Envelope::Signed { signer, signature, order } = Envelope::decode(envelope)? else {
-            return Ok(None);
+        signer.filter(|signer| !trust.contains(signer)).map_or(Ok(()), |signer| {
+            Err(denied(format!("`{node}` does not trust the key {signer}"))
+                .with_help("sign with a key whose .pub file is under `trust` in its manifest"))
+        })
+    }
+
+    fn open(&self, envelope: &[u8], trust: &[PublicKey]) -> Result<Admitted, Problem> {
+        let node = &self.node;
+        self.check_trust(None, trust)?;
+        let (signer, signature, order) = match Envelope::decode(envelope)? {
+            Envelope::Hello => return Ok(Admitted::Hello),
+            Envelope::Signed { signer, signature, order } => (signer, signature, order),
+            Envelope::Left { change, offer } => {
+                self.check_trust(Some(&change.signer), trust)?;
+                return Ok(Admitted::Left(change.open()?, change, offer));
+            }
         };
-        if !trust.contains(&signer) {
-            return Err(denied(format!("`{node}` does not trust the key {signer}"))
-                .with_help("sign with a key whose .pub file is under `trust` in its manifest"));
-        }
+        self.check_trust(Some(&signer), trust)?;
         if !signer.verifies(SIGNING_DOMAIN, &order, &signature) {
             return Err(denied("the command was altered after it was signed".into()));
         }
@@ -99,7 +120,7 @@ impl Guard {
         if order.node != *node {
             return Err(denied(format!("the command is for {:?}, not `{node}`", order.node)));
         }
-        Ok(Some(order))
+        Ok(Admitted::Order(order))
     }
 }
 
@@ -131,8 +152,8 @@ mod tests {
         fn verdict(&mut self, envelope: &[u8], second: u64) -> String {
             let now = self.start + Duration::from_secs(second);
             match self.guard.admit(envelope, &[self.key.public()], now) {
-                Ok(Some(_)) => "admitted".into(),
-                Ok(None) => "greeted".into(),
+                Ok(Admitted::Hello) => "greeted".into(),
+                Ok(_) => "admitted".into(),
                 Err(Refusal::Stale) => "stale".into(),
                 Err(Refusal::Other(problem)) => problem.message,
             }

@@ -7,8 +7,12 @@
 //! The secret key stays with the command, in a [`Remote`]. Gateways and brokers on the way see only
 //! signed envelopes, which they can read, drop or delay, but neither forge nor use twice.
 
+mod backups;
 mod client;
+mod courier;
 mod guard;
+mod left;
+mod pending;
 mod relay;
 mod rollout;
 mod server;
@@ -18,6 +22,7 @@ mod uploads;
 mod wire;
 
 pub use client::{Progress, Remote, Route};
+pub(crate) use pending::PendingChanges;
 pub(crate) use relay::relay;
 pub use rollout::{Fate, Rollout, Step};
 pub(crate) use server::serve;

@@ -15,22 +15,31 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 pub(crate) async fn relay(runtime: RuntimeHandle, node: String, envelope: Packed) -> Reply {
-    let to = node.clone();
+    let answer = exchange(&runtime, &node, envelope.0.into()).await?;
+    Ok(json!(Relayed { answer: Packed(answer.into()) }))
+}
+
+/// Sends an envelope to `node`, and gives its answer.
+pub(super) async fn exchange(
+    runtime: &RuntimeHandle,
+    node: &str,
+    envelope: Vec<u8>,
+) -> Result<Vec<u8>, Problem> {
+    let to = node.to_owned();
     let mut answer =
-        runtime.ask(move |it| it.links.commands.relay(&to, &envelope.0, &mut it.engine)).await??;
+        runtime.ask(move |it| it.links.commands.relay(&to, &envelope, &mut it.engine)).await??;
     let answered = async {
         loop {
             if let Ok(answer) = timeout(CHECK_EVERY, &mut answer).await {
                 return Ok::<_, Problem>(answer.ok());
             }
             let nodes = runtime.ask(|it| it.engine.overlay.nodes()).await?;
-            if !nodes.iter().any(|it| it.name == node && it.reachable) {
-                return Err(undeliverable(SendError::Unreachable(node.clone())));
+            if !nodes.iter().any(|it| it.name == node && it.responsive) {
+                return Err(undeliverable(SendError::Unreachable(node.to_owned())));
             }
         }
     };
-    let answer = timeout(PATIENCE, answered).await.unwrap_or(Ok(None))?.ok_or_else(|| {
+    timeout(PATIENCE, answered).await.unwrap_or(Ok(None))?.ok_or_else(|| {
         Problem::new(ProblemKind::Unavailable, format!("the gateway {node:?} has not answered"))
-    })?;
-    Ok(json!(Relayed { answer: Packed(answer.into()) }))
+    })
 }

@@ -18,6 +18,8 @@ type OnWait<'a> = &'a dyn Fn(&str, &ProbationView);
 pub struct Rollout<'a> {
     /// Whether a gateway that lacks what its request names is passed over.
     pub lenient: bool,
+    /// Whether a change is left for a gateway that cannot be reached.
+    pub when_online: bool,
     /// Is told of each gateway and probation that is waited for.
     pub on_wait: OnWait<'a>,
 }
@@ -45,6 +47,8 @@ pub enum Fate {
     Skipped { problem: Problem },
     /// It could not be reached, and nothing was sent.
     Offline { problem: Problem },
+    /// It could not be reached, and the change waits for it.
+    Left { reply: Value },
     /// The gateway refused, or was lost midway.
     Failed { problem: Problem },
     /// The change was made, and did not last.
@@ -63,10 +67,21 @@ struct Made {
 impl Rollout<'_> {
     /// Gives each step with its fate, in the order in which they were taken.
     pub fn run(&self, mut steps: Vec<Step>) -> Vec<(Step, Fate)> {
-        let fates = match steps.iter().all(|step| step.request.is_read_only()) {
+        let mut fates = match steps.iter().all(|step| step.request.is_read_only()) {
             true => steps.iter_mut().map(|step| step.look(self.lenient)).collect(),
             false => self.change(&mut steps),
         };
+        // What has failed on one gateway is not left for another.
+        let has_failed =
+            fates.iter().any(|it| matches!(it, Fate::Failed { .. } | Fate::Undone { .. }));
+        for (step, fate) in steps.iter().zip(&mut fates).filter(|_| self.when_online && !has_failed)
+        {
+            if let (Route::Far(remote), Fate::Offline { .. }) = (&step.route, &fate) {
+                let left = remote.leave(&step.request);
+                *fate = left
+                    .map_or_else(|problem| Fate::Failed { problem }, |reply| Fate::Left { reply });
+            }
+        }
         steps.into_iter().zip(fates).collect()
     }
 
@@ -85,7 +100,7 @@ impl Rollout<'_> {
         let mut rest = steps.iter_mut();
         // One at a time, until one has had a probation or has failed.
         while let Some(step) = rest.next() {
-            fates.push(settle((step.change(self.lenient), step)));
+            fates.push(settle((step.change(self), step)));
             match fates.last() {
                 Some(Fate::Failed { .. } | Fate::Undone { .. }) => {
                     fates.extend(rest.by_ref().map(|_| Fate::Untouched));
@@ -95,7 +110,7 @@ impl Rollout<'_> {
             }
         }
         // All the others serve their probations side by side.
-        let changed = Vec::from_iter(rest.map(|step| (step.change(self.lenient), step)));
+        let changed = Vec::from_iter(rest.map(|step| (step.change(self), step)));
         fates.extend(changed.into_iter().map(settle));
         fates
     }
@@ -131,7 +146,13 @@ impl Step {
         self.route.view(&Request::Probations)
     }
 
-    fn change(&mut self, lenient: bool) -> Result<Made, Fate> {
+    fn change(&mut self, &Rollout { lenient, when_online, .. }: &Rollout) -> Result<Made, Fate> {
+        if let (Route::Far(remote), true) = (&self.route, when_online)
+            && remote.is_awaited().map_err(|problem| Fate::Failed { problem })?
+        {
+            let problem = Problem::new(ProblemKind::Unavailable, "an earlier change waits for it");
+            return Err(Fate::Offline { problem });
+        }
         let before = self.probations().map_err(|problem| match problem.kind {
             ProblemKind::Unavailable => Fate::Offline { problem },
             _ => Fate::Failed { problem },

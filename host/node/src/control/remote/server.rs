@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -12,14 +12,19 @@ use isotherm_bundles::{Bundle, PublicKey};
 use isotherm_core::overlay::SendError;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
-use super::guard::{Guard, Refusal};
+use super::backups::{Handshake, Sending};
+use super::courier::Courier;
+use super::guard::{Admitted, Guard, Refusal};
+use super::left::{self, Change, Offer, SignedChange, Standing};
+use super::pending::PendingChanges;
 use super::uploads::Uploads;
-use super::wire::{Action, Answer, Body, Nonce, Order, Page, Purpose, unreadable};
-use crate::api::{Backend, Packed, Problem, ProblemKind, Reply, Request};
-use crate::control::handle::ControlHandle;
+use super::wire::{Action, Answer, Body, Nonce, Order, Page, Purpose};
+use crate::api::{Backend, Packed, PendingState, Problem, ProblemKind, Reply, Request};
+use crate::control::handle::{ControlHandle, Job};
+use crate::control::setup::Left;
 use crate::links::commands::{Delivery, Sender};
 use crate::results::ResultLog;
 use crate::runtime::{Runtime, RuntimeHandle};
@@ -34,6 +39,8 @@ const STRANGERS_PAUSE: Duration = Duration::from_millis(10);
 const PROMPTLY: Duration = Duration::from_secs(2);
 /// How often, and how many times, an answer tries a link that is down.
 const RETRY: (Duration, u32) = (Duration::from_millis(100), 50);
+/// A backup is given up when none of it has been fetched for this long.
+const BACKUP_PATIENCE: Duration = Duration::from_secs(300);
 
 type Pending = BoxFuture<'static, Body>;
 
@@ -46,6 +53,17 @@ struct Server {
     uploads: Uploads,
     /// The latest changes, by ticket, for commands whose answers were slow or lost.
     outcomes: VecDeque<(Nonce, Shared<BoxFuture<'static, Reply>>)>,
+    pending: Arc<PendingChanges>,
+    /// The latest changes that had waited, and that the control thread has been given.
+    making: VecDeque<Nonce>,
+    backup: Option<OpenBackup>,
+}
+
+struct OpenBackup {
+    /// The command's key, and the gateway's.
+    keys: (Vec<u8>, Packed),
+    sending: Arc<Mutex<Sending>>,
+    used: Instant,
 }
 
 /// Starts the thread, which ends when `deliveries` does.
@@ -53,6 +71,7 @@ pub(crate) fn serve(
     node: Arc<dyn Backend>,
     runtime: RuntimeHandle,
     control: ControlHandle,
+    pending: Arc<PendingChanges>,
     deliveries: mpsc::Receiver<Delivery>,
 ) -> io::Result<JoinHandle<()>> {
     let manifest = control.setup().manifest.clone();
@@ -63,6 +82,9 @@ pub(crate) fn serve(
         guard: Guard::new(manifest.node.clone()),
         uploads: Uploads::new(manifest.data.join("incoming")),
         outcomes: VecDeque::new(),
+        pending,
+        making: VecDeque::new(),
+        backup: None,
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let thread = std::thread::Builder::new().name("remote".into());
@@ -76,7 +98,12 @@ fn now(reply: Reply) -> Pending {
 impl Server {
     async fn run(mut self, mut deliveries: mpsc::Receiver<Delivery>) {
         let mut answering = JoinSet::new();
-        while let Some(delivery) = deliveries.recv().await {
+        tokio::spawn(Courier::new(self.pending.clone(), self.runtime.clone()).run());
+        loop {
+            let delivery = timeout(BACKUP_PATIENCE, deliveries.recv()).await;
+            self.backup.take_if(|backup| backup.used.elapsed() >= BACKUP_PATIENCE);
+            let Ok(delivery) = delivery else { continue };
+            let Some(delivery) = delivery else { return };
             let body = self.take(&delivery).await;
             let challenge = self.guard.challenge(Instant::now()).ok();
             let challenge = challenge.filter(|_| !delivery.trust.is_empty());
@@ -91,10 +118,15 @@ impl Server {
     async fn take(&mut self, delivery: &Delivery) -> Pending {
         let (reason, body) =
             match self.guard.admit(&delivery.envelope, &delivery.trust, Instant::now()) {
-                Ok(Some(order)) => {
-                    return self.carry_out(order, delivery).unwrap_or_else(|it| now(Err(it)));
+                Ok(Admitted::Order(order)) => {
+                    return self.carry_out(order, delivery).await.unwrap_or_else(|it| now(Err(it)));
                 }
-                Ok(None) => (None, Body::Reply(Ok(Value::Null))),
+                Ok(Admitted::Left(change, signed, offer)) => {
+                    return now(self
+                        .take_left((change, signed), offer, delivery)
+                        .map(|it| json!(it)));
+                }
+                Ok(Admitted::Hello) => (None, Body::Reply(Ok(Value::Null))),
                 Err(Refusal::Stale) => {
                     (Some("it is too old, or from before a restart".to_owned()), Body::Stale)
                 }
@@ -107,12 +139,14 @@ impl Server {
         ready(body).boxed()
     }
 
-    fn carry_out(&mut self, order: Order, delivery: &Delivery) -> Result<Pending, Problem> {
+    async fn carry_out(&mut self, order: Order, delivery: &Delivery) -> Result<Pending, Problem> {
         let request = match order.action {
-            Action::Ask(json) => serde_json::from_str(&json).map_err(|_| unreadable("request"))?,
-            Action::Deliver { upload, purpose } => {
-                request_for(purpose, self.uploads.take(upload)?)?
+            Action::Ask(json) => Purpose::Ask.request(json.into())?,
+            Action::Deliver { upload, purpose } => purpose.request(self.uploads.take(upload)?)?,
+            Action::Backup { key, with_archive } => {
+                return Ok(now(Ok(json!(self.begin_backup(key, with_archive).await?))));
             }
+            Action::Fetch { key, offset, most } => return self.fetch(&key, offset, most),
             Action::Chunk { upload, offset, bytes } => {
                 return Ok(now(Ok(self.uploads.add(upload, offset, &bytes)?.into())));
             }
@@ -145,6 +179,90 @@ impl Server {
         self.outcome(order.ticket)
     }
 
+    /// Gives the gateway's key for the backup. A new backup ends any other.
+    async fn begin_backup(&mut self, key: Vec<u8>, with_archive: bool) -> Result<Packed, Problem> {
+        if let Some(open) = self.backup.as_ref().filter(|open| open.keys.0 == key) {
+            return Ok(open.keys.1.clone());
+        }
+        let handshake = Handshake::new()?;
+        let own = Packed(handshake.public.clone().into());
+        let sending =
+            Sending::begin(self.node.backup(with_archive).await?, handshake.agree(&key)?)?;
+        let (keys, sending) = ((key, own.clone()), Arc::new(sending.into()));
+        self.backup = Some(OpenBackup { keys, sending, used: Instant::now() });
+        Ok(own)
+    }
+
+    fn fetch(&mut self, key: &[u8], offset: u64, most: u64) -> Result<Pending, Problem> {
+        let open = self.backup.as_mut().filter(|open| open.keys.0 == key).ok_or_else(|| {
+            let message = "the backup was ended by a restart, a long break, or another backup";
+            Problem::new(ProblemKind::Failed, message).with_help("ask again")
+        })?;
+        let sending = open.sending.clone();
+        open.used = Instant::now();
+        let piece = spawn_blocking(move || {
+            Ok(json!(sending.lock().unwrap_or_else(PoisonError::into_inner).piece(offset, most)?))
+        });
+        Ok(piece.map(|it| Body::Reply(it.map_err(Problem::stopping).flatten())).boxed())
+    }
+
+    /// Makes a change that has waited if it is for this gateway, and otherwise holds it.
+    fn take_left(
+        &mut self,
+        (change, signed): (Change, SignedChange),
+        offer: Offer,
+        delivery: &Delivery,
+    ) -> Result<Standing, Problem> {
+        let (setup, id) = (self.control.setup(), change.ticket.hex());
+        let here = &setup.manifest.node;
+        let waiting = || (PendingState::Waiting, format!("it has come as far as `{here}`"));
+        let known = if change.node == *here {
+            setup
+                .decisions
+                .outcome(&id)
+                .or_else(|| self.making.contains(&change.ticket).then(waiting))
+        } else {
+            let record = match offer {
+                Offer::Cancel => self.pending.call_back(&change)?,
+                Offer::Chunk { .. } => self.pending.record(&change),
+            };
+            record.map(|it| (it.state, if it.detail.is_empty() { waiting().1 } else { it.detail }))
+        };
+        let (state, detail) = match (known, offer) {
+            (Some((PendingState::Cancelled, _)), _) | (None, Offer::Cancel) => {
+                (PendingState::Cancelled, String::new())
+            }
+            (Some(known), _) => known,
+            (None, Offer::Chunk { offset, bytes }) => {
+                let held = self.uploads.add(change.upload, offset, &bytes)?;
+                if held < change.length {
+                    return Ok(Standing::Wants(held));
+                }
+                let contents = self.uploads.take(change.upload)?;
+                match change.node == *here {
+                    true => self.make((change, signed), contents, delivery)?,
+                    false => self.pending.keep(&change, signed, &contents)?,
+                }
+                waiting()
+            }
+        };
+        Ok(Standing::Has(state, detail))
+    }
+
+    fn make(
+        &mut self,
+        (Change { ticket, time, purpose, .. }, signed): (Change, SignedChange),
+        contents: Vec<u8>,
+        Delivery { sender, trust, .. }: &Delivery,
+    ) -> Result<(), Problem> {
+        let is_allowed = |it: &Request| left::summary(it).and_then(|_| permit(it, trust));
+        let request = purpose.request(contents).and_then(|it| is_allowed(&it).map(|()| it));
+        self.making.truncate(MAX_OUTCOMES - 1);
+        self.making.push_front(ticket);
+        let left = Left { id: ticket.hex(), signer: signed.signer.to_string(), time };
+        self.control.send(Job::Left { left, request, relay: sender.gateway.clone() })
+    }
+
     fn outcome(&self, ticket: Nonce) -> Result<Pending, Problem> {
         let (_, change) = self.outcomes.iter().find(|(it, _)| *it == ticket).ok_or_else(|| {
             let message = "the command was lost on its way, or the gateway has restarted since";
@@ -174,22 +292,14 @@ fn page(runtime: &mut Runtime, query: &str, after: Option<u64>, restate: bool) -
     Some(Page { lines, last: numbering.last_seq(), epoch: numbering.epoch })
 }
 
-fn request_for(purpose: Purpose, upload: Vec<u8>) -> Result<Request, Problem> {
-    Ok(match purpose {
-        Purpose::Install(grants) => Request::Install { packed: Packed(upload.into()), grants },
-        Purpose::Update(grants) => Request::Update { packed: Packed(upload.into()), grants },
-        Purpose::Apply => Request::Apply {
-            manifest: String::from_utf8(upload).map_err(|_| unreadable("manifest"))?,
-        },
-    })
-}
-
 /// Refuses what not even a trusted key may ask.
 fn permit(request: &Request, trust: &[PublicKey]) -> Result<(), Problem> {
     let invalid = |message: String| Problem::new(ProblemKind::Invalid, message);
     let packed = match request {
         Request::Install { packed, .. } | Request::Update { packed, .. } => packed,
-        Request::Relay { .. } => return Err(invalid("a command is relayed only once".into())),
+        Request::Relay { .. } | Request::Leave { .. } => {
+            return Err(invalid("a command is relayed only once".into()));
+        }
         _ => return Ok(()),
     };
     let bundle = Bundle::unpack(&packed.0).map_err(|error| invalid(error.to_string()))?;

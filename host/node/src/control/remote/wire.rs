@@ -1,14 +1,17 @@
 //! What passes between a command and the gateway that it manages. Both begin with a version byte.
 
+use std::borrow::Cow;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
 use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use isotherm_bundles::{Capability, PublicKey, SecretKey, Signature};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Problem, ProblemKind, Reply};
+use super::left::{Offer, SignedChange};
+use crate::api::{Packed, Problem, ProblemKind, Reply, Request};
 
 const VERSION: u8 = 1;
 /// What a command's signature is for, so that it can stand for nothing else.
@@ -26,6 +29,10 @@ impl Nonce {
         getrandom::fill(&mut bytes).map_err(|error| Problem::new(ProblemKind::Failed, error))?;
         Ok(Self(bytes))
     }
+
+    pub(super) fn hex(self) -> String {
+        hex::encode(self.0)
+    }
 }
 
 /// The SHA-256 of an upload: a bundle or a manifest that travels in chunks.
@@ -38,6 +45,8 @@ pub(super) enum Envelope {
     Hello,
     /// `order` is an encoded [`Order`], which is not looked into until the signature holds.
     Signed { signer: PublicKey, signature: Signature, order: Vec<u8> },
+    /// From a gateway that holds a change, to its target or to the next gateway on the way.
+    Left { change: SignedChange, offer: Offer },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +72,10 @@ pub(super) enum Action {
     Outcome(Nonce),
     /// Gives a [`Page`].
     Follow { query: String, after: Option<u64>, restate: bool },
+    /// Begins a backup for the holder of this X25519 key, and gives the gateway's own.
+    Backup { key: Vec<u8>, with_archive: bool },
+    /// Gives the backup's next piece, or again its last.
+    Fetch { key: Vec<u8>, offset: u64, most: u64 },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +83,41 @@ pub(super) enum Purpose {
     Install(Vec<Capability>),
     Update(Vec<Capability>),
     Apply,
+    ApplyExactly,
+    Compare {
+        exact: bool,
+    },
+    /// It is any other request, as JSON.
+    Ask,
+}
+
+impl Purpose {
+    /// What `request` is for, and its contents.
+    pub(super) fn of(request: &Request) -> (Self, Cow<'_, [u8]>) {
+        let (purpose, contents) = match request {
+            Request::Install { packed, grants } => (Self::Install(grants.clone()), &*packed.0),
+            Request::Update { packed, grants } => (Self::Update(grants.clone()), &*packed.0),
+            Request::Apply { manifest, exact: false } => (Self::Apply, manifest.as_bytes()),
+            Request::Apply { manifest, exact: true } => (Self::ApplyExactly, manifest.as_bytes()),
+            &Request::Compare { ref manifest, exact } => {
+                (Self::Compare { exact }, manifest.as_bytes())
+            }
+            _ => return (Self::Ask, serde_json::json!(request).to_string().into_bytes().into()),
+        };
+        (purpose, contents.into())
+    }
+
+    pub(super) fn request(self, contents: Vec<u8>) -> Result<Request, Problem> {
+        let text = |contents| String::from_utf8(contents).map_err(|_| unreadable("manifest"));
+        Ok(match self {
+            Self::Install(grants) => Request::Install { packed: Packed(contents.into()), grants },
+            Self::Update(grants) => Request::Update { packed: Packed(contents.into()), grants },
+            Self::Apply => Request::Apply { manifest: text(contents)?, exact: false },
+            Self::ApplyExactly => Request::Apply { manifest: text(contents)?, exact: true },
+            Self::Compare { exact } => Request::Compare { manifest: text(contents)?, exact },
+            Self::Ask => serde_json::from_slice(&contents).map_err(|_| unreadable("request"))?,
+        })
+    }
 }
 
 /// A query's results since some earlier page.
@@ -100,7 +148,7 @@ pub(super) enum Body {
     Stale,
 }
 
-fn encoded(value: &impl Serialize, prefix: Vec<u8>) -> Vec<u8> {
+pub(super) fn encoded(value: &impl Serialize, prefix: Vec<u8>) -> Vec<u8> {
     postcard::to_extend(value, prefix).expect("every length is known")
 }
 
@@ -132,12 +180,20 @@ impl Order {
 
 impl Envelope {
     pub(super) fn encode(&self) -> Vec<u8> {
-        encoded(self, vec![VERSION])
+        versioned(self)
     }
 
     pub(super) fn decode(bytes: &[u8]) -> Result<Self, Problem> {
-        postcard::from_bytes(contents(bytes, "command")?).map_err(|_| unreadable("command"))
+        read_versioned(bytes)
     }
+}
+
+pub(super) fn versioned(value: &impl Serialize) -> Vec<u8> {
+    encoded(value, vec![VERSION])
+}
+
+pub(super) fn read_versioned<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    postcard::from_bytes(contents(bytes, "command")?).map_err(|_| unreadable("command"))
 }
 
 impl Answer {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use isotherm_bundles::{Digest, Registry};
 use serde::{Deserialize, Serialize};
 
+use super::stamps::Stamps;
 use super::{Probation, Statement};
 use crate::api::ProbationView;
 use crate::store::{Store, StoreError};
@@ -32,11 +33,17 @@ pub(crate) struct Decisions {
     /// What the manifest last said.
     pub(super) declared_queries: BTreeMap<String, String>,
     pub(super) declared_bundles: BTreeMap<String, Digest>,
+    #[serde(default)]
+    pub(super) stamps: Stamps,
 }
 
 impl Decisions {
     pub(crate) fn load(store: &Store) -> Result<(Self, Registry), StoreError> {
-        let decisions = store.document(DECISIONS)?.unwrap_or_default();
+        let mut decisions: Self = store.document(DECISIONS)?.unwrap_or_default();
+        if store.is_copy {
+            // Its original may have gone on to make changes that it knows nothing of.
+            decisions.stamps.complete_since = None;
+        }
         let Some(record) = store.document(REGISTRY)? else {
             return Ok((decisions, Registry::standard()));
         };

@@ -8,7 +8,9 @@
 //! So the setup remembers what the manifest last said, and follows it only where that is new.
 
 mod decisions;
+mod drift;
 mod probation;
+mod stamps;
 mod statement;
 
 use std::collections::BTreeMap;
@@ -25,6 +27,7 @@ use isotherm_hardware::{Sensor, Source as Sampled, Wiring};
 pub(crate) use self::decisions::{Applied, Decisions};
 use self::decisions::{DECISIONS, REGISTRY};
 pub(crate) use self::probation::{ManifestUndo, Probation, Undo};
+pub(crate) use self::stamps::Left;
 pub(crate) use self::statement::Statement;
 use crate::api::{Problem, ProblemKind};
 use crate::manifest::{KeyPath, Manifest, SensorEntry, Source};

@@ -77,7 +77,7 @@ impl Probation {
 impl Decisions {
     /// Puts a change that was just made on probation.
     pub(crate) fn watch(&mut self, undo: Undo) {
-        let id = self.verdicts.last().map_or(1, |last| last.id + 1);
+        let id = self.next_probation();
         let is_running = |id| self.probations.iter().any(|it| it.id == id);
         self.verdicts.retain(|it| it.id + MAX_VERDICTS as u64 > id || is_running(it.id));
         // Unless it is concluded, something has taken its place.

@@ -104,6 +104,9 @@ fn every_view_is_described_field_for_field() {
     assert_describes::<BundleView>("Bundle");
     assert_describes::<Imported>("Imported");
     assert_describes::<Site>("Site");
+    assert_describes::<ManifestView>("Manifest");
+    assert_describes::<Comparison>("Comparison");
+    assert_describes::<PendingChange>("PendingChange");
     assert_describes::<ProbationView>("Probation");
 }
 

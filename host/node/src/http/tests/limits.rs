@@ -21,7 +21,7 @@ fn limited(change: impl FnOnce(&mut Limits)) -> Rig {
 #[test]
 fn a_body_may_reach_its_limit_but_not_pass_it() {
     let install = |size| Request::Install { packed: Packed(vec![0; size].into()), grants: vec![] };
-    let apply = |size| Request::Apply { manifest: "#".repeat(size) };
+    let apply = |size| Request::Apply { manifest: "#".repeat(size), exact: false };
     let framing = r#"{"name":"","sql":""}"#.len();
     let add = |size| Request::AddQuery { name: String::new(), sql: "-".repeat(size - framing) };
     let rig = Rig::new();

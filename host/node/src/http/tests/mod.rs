@@ -19,10 +19,11 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::limits::Limits;
-use super::{Client, Server};
+use super::{Admission, Client, Server};
 use crate::api::{Backend, Lines, Problem, Reply, Request, Stream};
 
 const TOKEN: &str = "open-sesame";
+const VIEWER: &str = "wall-screen";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 type Script = Box<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
@@ -65,8 +66,9 @@ impl Rig {
         let (asked, opened) = Default::default();
         let backend = Arc::new(Scripted { script: Box::new(script), asked, opened });
         let extra = Router::new().route("/extra", get(async || "more"));
-        let router = super::routes::all(TOKEN, backend.clone(), extra, limits);
-        let server = Server::serve((Ipv4Addr::LOCALHOST, 0).into(), router, limits).unwrap();
+        let admission = Admission { viewers: vec![VIEWER.into()], ..TOKEN.into() };
+        let router = super::routes::all(admission, backend.clone(), extra, limits);
+        let server = Server::serve((Ipv4Addr::LOCALHOST, 0).into(), None, router, limits).unwrap();
         Self { server, backend }
     }
 

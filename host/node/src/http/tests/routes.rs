@@ -5,7 +5,7 @@ use isotherm_bundles::Capability;
 use isotherm_core::Span;
 use serde_json::json;
 
-use super::{Limits, Rig, TOKEN, bearer, usual};
+use super::{Limits, Rig, TOKEN, VIEWER, bearer, usual};
 use crate::api::{Packed, Problem, ProblemKind, Request, Stream};
 use crate::http::{Access, AccessError, Server, new_token};
 
@@ -45,13 +45,30 @@ fn every_request_reaches_the_backend_as_it_was_made() {
         Request::Stop { bundle: odd() },
         Request::Rollback { bundle: odd() },
         Request::Uninstall { bundle: odd() },
-        Request::Apply { manifest: odd() },
+        Request::Apply { manifest: odd(), exact: false },
+        Request::Apply { manifest: odd(), exact: true },
+        Request::Compare { manifest: odd(), exact: true },
+        Request::Manifest,
+        Request::Pending,
+        Request::Leave { change: packed() },
+        Request::CancelPending { id: odd() },
     ];
     let rig = Rig::new();
     for request in &requests {
         assert_eq!(rig.client(TOKEN).call(request), Ok(usual(request)), "{request:?}");
     }
     assert_eq!(*rig.backend.asked.lock().unwrap(), requests);
+
+    for request in &requests {
+        let is_private =
+            matches!(request, Request::Manifest | Request::Compare { .. } | Request::Pending);
+        let refusal = rig.client(VIEWER).call(request).err().map(|problem| problem.kind);
+        let expected = (is_private || !request.is_read_only()).then_some(ProblemKind::Denied);
+        assert_eq!(refusal, expected, "{request:?}");
+    }
+    for line in ["GET /api/v1/backup", "POST /api/v1/history/import", "GET /api/v1/extra"] {
+        rig.ask_with(line, &bearer(VIEWER)).problem(403);
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub(super) use self::watch::watch;
 use super::render;
 use crate::failure::{Failure, Outcome};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reaching other gateways through that one")]
 pub(super) struct Reach {
     /// The gateway that this is meant for; repeat it for several
@@ -34,9 +34,19 @@ pub(super) struct Reach {
 }
 
 impl Reach {
+    /// This, meant for `nodes` unless it names some gateways itself.
+    pub(super) fn or(self, nodes: Vec<String>) -> Self {
+        if self.is_given() { self } else { Self { nodes, ..self } }
+    }
+
     /// Whether any gateway is named.
     pub(super) fn is_given(&self) -> bool {
         self.all || !self.nodes.is_empty()
+    }
+
+    /// Whether some gateways are named, and not this one.
+    pub(super) fn leaves_out(&self, node: &str) -> bool {
+        !self.nodes.is_empty() && self.nodes.iter().all(|name| name != node)
     }
 
     /// Whether answers have to say whose they are.

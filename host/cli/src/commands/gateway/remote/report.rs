@@ -42,7 +42,7 @@ impl Report {
     /// Prints the answer of a single gateway, just as if it had been asked directly.
     pub(in super::super) fn print_plainly(self, format: Format) -> Outcome {
         for Entry { request, fate, .. } in &self.0 {
-            if let Fate::Done { reply } | Fate::Passed { reply } = fate {
+            if let Fate::Done { reply } | Fate::Passed { reply } | Fate::Left { reply } = fate {
                 render::reply(request, reply.clone(), format)?.print()?;
             }
         }
@@ -60,8 +60,9 @@ impl Report {
 
     /// Fails with the gravest problem. Gateways that were passed over count only if all were.
     fn verdict(self, named: impl Fn(&str, Problem) -> Problem) -> Outcome {
-        let is_any_done =
-            self.0.iter().any(|it| matches!(it.fate, Fate::Done { .. } | Fate::Passed { .. }));
+        let is_any_done = self.0.iter().any(|it| {
+            matches!(it.fate, Fate::Done { .. } | Fate::Passed { .. } | Fate::Left { .. })
+        });
         let problems = self.0.into_iter().filter_map(|Entry { node, source, fate, .. }| {
             let (rank, problem) = match fate {
                 Fate::Failed { problem } | Fate::Undone { problem } => (0, problem),
@@ -86,7 +87,7 @@ impl Entry {
                 notes.iter().for_each(|text| note(&format!("{node}: {text}")));
                 return Ok(());
             }
-            Fate::Done { reply } => self.message(reply)?,
+            Fate::Done { reply } | Fate::Left { reply } => self.message(reply)?,
             Fate::Passed { reply } => format!("{}; it passed probation", self.message(reply)?),
             Fate::Skipped { problem } => format!("skipped: {}", problem.message),
             Fate::Offline { problem } => format!("OFFLINE: {}", problem.message),

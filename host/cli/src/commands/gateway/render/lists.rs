@@ -1,7 +1,10 @@
 //! The lists of queries, sensors, bundles and gateways.
 //! What is wrong with a row is said under the table.
 
-use isotherm_node::api::{BundleView, LinkView, NodeView, Place, QueryView, SensorView, Site};
+use isotherm_core::Time;
+use isotherm_node::api::{
+    BundleView, LinkView, NodeView, PendingChange, Place, QueryView, SensorView, Site,
+};
 use isotherm_node::http::word;
 
 use super::{Shown, duration};
@@ -85,6 +88,15 @@ pub(super) fn site(site: &Site) -> Shown {
         site.links.iter().filter(|link| site.nodes.iter().all(|it| it.name != link.neighbour));
     let remarks = strangers.map(|link| format!("{}: has yet to answer", link.neighbour));
     list(&table, &Vec::from_iter(remarks), None)
+}
+
+pub(super) fn pending(changes: &[PendingChange]) -> Shown {
+    let mut table = Table::headed(["id", "gateway", "change", "left", "state", ""]);
+    for PendingChange { id, node, change, left, state, detail } in changes {
+        let left = Time::from_secs(left.micros().div_euclid(1_000_000));
+        table.row([id, node, change, &left, &word(state), &detail.replace('\n', "; ")]);
+    }
+    list(&table, &[], changes.is_empty().then_some("No change waits here, and none has"))
 }
 
 fn traffic(LinkView { readings_sent, readings_received, spool, .. }: &LinkView) -> String {

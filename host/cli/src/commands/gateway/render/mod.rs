@@ -3,6 +3,7 @@
 mod alarms;
 mod explain;
 mod lists;
+mod manifest;
 mod status;
 
 use std::io::{self, Write};
@@ -44,6 +45,9 @@ pub(super) fn reply(request: &Request, reply: Value, format: Format) -> Outcome<
         (Format::Table, Request::Explain { .. }) => explain::show(&view(reply)?).into(),
         (Format::Table, Request::Alarms) => alarms::show(&view(reply)?),
         (Format::Table, Request::Site) => lists::site(&view(reply)?),
+        (Format::Table, Request::Pending) => lists::pending(&view::<Vec<_>>(reply)?),
+        (Format::Table, Request::Manifest) => manifest::show(&view(reply)?).into(),
+        (Format::Table, Request::Compare { .. }) => manifest::comparison(view(reply)?),
         (Format::Table, Request::Queries) => lists::queries(&view::<Vec<_>>(reply)?),
         (Format::Table, Request::Sensors) => lists::sensors(&view::<Vec<_>>(reply)?),
         (Format::Table, Request::Bundles) => lists::bundles(&view::<Vec<_>>(reply)?),

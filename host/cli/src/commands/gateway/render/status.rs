@@ -1,6 +1,6 @@
 //! `isotherm status`.
 
-use isotherm_node::api::{BrokerView, Incident, Status};
+use isotherm_node::api::{BrokerView, Incident, LinkUsage, Status};
 use isotherm_node::http::word;
 
 use super::{duration, tally};
@@ -26,6 +26,8 @@ pub(super) fn show(status: &Status) -> String {
         "archive",
         status.archive.map(|it| format!("{} of {}", size(it.bytes), size(it.max_bytes))),
     );
+    table.fields("links", status.links.iter().map(link));
+    table.fields("drift", &status.drift);
     table.fields("probation", &status.probations);
     table.fields("problems", status.problems.iter().flat_map(|problem| problem.lines()));
     table.fields("incidents", status.incidents.iter().flat_map(incident));
@@ -43,6 +45,12 @@ pub(super) fn incident(incident: &Incident) -> impl Iterator<Item = String> {
 fn broker(BrokerView { url, embedded, online }: &BrokerView) -> String {
     let whose = if *embedded { " (embedded)" } else { "" };
     format!("{url}{whose}, {}", if *online { "online" } else { "OFFLINE" })
+}
+
+fn link(LinkUsage { neighbour, bytes_this_month, bytes_a_month }: &LinkUsage) -> String {
+    let [so_far, rate] =
+        [bytes_this_month, bytes_a_month].map(|&bytes| indicatif::DecimalBytes(bytes));
+    format!("{neighbour}: {so_far} this month, at {rate} a month")
 }
 
 fn size(bytes: u64) -> String {

@@ -65,6 +65,8 @@ fn what_is_filled_in_stays_text_wherever_it_goes() {
         ["=?UTF-8?B?YS8jKyAiw6kiJj0g?=", "frost"]
     );
     assert_eq!(post(keys, &[raise("..")]).url, "http://h/__/x?q=__");
+    let written = post("url: 'http://h', headers: {Title: '0 °C'}", &[raise(ODD)]);
+    assert_eq!(written.headers["title"], "=?UTF-8?B?MCDCsEM=?=");
 
     let mut bench = Bench::new(BLOCKS, "");
     let topic = Filler::new(&bench.gateway().outputs.groups["frost"].voice, &raise(ODD))
