@@ -41,6 +41,17 @@ impl Time {
     pub fn in_zone(self, zone: &jiff::tz::TimeZone) -> Option<jiff::ZonedDateTime> {
         Some(jiff::Timestamp::from_microsecond(self.0).ok()?.to_zoned_datetime(zone.clone()))
     }
+
+    fn nearest(self) -> jiff::Timestamp {
+        let end = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+        jiff::Timestamp::from_microsecond(self.0).unwrap_or(end)
+    }
+
+    /// Appends it as it is displayed, but without the cost of a formatter.
+    pub fn write(self, out: &mut Vec<u8>) {
+        let printer = jiff::fmt::temporal::DateTimePrinter::new();
+        printer.print_timestamp(&self.nearest(), out).expect("a vector grows");
+    }
 }
 
 impl From<jiff::Timestamp> for Time {
@@ -72,8 +83,7 @@ impl Sub for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nearest = if self.0 < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
-        write!(f, "{}", jiff::Timestamp::from_microsecond(self.0).unwrap_or(nearest))
+        write!(f, "{}", self.nearest())
     }
 }
 

@@ -28,7 +28,12 @@ impl<W: Write> ReadingsWriter<W> {
         value: f64,
     ) -> io::Result<()> {
         self.row.clear();
-        writeln!(self.row, "{time},{},{},{value}", text_cell(sensor), text_cell(quantity))?;
+        time.write(&mut self.row);
+        for text in [sensor, quantity] {
+            self.row.push(b',');
+            self.row.extend_from_slice(text_cell(text).as_bytes());
+        }
+        writeln!(self.row, ",{value}")?;
         self.out.write_all(&self.row)
     }
 

@@ -46,10 +46,13 @@ impl<W: Write> Writer<W> {
             Inner::Jsonl(out, sensors, quantities) => {
                 let mut lines = Vec::new();
                 for Reading { sensor, quantity, time, value } in readings {
-                    write!(lines, r#"{{"time":"{time}","sensor":"#)?;
+                    lines.extend_from_slice(br#"{"time":""#);
+                    time.write(&mut lines);
                     let (sensor, quantity) =
                         (&sensors[sensor.index()], &quantities[quantity.index()]);
-                    for text in [sensor, r#","quantity":"#, quantity, r#","value":"#] {
+                    for text in
+                        [r#"","sensor":"#, sensor, r#","quantity":"#, quantity, r#","value":"#]
+                    {
                         lines.extend_from_slice(text.as_bytes());
                     }
                     serde_json::to_writer(&mut lines, value)?;

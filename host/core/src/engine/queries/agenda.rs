@@ -3,8 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::running::RunningQuery;
 use crate::{Arrival, Directory, Time};
+
+/// In order. Most turns have few, and then allocate nothing.
+type Names = SmallVec<[Arc<str>; 4]>;
+
+fn in_order(mut names: Names) -> Names {
+    names.sort_unstable();
+    names.dedup();
+    names
+}
 
 /// A query with ticks sleeps until it is given a reading, is woken, or a tick is due. Others never do.
 #[derive(Default)]
@@ -13,9 +24,10 @@ pub(super) struct Agenda {
     readers: Vec<Vec<Arc<str>>>,
     /// By name, the quantities that the directory has yet to number.
     unnumbered: BTreeMap<String, Vec<Arc<str>>>,
-    sleepless: BTreeSet<Arc<str>>,
+    sleepless: Names,
+    has_sleepers: bool,
     /// The queries of this turn; none for all of them.
-    awake: Option<BTreeSet<Arc<str>>>,
+    awake: Option<Names>,
     /// Every query is to be looked at from this time on.
     pub(super) all_due: Time,
 }
@@ -32,29 +44,26 @@ impl Agenda {
             }
             agenda.sleepless.extend(query.ticker.is_none().then_some(name));
         }
+        agenda.has_sleepers = agenda.sleepless.len() < queries.len();
         agenda
     }
 
     /// The queries that read some of `batch`.
-    pub(super) fn readers(
-        &mut self,
-        batch: &[Arrival],
-        directory: &Directory,
-    ) -> BTreeSet<Arc<str>> {
+    pub(super) fn readers(&mut self, batch: &[Arrival], directory: &Directory) -> Names {
         let new = directory.quantities().skip(self.readers.len());
         self.readers.extend(new.map(|name| self.unnumbered.remove(name).unwrap_or_default()));
         let runs = batch.chunk_by(|a, b| a.reading.quantity == b.reading.quantity);
-        let mut quantities = Vec::from_iter(runs.map(|run| run[0].reading.quantity));
+        let mut quantities = SmallVec::<[_; 8]>::from_iter(runs.map(|run| run[0].reading.quantity));
         quantities.sort_unstable();
         quantities.dedup();
-        quantities.iter().flat_map(|quantity| &self.readers[quantity.index()]).cloned().collect()
+        in_order(quantities.iter().flat_map(|it| &self.readers[it.index()]).cloned().collect())
     }
 
     /// Begins a turn in which these queries have been given readings.
-    pub(super) fn begin(&mut self, mut fed: BTreeSet<Arc<str>>, now: Time) {
-        self.awake = (now < self.all_due).then(|| {
+    pub(super) fn begin(&mut self, mut fed: Names, now: Time) {
+        self.awake = (self.has_sleepers && now < self.all_due).then(|| {
             fed.extend(self.sleepless.iter().cloned());
-            fed
+            in_order(fed)
         });
         if self.awake.is_none() {
             self.all_due = Time::MAX;
