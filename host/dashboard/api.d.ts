@@ -113,6 +113,11 @@ declare namespace Api {
     max: Value | null,
     choices: Array<string>, };
   type Place = { x: number, y: number, z: number, } | { lat: number, lon: number, z: number, };
+  type ProbationView = {
+    id: number,
+    change: string,
+    verdict: Verdict,
+    reason: string | null, };
   type Problem = {
     kind: ProblemKind,
     message: string,
@@ -227,4 +232,5 @@ declare namespace Api {
   type Time = string;
   type Type = "number" | "integer" | "flag" | "text" | "duration";
   type Value = number | number | boolean | string | Span;
+  type Verdict = "running" | "passed" | "undone" | "withdrawn";
 }

@@ -50,6 +50,12 @@ declare namespace Api {
     j_value: number;
   }
 
+  interface Extreme {
+    value: number;
+    sensor: string;
+    time: string;
+  }
+
   interface Change extends Stamped {
     event: "appear" | "disappear" | "grow" | "shrink" | "change" | "merge" | "split";
     id: number;
@@ -57,10 +63,36 @@ declare namespace Api {
     related: number[];
     mean: number | null;
     /** Over its whole life. A gateway of release 0.1.0 sends neither. */
-    lowest?: { value: number } | null;
-    highest?: { value: number } | null;
+    lowest?: Extreme | null;
+    highest?: Extreme | null;
     max: number | null;
     centre: Point | null;
+  }
+
+  interface StateChange {
+    time: string;
+    state: State;
+  }
+
+  interface Action {
+    time: string;
+    action: "ack" | "silence" | "unsilence";
+    name: string | null;
+    rows?: (string | null)[][];
+    where?: string | null;
+    until?: string;
+    note: string | null;
+  }
+
+  /** A stretch of time in a series. */
+  interface Stretch {
+    time: string;
+    sensor: string;
+    quantity: string;
+    low: number;
+    high: number;
+    mean: number;
+    count: number;
   }
 
   /** A row of a summary or an event of an alarm, whose keys are the query's own. */

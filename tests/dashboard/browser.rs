@@ -77,6 +77,19 @@ impl Browser {
         self.post("/url", json!({"url": url})).unwrap();
     }
 
+    /// Goes to an address within the page, such as `#/queries`.
+    pub(super) fn go(&self, hash: &str) {
+        self.evaluate("location.hash = it", json!(hash));
+    }
+
+    /// The value of `expression`, in which `page` is one of the page's modules.
+    pub(super) fn call(&self, module: &str, expression: &str) -> Value {
+        self.evaluate(
+            &format!("import(new URL(it, location)).then(page => {expression})"),
+            json!(format!("assets/{module}.js")),
+        )
+    }
+
     pub(super) fn become_phone(&self) {
         let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
         let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen});

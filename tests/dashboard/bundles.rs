@@ -5,7 +5,7 @@ use std::fs;
 use isotherm_bundles::Bundle;
 
 use super::visit;
-use crate::gateway::harness::{Rig, SENSORS};
+use crate::gateway::harness::{Rig, SENSORS, bundle_folder};
 
 #[test]
 fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
@@ -35,5 +35,29 @@ fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
     browser.press("Roll back");
     browser.sees("[data-bundle='distance@1.0.0']", "active");
     assert!(similarity().starts_with("distance@1.0.0"));
+    browser.has_no_complaints();
+}
+
+#[test]
+fn an_update_that_traps_is_shown_on_probation_and_then_as_undone() {
+    let rig = Rig::start(&format!(
+        "{SENSORS}bundles: [{}]\nprobation: 10min\n\
+         queries: {{warm: DETECT PHENOMENA IN temperature WINDOW 1 h STRATEGY \"faulty-join\"}}",
+        bundle_folder("faulty-join").display()
+    ));
+    let bad = rig.node.variant("faulty-join", "1.1.0", &[("default: none", "default: trap")]);
+    let packed = rig.node.path("bad.bundle");
+    fs::write(&packed, Bundle::open(&rig.node.path(&bad)).unwrap().pack()).unwrap();
+
+    let browser = visit(&rig.node, "bundles");
+    browser.press("Upload a bundle");
+    browser.keys("input[type=file]", packed.to_str().unwrap());
+    browser.press("Update");
+    browser.sees(".toast.info", "on probation for 10");
+    assert_eq!(browser.texts(".toast.good"), [""; 0]);
+    rig.feed(&[("a", 20.0)]);
+    browser.sees(".toast.bad", "was undone");
+    browser.sees(".bundles .notice", "told to trap");
+    browser.sees("[data-bundle='faulty-join@1.1.0']", "failed");
     browser.has_no_complaints();
 }

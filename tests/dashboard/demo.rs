@@ -5,7 +5,7 @@ use std::process::Command;
 
 use isotherm_node::api::SensorView;
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::browser::Browser;
@@ -25,9 +25,7 @@ fn pasted(demo: &Process, words: &str) -> Command {
 
 /// Asks the API as the page does, with its token.
 fn get(browser: &Browser, route: &str) -> Value {
-    let client = "import(new URL('assets/api/client.js', location))";
-    let fetch = format!("{client}.then(({{ get }}) => get(it, new AbortController().signal))");
-    browser.evaluate(&fetch, json!(route))
+    browser.call("api/client", &format!("page.get('{route}', new AbortController().signal)"))
 }
 
 #[test]
@@ -44,7 +42,8 @@ fn the_demo_shows_hot_spots_across_three_gateways_and_its_commands_work() {
     browser.sees("[aria-label='Against the truth']", "%");
 
     wait_until("scan notes to set the pace of `west`", || {
-        let sensors: Vec<SensorView> = serde_json::from_value(get(&browser, "sensors")).unwrap();
+        let sensors: Vec<SensorView> =
+            serde_json::from_value(get(&browser, "site/sensors")).unwrap();
         let periods = || sensors.iter().filter(|it| it.node == "west").filter_map(|it| it.period_s);
         periods().any(|period| period < 0.8) && periods().any(|period| period > 2.0)
     });

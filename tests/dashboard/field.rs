@@ -86,14 +86,52 @@ fn no_view_is_wider_than_a_phone() {
     let browser = visit(&rig.node, "field");
     browser.become_phone();
     wait_until("a narrow page", || browser.evaluate("innerWidth", json!(null)) == 360);
-    for (view, text) in
-        [("queries", "appear"), ("site", "Sensor health"), ("bundles", "indexed"), ("field", "#1")]
-    {
+    for (view, text) in [
+        ("charts", "35 °C"),
+        ("alarms", "warm"),
+        ("queries", "appear"),
+        ("site", "Sensor health"),
+        ("bundles", "indexed"),
+        ("field", "#1"),
+    ] {
         browser.click(&format!("nav a[href='#/{view}']"));
         browser.sees("main", text);
         let overflow =
             "document.documentElement.scrollWidth - document.documentElement.clientWidth";
         assert_eq!(browser.evaluate(overflow, json!(null)), 0, "{view}");
     }
+    browser.has_no_complaints();
+}
+
+#[test]
+fn a_patch_that_deepened_and_passed_is_read_after_a_restart() {
+    let query = "DETECT PHENOMENA IN temperature WHERE value < 4 WINDOW 3 s SIMILARITY any";
+    let mut rig = Rig::start(&format!("{SENSORS}queries: {{cold: {query}}}"));
+    for values in [[3.5, 3.5], [-5.0, -4.0], [9.0, 9.0]] {
+        rig.feed(&[("a", values[0]), ("b", values[1])]);
+    }
+    wait_until("it to pass", || rig.results("cold", 1).iter().any(|it| it["event"] == "disappear"));
+    rig.node.stop();
+    rig.node.start();
+    rig.feed(&[("a", 12.0), ("b", 12.0)]);
+
+    let browser = visit(&rig.node, "field");
+    browser.sees(".events li", "#1 disappeared");
+    browser.fill("input[type=search]", &format!("a{ENTER}"));
+    browser.sees("[aria-label=Sensor]", "12 °C");
+    browser.press("24 h");
+    browser.sees(".period [aria-pressed=true]", "24 h");
+    browser.press("lowest -5 °C");
+    let as_it_was = || {
+        browser.sees("[aria-label=Phenomena]", "active #1 2 sensors");
+        browser.sees(".phenomena li", "-5 to 3.5 °C so far");
+    };
+    as_it_was();
+    browser.sees("[aria-label=Sensor] .series strong", "-5 °C");
+
+    let address = || browser.evaluate("location.hash", json!(null));
+    wait_until("the address to say so", || address().as_str().unwrap().contains("when=day&at="));
+    browser.evaluate("location.reload()", json!(null));
+    as_it_was();
     browser.has_no_complaints();
 }

@@ -1,14 +1,20 @@
 //! The dashboard, in a real browser.
 
+mod alarms;
 mod browser;
 mod bundles;
+mod charts;
 mod demo;
 mod field;
 mod queries;
 mod replay;
 mod shell;
+mod site;
+
+use std::fs;
 
 use self::browser::Browser;
+use crate::binary::Run;
 use crate::gateway::harness::{Node, Process, wait_for};
 
 /// A browser that has followed the link to `node`, and then opened one of its views.
@@ -26,4 +32,10 @@ fn link_of(process: &mut Process) -> String {
         let printed = process.stdout();
         printed.split_whitespace().find(|word| word.contains("/#token=")).map(str::to_owned)
     })
+}
+
+/// Gives `node` old readings, as CSV with a header.
+fn import(node: &Node, csv: &str) {
+    fs::write(node.path("past.csv"), csv).unwrap();
+    node.cli(&["import", "past.csv"]).ok();
 }

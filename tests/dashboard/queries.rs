@@ -1,7 +1,10 @@
 //! The Queries view.
 
+use serde_json::json;
+
 use super::visit;
-use crate::gateway::harness::{Rig, SENSORS};
+use crate::binary::Run;
+use crate::gateway::harness::{Rig, SENSORS, wait_until};
 
 #[test]
 fn a_mistake_is_marked_in_place_and_the_mended_query_gives_results() {
@@ -52,5 +55,51 @@ fn strategies_are_shadowed_and_swapped_from_their_menus() {
     let strategies = rig.node.explain("warm").strategies.unwrap();
     assert!(strategies.join.starts_with("probe@"), "{strategies:?}");
     assert!(strategies.similarity.ends_with("(epsilon = 3)"), "{strategies:?}");
+    browser.has_no_complaints();
+}
+
+#[test]
+fn a_recipe_is_tried_on_the_past_and_a_query_is_edited_in_place() {
+    let rig = Rig::start(SENSORS);
+    rig.node.add("frost", "SELECT * FROM temperature WHERE value < 2");
+    rig.feed(&[("a", 3.0), ("b", 1.0)]);
+    let browser = visit(&rig.node, "queries");
+    browser.sees(".query h2", "frost");
+    rig.node.add("all", "SELECT * FROM temperature");
+    browser.sees(".queries nav li", "all");
+    assert_eq!(browser.texts(".query h2.title"), ["frost"]);
+
+    browser.press("Edit");
+    browser.fill("textarea", "SELECT * FROM temperature WHERE value < 4");
+    browser.press("Try on the last 24 h");
+    browser.sees(".trial tr", "a temperature 3");
+    assert!(rig.node.explain("frost").sql.ends_with("< 2"));
+    browser.press("Save");
+    browser.sees("pre.sql", "value < 4");
+
+    browser.press("New query");
+    browser.choose("Start from", "A dead sensor");
+    let is_written = || {
+        browser.evaluate(
+            "document.querySelector('textarea').value.includes('count(temperature) = 0')",
+            json!(null),
+        ) == true
+    };
+    wait_until("the recipe", is_written);
+    browser.has_no_complaints();
+}
+
+#[test]
+fn a_changed_parameter_keeps_the_pinned_version_and_another_can_be_chosen() {
+    let rig = Rig::start(SENSORS);
+    rig.node.add("warm", "DETECT PHENOMENA IN temperature WINDOW 1 h SIMILARITY distance@1.0.0");
+    rig.node.cli(&["bundle", "update", &rig.node.variant("distance", "1.1.0", &[])]).ok();
+    let browser = visit(&rig.node, "queries");
+    browser.fill("input[name=epsilon]", "3");
+    browser.press("Swap");
+    browser.sees("[data-role='In force']", "distance@1.0.0(epsilon = 3)");
+    browser.choose("Similarity version", "1.1.0");
+    browser.press("Swap");
+    browser.sees("[data-role='In force']", "distance@1.1.0(epsilon = 3)");
     browser.has_no_complaints();
 }

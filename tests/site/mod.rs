@@ -91,7 +91,7 @@ pub(crate) struct Chain {
     pub(crate) orchard: Node,
     pub(crate) shed: Node,
     /// A client of the lower broker.
-    field: Mqtt,
+    pub(crate) field: Mqtt,
     upper: Mosquitto,
     _lower: Mosquitto,
     operator: Operator,

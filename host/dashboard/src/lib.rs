@@ -9,6 +9,9 @@ use include_dir::{Dir, include_dir};
 
 static PAGE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/page");
 
+/// The editor offers the manual's own.
+const RECIPES: &str = include_str!("../../../docs/recipes.md");
+
 const MEDIA_TYPES: [(&str, &str); 4] = [
     (".html", "text/html; charset=utf-8"),
     (".js", "text/javascript; charset=utf-8"),
@@ -20,6 +23,7 @@ const MEDIA_TYPES: [(&str, &str); 4] = [
 pub fn routes() -> Router {
     Router::new()
         .route("/", get(async || serve("index.html")))
+        .route("/assets/recipes.md", get(async || RECIPES))
         .route("/assets/{*path}", get(async |Path(path): Path<String>| serve(&path)))
 }
 

@@ -4,6 +4,13 @@ import { token } from "./token.js";
 
 const READ_TIMEOUT_MS = 15_000;
 
+let isViewer = false;
+
+/** Whether the gateway has said that the token can only look. */
+export function hasViewersToken() {
+  return isViewer;
+}
+
 /** The gateway's answer to a request that it did not carry out. */
 export class Refusal extends Error {
   /** @param {Api.Problem} problem */
@@ -42,7 +49,10 @@ export async function request(route, options) {
   const headers = { Authorization: `Bearer ${token()}`, ...options.headers };
   // A relative address also works behind a proxy that adds a prefix.
   const response = await fetch(`api/v1/${route}`, { ...options, headers });
-  if (response.ok) return response;
+  if (response.ok) {
+    isViewer = response.headers.get("isotherm-role") === "viewer";
+    return response;
+  }
   const foreign = { kind: "unavailable", message: `the answer was HTTP ${response.status}` };
   throw new Refusal(await response.json().catch(() => foreign));
 }

@@ -37,23 +37,33 @@ export function rest(ms, signal) {
 }
 
 /**
+ * @typedef {object} Options
+ * @property {number} every
+ * @property {AbortSignal} signal
+ * @property {(error: unknown) => void} [failed]
+ * @property {{ after: number, call: () => void }} [slow] For an answer that is long in coming.
+ */
+
+/**
  * Asks for `route` until `signal` aborts: one request at a time, and none from a hidden tab.
  * @template T
  * @param {string} route
- * @param {{ every: number, signal: AbortSignal, failed?: (error: unknown) => void }} options
+ * @param {Options} options
  * @param {(answer: T) => void} take
  */
-export async function poll(route, { every, signal, failed }, take) {
+export async function poll(route, { every, signal, failed, slow }, take) {
   while (!signal.aborted) {
     if (document.hidden) {
       await rest(LONGEST_REST_MS, signal);
       continue;
     }
     const began = performance.now();
+    const alarm = slow && setTimeout(slow.call, slow.after);
     /** @type {T | undefined} */
     const answer = await get(route, signal).catch((error) => {
       if (!signal.aborted) failed?.(error);
     });
+    clearTimeout(alarm);
     if (signal.aborted) return;
     const polite = Math.min(REST_FACTOR * (performance.now() - began), LONGEST_REST_MS);
     if (answer !== undefined) take(answer);

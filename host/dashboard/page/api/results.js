@@ -2,6 +2,7 @@
 
 import { redraw } from "../ui/dom.js";
 import { get, path, request } from "./client.js";
+import { lines } from "./lines.js";
 import { rest } from "./poll.js";
 
 /** The gateway writes a blank line every 5 s, so this much silence means that it has gone. */
@@ -11,6 +12,7 @@ const RETRY_MS = 1000;
 /**
  * @template R
  * @typedef {object} Follower
+ * @property {(signal: AbortSignal) => Promise<R[]>} [recall] In place of what the gateway remembers.
  * @property {(past: R[]) => void} begin Starts afresh, on each connection.
  * @property {(results: R[]) => void} add
  */
@@ -45,31 +47,14 @@ async function followOnce(name, signal, follower) {
   // The stream opens first, so that nothing falls between the past and it.
   const response = await request(path`queries/${name}/stream?restate=true`, { signal });
   /** @type {R[]} */
-  const past = await get(path`queries/${name}/results`, signal);
+  const past = await (follower.recall?.(signal) ?? get(path`queries/${name}/results`, signal));
   const { seq: seen = -1, epoch } = past.at(-1) ?? {};
-  follower.begin(past.filter((result) => result.epoch === epoch));
+  const isNew = (/** @type {R} */ it) =>
+    it.seq === undefined || it.seq > seen || it.epoch !== epoch;
+  follower.begin(past);
   redraw();
-  for await (const results of /** @type {AsyncGenerator<R[]>} */ (lines(response))) {
-    follower.add(results.filter(({ seq }) => seq === undefined || seq > seen));
+  for await (const results of /** @type {AsyncGenerator<R[]>} */ (lines(response, SILENCE_MS))) {
+    follower.add(results.filter(isNew));
     redraw();
-  }
-}
-
-/**
- * Runs of parsed JSON lines, until the stream ends or falls silent.
- * @param {Response} response
- * @returns {AsyncGenerator<unknown[]>}
- */
-async function* lines({ body }) {
-  if (!body) return;
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (;;) {
-    const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
-    const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
-    if (done) return;
-    const texts = (unfinished + value).split("\n");
-    unfinished = texts.pop() ?? "";
-    yield texts.filter(Boolean).map((text) => JSON.parse(text));
   }
 }

@@ -82,7 +82,15 @@ function renderFacts(bundle) {
 function renderActions({ name, version, digest, state, standard }, hasSiblings) {
   const exact = `${name}@${digest}`;
   const action = (/** @type {string} */ label, /** @type {string} */ route) =>
-    h("button", { onclick: () => report(send("POST", route)) }, label);
+    // The second click of a pair would meet whatever the first has put in its place.
+    h(
+      "button",
+      {
+        onclick: (/** @type {MouseEvent} */ { detail }) =>
+          detail < 2 && report(() => send("POST", route)),
+      },
+      label,
+    );
   return h(
     "div.actions",
     state === "active" && hasSiblings && action("Roll back", path`bundles/${name}/rollback`),
@@ -91,7 +99,7 @@ function renderActions({ name, version, digest, state, standard }, hasSiblings) 
     (state === "active" || state === "resolved") && action("Stop", path`bundles/${exact}/stop`),
     !standard &&
       carefulButton("Uninstall", `Uninstall ${name}@${version}?`, () =>
-        report(send("DELETE", path`bundles/${exact}`)),
+        report(() => send("DELETE", path`bundles/${exact}`)),
       ),
   );
 }

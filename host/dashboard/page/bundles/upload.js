@@ -1,6 +1,6 @@
 // Uploads a packed bundle.
 
-import { send } from "../api/client.js";
+import { Refusal, send } from "../api/client.js";
 import { h, submitting } from "../ui/dom.js";
 import { card, iconButton, labelled, note, problemNotice } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
@@ -29,12 +29,18 @@ export class Upload {
 
   /** @param {"PUT" | "POST"} method `PUT` also makes it current. */
   async #send(method) {
-    if (!this.#file || this.#busy) return;
+    const file = this.#file;
+    if (!file || this.#busy) return;
     const route =
       this.#grants.size > 0 ? `bundles?grant=${[...this.#grants].join(",")}` : "bundles";
     this.#problem = null;
     this.#busy = true;
-    if (await report(send(method, route, this.#file), (problem) => (this.#problem = problem)))
+    if (
+      await report(
+        () => contentOf(file).then((content) => send(method, route, content)),
+        (problem) => (this.#problem = problem),
+      )
+    )
       this.#close();
     this.#busy = false;
   }
@@ -59,7 +65,7 @@ export class Upload {
       card(
         "Upload a bundle",
         iconButton("close", "Close the upload", this.#close),
-        labelled("File", h("input", { type: "file", onchange: choose })),
+        labelled("File", h("input", { type: "file", onchange: choose, oncancel: choose })),
         note("Make one with ", h("code", "isotherm bundle pack"), "."),
         h("fieldset.actions", h("legend", "If it is a driver, let it use"), grants),
         this.#problem && problemNotice(this.#problem),
@@ -79,4 +85,16 @@ export class Upload {
       ),
     );
   }
+}
+
+/**
+ * A browser will not read a file that has changed since it was chosen.
+ * @param {File} file
+ */
+async function contentOf(file) {
+  const bytes = await file.arrayBuffer().catch(() => {
+    const message = `\`${file.name}\` has changed or gone since it was chosen`;
+    throw new Refusal({ kind: "invalid", message: `the file ${message}`, help: "choose it again" });
+  });
+  return new Blob([bytes]);
 }

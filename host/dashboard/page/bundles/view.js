@@ -4,10 +4,12 @@ import { poll } from "../api/poll.js";
 import { h } from "../ui/dom.js";
 import { counted } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
+import { incidentNotice } from "../ui/incident.js";
 import { card, loading, note } from "../ui/parts.js";
 import { renderEntry } from "./entry.js";
 import { Upload } from "./upload.js";
 
+const MOST_UNDONE = 3;
 const KINDS = [
   ["join", "Joins", "Find the pairs that readings form"],
   ["similarity", "Similarities", "Decide which readings are alike"],
@@ -30,8 +32,8 @@ export class BundlesView {
     this.#connection = connection;
   }
 
-  /** @param {AbortSignal} signal */
-  open(signal) {
+  /** @param {import("../shell/session.js").Visit} visit */
+  open({ signal }) {
     this.#upload = null;
     poll("bundles", { every: 2000, signal }, (/** @type {Api.BundleView[]} */ bundles) => {
       this.#bundles = bundles;
@@ -42,6 +44,8 @@ export class BundlesView {
     const bundles = this.#bundles;
     if (!bundles) return loading();
     const inUse = bundles.filter(({ users }) => users.length > 0).length;
+    const undone =
+      this.#connection.status?.incidents.filter(({ rolled_back }) => rolled_back) ?? [];
     const upload = () => (this.#upload ??= new Upload(() => (this.#upload = null)));
     const groups = KINDS.map(([kind, title, job]) => {
       const entries = bundles
@@ -58,6 +62,7 @@ export class BundlesView {
           h("button", { onclick: upload }, icon("upload"), "Upload a bundle"),
       ),
       this.#upload?.render(),
+      h("div.stack", undone.slice(-MOST_UNDONE).map(incidentNotice)),
       groups,
     );
   }

@@ -1,6 +1,6 @@
 // The lives of a query's phenomena, folded from its results.
 
-const MOST_CHANGES = 10_000;
+const MOST_CHANGES = 50_000;
 const MOST_MEMBERS = 1_000_000;
 
 /** @typedef {Api.Change & { at: number }} Change */
@@ -12,15 +12,20 @@ export class Chronicle {
   lives = new Map();
   /** @type {Change[]} Appearances, merges, splits and disappearances, oldest first. */
   milestones = [];
+  /** Whether it has had to let go of older changes. */
+  isCut = false;
   /** @type {Change[]} */
   #changes = [];
   #members = 0;
+  /** @type {number | undefined} */
+  #epoch;
 
   /** @param {Api.Change[]} results */
   add(results) {
     for (const result of results) {
       const restated = result.seq === undefined;
-      if (restated && this.lives.has(result.id)) continue;
+      if (restated && this.lives.get(result.id)?.changes.at(-1)?.members.length) continue;
+      if (!restated) this.#enterEpoch(result);
       const change = { ...result, at: Date.parse(result.time) };
       const life = this.lives.get(change.id) ?? { id: change.id, changes: [] };
       this.lives.set(life.id, life);
@@ -33,8 +38,22 @@ export class Chronicle {
       this.#forgetOlderHalf();
   }
 
+  /**
+   * A new epoch ends every life, and restates those that go on.
+   * @param {Api.Change} first
+   */
+  #enterEpoch({ epoch, time }) {
+    if (epoch === this.#epoch) return;
+    this.#epoch = epoch;
+    for (const { changes } of this.lives.values()) {
+      const last = changes[changes.length - 1];
+      if (last.members.length > 0) changes.push({ ...last, members: [], at: Date.parse(time) });
+    }
+  }
+
   /** Keeps the last word on each live phenomenon, however old it is. */
   #forgetOlderHalf() {
+    this.isCut = true;
     const forgotten = new Set(this.#changes.splice(0, this.#changes.length >> 1));
     this.#members = this.#changes.reduce((sum, { members }) => sum + members.length, 0);
     this.milestones = this.milestones.filter((change) => !forgotten.has(change));
@@ -95,4 +114,13 @@ export function describe({ event, related }) {
   if (event === "merge") return `merged with ${others}`;
   if (event === "split") return `split from ${others}`;
   return event === "appear" ? "appeared" : "disappeared";
+}
+
+/**
+ * The lowest and highest readings of a whole life, as far as it has been told.
+ * @param {Life} life
+ */
+export function extremesOf({ changes }) {
+  const { lowest = null, highest = null } = changes.findLast((it) => it.lowest) ?? {};
+  return { lowest, highest };
 }

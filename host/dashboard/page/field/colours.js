@@ -4,23 +4,23 @@ import { isDark } from "../shell/theme.js";
 import { roundStep } from "../ui/format.js";
 
 export const SHADES = 48;
-/** In either theme the highest values stand out most from the background. */
+/** Both ends stand out from either theme's background, since frost matters as much as heat. */
 const STOPS = {
   light: [
-    [208, 216, 228],
-    [246, 211, 154],
-    [245, 162, 93],
-    [228, 97, 74],
-    [176, 46, 94],
-    [92, 22, 104],
+    [24, 44, 140],
+    [46, 98, 190],
+    [128, 122, 176],
+    [204, 126, 116],
+    [236, 150, 56],
+    [240, 184, 0],
   ],
   dark: [
-    [52, 62, 82],
-    [80, 56, 118],
-    [147, 57, 124],
-    [216, 85, 106],
-    [249, 147, 93],
-    [253, 230, 160],
+    [48, 104, 240],
+    [104, 122, 226],
+    [176, 132, 176],
+    [232, 146, 112],
+    [252, 186, 84],
+    [255, 236, 130],
   ],
 };
 const RAMPS = { light: blend(STOPS.light), dark: blend(STOPS.dark) };

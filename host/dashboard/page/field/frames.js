@@ -1,4 +1,4 @@
-// Remembers the sensors' values as the page saw them, so that the timeline can go back.
+// The sensors' values at one time. A recording has no archive, so those that the page saw are kept.
 
 import { rounded } from "./colours.js";
 
@@ -9,17 +9,19 @@ const MOST_FRAMES = 2000;
 const MOST_VALUES = 4_000_000;
 /** The legend covers this many frames, so that it neither flickers nor keeps a spike for ever. */
 const RANGE_FRAMES = 200;
-/** After a longer pause in the page's watching, it does not know what happened in between. */
-const GAP_MS = 25_000;
+/** For a sensor whose pace is not known. */
+const USUAL_PERIOD_S = 60;
+const FAR_DELAY_S = 10;
 
 /**
  * @typedef {object} Frame
  * @property {number} time On the gateway's clock.
- * @property {number} until
+ * @property {number} until When the first of its values is due to be replaced.
  * @property {Layout} layout
- * @property {Float32Array} values NaN where a sensor has no current value.
- * @property {Float32Array} periods
+ * @property {Float64Array} values NaN where a sensor has no current value.
+ * @property {Float64Array} periods
  * @property {Set<number>} unwell The indices of silent and unhealthy sensors.
+ * @property {Map<number, number>} ages In seconds, of the values that are not fresh, by index.
  * @property {Range | null} range
  * @property {Range | null} periodRange
  * @property {Api.Spot[]} spots
@@ -34,16 +36,21 @@ export function latestOf({ values }, quantity) {
 }
 
 /**
+ * Whether a value is as new as its sensor's pace, and the way from a far gateway, allow.
+ * @param {Api.SensorView} sensor
+ * @param {Api.Latest} latest
+ */
+export function isFresh({ period_s, source }, { age_s }) {
+  return age_s <= 2 * (period_s ?? USUAL_PERIOD_S) + (source === "remote" ? FAR_DELAY_S : 2);
+}
+
+/**
  * @param {Api.SensorView} sensor
  * @param {string} quantity
  */
 function currentValue(sensor, quantity) {
   const latest = latestOf(sensor, quantity);
-  if (!latest || (latest.health ?? sensor.health) !== "ok") return NaN;
-  // Another gateway sends only what a query asks for, so its last word may be long out of date.
-  const outdated =
-    sensor.source === "remote" && latest.age_s > Math.max(4 * (sensor.period_s ?? 0), 5);
-  return outdated ? NaN : latest.value;
+  return latest && (latest.health ?? sensor.health) === "ok" ? latest.value : NaN;
 }
 
 /**
@@ -66,32 +73,32 @@ function rangeOf(numbers) {
  * @returns {Frame}
  */
 export function frameOf(sensors, { time, layout, spots }, quantity) {
-  const values = new Float32Array(layout.points.length);
-  const periods = new Float32Array(layout.points.length);
-  const unwell = new Set();
+  const values = new Float64Array(layout.points.length);
+  const periods = new Float64Array(layout.points.length);
+  const [unwell, ages] = [new Set(), new Map()];
+  let until = Infinity;
   for (const sensor of sensors) {
     const index = layout.indices.get(sensor.id);
     if (index === undefined) continue;
     values[index] = currentValue(sensor, quantity);
     periods[index] = sensor.period_s || NaN;
+    const latest = latestOf(sensor, quantity);
+    if (latest && !isFresh(sensor, latest)) ages.set(index, latest.age_s);
+    else if (latest) until = Math.min(until, time + 1000 * ((sensor.period_s ?? 0) - latest.age_s));
     if (sensor.health === "silent" || sensor.health === "unhealthy") unwell.add(index);
   }
   const [range, periodRange] = [rangeOf(values), rangeOf(periods)];
-  return { time, until: time, layout, values, periods, unwell, range, periodRange, spots };
+  return { time, until, layout, values, periods, unwell, ages, range, periodRange, spots };
 }
 
 export class Frames {
   /** @type {Frame[]} */
   #frames = [];
-  #addedAt = -Infinity;
 
   /** @param {Frame} frame */
   add(frame) {
     // The clock stands still in a paused replay, and goes back when it starts again.
     this.#frames = this.#frames.filter(({ time }) => time < frame.time);
-    const last = this.#frames.at(-1);
-    if (last && performance.now() - this.#addedAt < GAP_MS) last.until = frame.time;
-    this.#addedAt = performance.now();
     const most = Math.min(MOST_FRAMES, Math.ceil(MOST_VALUES / frame.values.length));
     this.#frames = [...this.#frames, frame].slice(-most);
   }
@@ -106,18 +113,18 @@ export class Frames {
 
   /** @param {number} time */
   at(time) {
-    return this.#frames.findLast((frame) => frame.time <= time && time <= frame.until);
+    const frame = this.#frames.findLast((it) => it.time <= time);
+    return frame && (time === frame.time || time < frame.until) ? frame : undefined;
   }
 
-  /**
-   * The values that the colours span, when `shown` is on the map.
-   * @param {Frame} shown
-   */
-  range(shown) {
-    const recent = [shown, ...this.#frames.slice(-RANGE_FRAMES)];
-    const range = rangeOf(
-      recent.flatMap((frame) => (frame.range ? [frame.range.low, frame.range.high] : [])),
-    );
-    return range && rounded(range);
+  /** The values that the colours have lately had to span. */
+  get range() {
+    return widest(this.#frames.slice(-RANGE_FRAMES).map(({ range }) => range));
   }
+}
+
+/** @param {(Range | null)[]} ranges */
+export function widest(ranges) {
+  const range = rangeOf(ranges.flatMap((it) => (it ? [it.low, it.high] : [])));
+  return range && rounded(range);
 }

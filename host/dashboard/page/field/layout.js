@@ -2,6 +2,8 @@
 
 const METRES_PER_DEGREE = 111_195;
 const SPACING_SAMPLES = 48;
+/** Sensors that share a place are drawn on a ring around it, of this share of the spacing. */
+const FAN = 0.3;
 
 /** @typedef {{ x: number, y: number }} Point */
 /** @typedef {{ left: number, right: number, bottom: number, top: number }} Box */
@@ -20,6 +22,8 @@ export class Layout {
   /** Metres in one unit of a position, on each axis. */
   unit = { x: 1, y: 1 };
   #meridian = 0;
+  /** @type {Point[]} Where they really are. */
+  #places;
 
   /** @param {Api.SensorView[]} sensors */
   constructor(sensors) {
@@ -31,14 +35,16 @@ export class Layout {
     this.unplaced = sensors.filter(({ at }) => !this.project(at));
     this.points = this.placed.flatMap(({ at }) => this.project(at) ?? []);
     this.indices = new Map(this.placed.map(({ id }, index) => [id, index]));
+    /** The usual distance from a sensor to its nearest neighbour. */
+    this.spacing = spacingOf(this.points);
+    this.#places = this.points;
+    this.points = fannedOut(this.points, FAN * this.spacing);
     this.bounds = this.points.reduce(widened, undefined) ?? {
       left: 0,
       right: 0,
       bottom: 0,
       top: 0,
     };
-    /** The usual distance from a sensor to its nearest neighbour. */
-    this.spacing = spacingOf(this.points);
     this.placed.forEach(({ node }, index) => {
       this.territories.set(node, widened(this.territories.get(node), this.points[index]));
     });
@@ -83,7 +89,7 @@ export class Layout {
     return sensors.every(({ id, at }) => {
       const point = this.project(at);
       if (!point) return this.unplaced[unplaced++]?.id === id;
-      const known = this.pointOf(id);
+      const known = this.#places[this.indices.get(id) ?? -1];
       return known?.x === point.x && known.y === point.y;
     });
   }
@@ -123,6 +129,25 @@ function widened(box, { x, y }) {
     bottom: Math.min(bottom, y),
     top: Math.max(top, y),
   };
+}
+
+/**
+ * @param {Point[]} points
+ * @param {number} radius
+ */
+function fannedOut(points, radius) {
+  const fanned = [...points];
+  for (const together of Map.groupBy(
+    points.keys(),
+    (it) => `${points[it].x} ${points[it].y}`,
+  ).values()) {
+    if (together.length === 1) continue;
+    together.forEach((index, turn) => {
+      const [{ x, y }, angle] = [points[index], (2 * Math.PI * turn) / together.length];
+      fanned[index] = { x: x - radius * Math.cos(angle), y: y + radius * Math.sin(angle) };
+    });
+  }
+  return fanned;
 }
 
 /** @param {Point[]} points */

@@ -30,6 +30,7 @@ export function renderLegend({ frame, range, spots }, quantity, detecting) {
     periods && key("often", every(periods.low)),
     periods && key("seldom", every(periods.high)),
     !periods && frame.periodRange && key("often", every(frame.periodRange.low)),
+    frame.ages.size > 0 && key("old", "not fresh"),
     hasBlanks && key("blank", "no value"),
     frame.unwell.size > 0 && key("unwell", "silent or unhealthy"),
     detecting && key("detected", "detected"),

@@ -1,7 +1,11 @@
 // What the page knows of the field, and how it keeps that fresh.
 
+import { path } from "../api/client.js";
+import { Inquiry } from "../api/history.js";
 import { poll } from "../api/poll.js";
 import { follow } from "../api/results.js";
+import { readSpells } from "../charts/sources.js";
+import { DAY_MS } from "../shell/period.js";
 import { Chronicle } from "./chronicle.js";
 import { frameOf, Frames } from "./frames.js";
 import { Layout } from "./layout.js";
@@ -18,6 +22,12 @@ export class FieldModel {
   layout = new Layout([]);
   frames = new Frames();
   chronicle = new Chronicle();
+  /** @type {import("../shell/period.js").Period | null} Null for the present. */
+  period = null;
+  /** @type {import("../charts/chart.js").Lane["spells"]} The states that the query has been in. */
+  spells = [];
+  /** What the archive could not say of the query. */
+  inquiry = new Inquiry(AbortSignal.abort());
   /** The quantity on the map. */
   quantity = "";
   /** @type {{ quantity?: string, query?: string }} */
@@ -32,14 +42,16 @@ export class FieldModel {
     this.#connection = connection;
   }
 
-  /** @param {AbortSignal} signal */
-  watch(signal) {
-    this.#signal = signal;
+  /** @param {import("../shell/session.js").Visit} visit */
+  watch({ signal, period }) {
+    [this.#signal, this.period] = [signal, period];
     this.#following.key = "";
     this.#isScoring = false;
-    poll("sensors", { every: 250, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
+    // Far gateways need not be asked about the present while the past is on show.
+    const [route, every] = period ? ["sensors", 10_000] : ["site/sensors", 250];
+    poll(route, { every, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
       this.sensors = sensors;
-      this.quantities = [...new Set(sensors.flatMap(({ values }) => Object.keys(values)))].sort();
+      this.learnQuantities(sensors);
       if (!this.layout.suits(sensors)) this.layout = new Layout(sensors);
       this.#watchTruth();
       this.#addFrame();
@@ -48,6 +60,20 @@ export class FieldModel {
       this.queries = queries.filter(({ form }) => form === "phenomena");
       this.#followQuery();
     });
+  }
+
+  /**
+   * Adds to the menu what `sensors` measure, now or in the past.
+   * @param {Api.SensorView[]} sensors
+   */
+  learnQuantities(sensors) {
+    const all = new Set([
+      ...this.quantities,
+      ...sensors.flatMap(({ values }) => Object.keys(values)),
+    ]);
+    if (all.size === this.quantities.length) return;
+    this.quantities = [...all].sort();
+    this.#addFrame();
   }
 
   /** The query whose phenomena are on the map. */
@@ -77,15 +103,39 @@ export class FieldModel {
     if (key === this.#following.key) return;
     this.#following.stop.abort();
     this.#following = { key, stop: new AbortController() };
-    this.chronicle = new Chronicle();
+    const signal = AbortSignal.any([this.#signal, this.#following.stop.signal]);
+    [this.chronicle, this.spells, this.inquiry] = [new Chronicle(), [], new Inquiry(signal)];
     if (!query) return;
-    follow(query.name, AbortSignal.any([this.#signal, this.#following.stop.signal]), {
-      begin: (/** @type {Api.Change[]} */ past) => {
-        this.chronicle = new Chronicle();
-        this.chronicle.add(past);
-      },
+    const begin = (/** @type {Api.Change[]} */ past) => {
+      this.chronicle = new Chronicle();
+      this.chronicle.add(past);
+    };
+    const { period, inquiry } = this;
+    if (period) {
+      inquiry.run(async () => {
+        const changes = await this.#recall(query.name, period.from, period.to);
+        this.spells = await readSpells(query.name, period, inquiry);
+        begin(changes);
+      });
+      return;
+    }
+    const recall = () => this.#recall(query.name, this.#connection.now);
+    follow(query.name, signal, {
+      ...(!this.#connection.isRecording && { recall }),
+      begin,
       add: (changes) => this.chronicle.add(changes),
     });
+  }
+
+  /**
+   * A query's changes, from early enough to know what was live at `from`.
+   * @param {string} name
+   * @param {number} from
+   * @param {number} [to]
+   * @returns {Promise<Api.Change[]>}
+   */
+  #recall(name, from, to) {
+    return this.inquiry.read(path`queries/${name}/results`, { from: from - DAY_MS, to });
   }
 
   #addFrame() {
@@ -105,11 +155,10 @@ export class FieldModel {
    * @param {Api.SensorView[]} sensors
    */
   #clock(sensors) {
-    for (const { values } of sensors) {
+    for (const { values } of sensors.filter(({ source }) => source !== "remote")) {
       const latest = Object.values(values).find(({ age_s }) => age_s > 0);
       if (latest) return Math.round(Date.parse(latest.time) + 1000 * latest.age_s);
     }
-    const { status } = this.#connection;
-    return status ? Date.parse(status.now) : Date.now();
+    return this.#connection.now;
   }
 }

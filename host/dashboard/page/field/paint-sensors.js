@@ -1,6 +1,6 @@
 // Paints the sensors: colour for the value, and size for how often each is sampled.
 
-import { measure } from "../ui/format.js";
+import { measure, span } from "../ui/format.js";
 import { ramp, shadeOf } from "./colours.js";
 import { addCircle, stroke, write } from "./pen.js";
 
@@ -14,7 +14,8 @@ const SMALLEST = 0.55;
 const SQUARE_BELOW_PX = 3.5;
 /** With this much room between sensors, each is labelled. */
 const LABELS_FROM_PX = 72;
-const LABEL_LETTERS = 14;
+const LETTER_PX = 6.5;
+const LABEL_HEIGHT_PX = 32;
 
 /**
  * The periods that the dots' sizes span; null if all sensors are sampled much alike.
@@ -37,7 +38,7 @@ export function paintSensors(pen, frame, range) {
   const dots = colours.map(() => []);
   /** @type {number[]} */
   const blanks = [];
-  const crosses = new Path2D();
+  const [crosses, rings] = [new Path2D(), colours.map(() => new Path2D())];
   frame.layout.points.forEach((point, index) => {
     const [x, y] = [camera.screenX(point.x), camera.screenY(point.y)];
     if (x < -radius || y < -radius || x > camera.width + radius || y > camera.height + radius)
@@ -45,11 +46,17 @@ export function paintSensors(pen, frame, range) {
     const value = frame.values[index];
     if (frame.unwell.has(index)) addCross(crosses, x, y, Math.min(0.6 * radius, 5));
     else if (!range || Number.isNaN(value)) blanks.push(x, y, Math.min(0.5 * radius, 2));
+    else if (frame.ages.has(index)) addCircle(rings[shadeOf(value, range)], { x, y }, 0.8 * radius);
     else dots[shadeOf(value, range)].push(x, y, radius * sizeOf(frame.periods[index], periods));
   });
   const squares = radius < SQUARE_BELOW_PX;
   paintDots(context, blanks, pen.colour("faint"), squares);
   dots.forEach((shade, index) => paintDots(context, shade, colours[index], squares));
+  context.lineWidth = Math.max(0.35 * radius, 1);
+  rings.forEach((ring, index) => {
+    context.strokeStyle = colours[index];
+    context.stroke(ring);
+  });
   stroke(pen, crosses, { colour: "muted", width: 1.5 });
 }
 
@@ -105,21 +112,43 @@ function addCross(path, x, y, arm) {
  * @param {Pen} pen
  * @param {Frame} frame
  */
-export function paintNames(pen, { layout, values }) {
+export function paintNames(pen, { layout, values, ages }) {
   const { camera, radius } = pen;
-  if (layout.spacing * camera.scale < LABELS_FROM_PX) return;
-  const taken = new Set();
+  const room = layout.spacing * camera.scale;
+  if (room < LABELS_FROM_PX) return;
+  const names = shortened(
+    layout.placed.map(({ id }) => id),
+    Math.floor(room / LETTER_PX) - 1,
+  );
+  /** @type {{ x: number, y: number, half: number }[]} */
+  const taken = [];
   layout.points.forEach((point, index) => {
     const { x, y } = camera.toScreen(point);
-    // Sensors at one spot, or at different heights, would write over each other.
-    const cell = `${Math.round(x / LABELS_FROM_PX)} ${Math.round(y / LABELS_FROM_PX)}`;
-    if (x < 0 || y < 0 || x > camera.width || y > camera.height || taken.has(cell)) return;
-    taken.add(cell);
-    const { id } = layout.placed[index];
-    const name = id.length > LABEL_LETTERS ? `${id.slice(0, LABEL_LETTERS - 1)}…` : id;
-    write(pen, measure(values[index]), { x, y: y + radius + 9 }, { weight: 600, colour: "ink" });
-    write(pen, name, { x, y: y + radius + 24 }, { weight: 400, colour: "muted" });
+    if (x < 0 || y < 0 || x > camera.width || y > camera.height) return;
+    const age = ages.get(index);
+    const value = measure(values[index]) + (age === undefined ? "" : `, ${span(age)} old`);
+    const half = (LETTER_PX * Math.max(names[index].length, value.length)) / 2;
+    const overlaps = (/** @type {(typeof taken)[0]} */ other) =>
+      Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < LABEL_HEIGHT_PX;
+    if (taken.some(overlaps)) return;
+    taken.push({ x, y, half });
+    write(pen, value, { x, y: y + radius + 9 }, { weight: 600, colour: "ink" });
+    write(pen, names[index], { x, y: y + radius + 24 }, { weight: 400, colour: "muted" });
   });
+}
+
+/**
+ * Cuts the middle out of long ids. One that would then read like another stays whole.
+ * @param {string[]} ids
+ * @param {number} most Letters.
+ */
+function shortened(ids, most) {
+  const head = Math.floor(most / 3);
+  const cut = ids.map((id) =>
+    id.length > most ? `${id.slice(0, head)}…${id.slice(head + 1 - most)}` : id,
+  );
+  const alike = Map.groupBy(cut, (name) => name);
+  return cut.map((name, index) => (alike.get(name)?.length === 1 ? name : ids[index]));
 }
 
 /**

@@ -16,19 +16,18 @@ const MARKS = {
   disappear: "M-1.25-5h2.5v10h-2.5z",
 };
 
-/** @typedef {{ start: number, end: number, viewed: number | null }} Period `viewed` is null when live. */
+/** @typedef {{ start: number, end: number, viewed: number | null, isLive: boolean }} Stretch `viewed` is null at the end. */
 
 /**
  * @param {Chronicle} chronicle
- * @param {Period} period
+ * @param {Stretch} stretch
  * @param {(time: number | null) => void} view
  */
-export function renderTimeline(chronicle, period, view) {
-  const { start, end, viewed } = period;
+export function renderTimeline(chronicle, { start, end, viewed, isLive }, view) {
   const length = Math.max(end - start, 1);
   const shareOf = (/** @type {number} */ time) => Math.min(Math.max((time - start) / length, 0), 1);
   const slide = withValue((stop) =>
-    view(Number(stop) === STOPS ? null : start + (length * Number(stop)) / STOPS),
+    view(Number(stop) === STOPS ? null : Math.round(start + (length * Number(stop)) / STOPS)),
   );
   const keys = Object.keys(MARKS).map((event) =>
     h("li", h("svg.mark", { viewBox: "-6 -6 12 12" }, mark(event)), event),
@@ -40,8 +39,8 @@ export function renderTimeline(chronicle, period, view) {
       "header",
       h("h2", "Timeline"),
       h("ul.legend", { "aria-hidden": "true" }, keys),
-      viewed === null
-        ? h("span.now", moment(end))
+      viewed === null || !isLive
+        ? h("span.now", moment(viewed ?? end))
         : h(
             "button.primary.small",
             { onclick: () => view(null) },
@@ -50,13 +49,13 @@ export function renderTimeline(chronicle, period, view) {
     ),
     h(
       "div.track",
-      renderLives(chronicle, (time) => `${100 * shareOf(time)}%`),
+      renderLives(chronicle, start, (time) => `${100 * shareOf(time)}%`),
       h("input", {
         type: "range",
         max: STOPS,
         value: viewed === null ? STOPS : Math.round(STOPS * shareOf(viewed)),
         "aria-label": "Time shown",
-        "aria-valuetext": viewed === null ? "now" : moment(viewed),
+        "aria-valuetext": viewed === null && isLive ? "now" : moment(viewed ?? end),
         oninput: slide,
       }),
     ),
@@ -71,10 +70,11 @@ function mark(event) {
 
 /**
  * @param {Chronicle} chronicle
+ * @param {number} start
  * @param {(time: number) => string} xOf
  */
-function renderLives(chronicle, xOf) {
-  const lives = [...chronicle.lives.values()].slice(-MOST_LIVES);
+function renderLives(chronicle, start, xOf) {
+  const lives = [...chronicle.lives.values()].filter((it) => endOf(it) >= start).slice(-MOST_LIVES);
   const heights = laneHeights(lives);
   const bars = lives.map((life) => {
     const y = heights.get(life.id);
@@ -82,7 +82,7 @@ function renderLives(chronicle, xOf) {
   });
   const milestones = chronicle.milestones
     .slice(-2 * MOST_LIVES)
-    .filter(({ id }) => heights.has(id));
+    .filter(({ id, at }) => at >= start && heights.has(id));
   const ties = milestones.flatMap(({ id, at, related }) =>
     related
       .filter((other) => heights.has(other))

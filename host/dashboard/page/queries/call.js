@@ -7,7 +7,10 @@ const ARGUMENT = /(\w+) = ('(?:[^']|'')*'|[^,)]+)/g;
 
 export class CallPicker {
   #inForce = "";
+  #pin = "";
   #name = "";
+  /** Empty to follow the current version. */
+  #version = "";
   /** @type {Map<string, string>} As the user writes them: text has no quotes. */
   #values = new Map();
   #untouched = "";
@@ -26,10 +29,13 @@ export class CallPicker {
   /**
    * Starts again from the call in force, if that has changed.
    * @param {string} call Such as `distance@1.0.0(epsilon = 0.5)`.
+   * @param {string} sql The query, whose clause may pin a version.
    */
-  follow(call) {
-    if (call === this.#inForce) return;
-    this.#inForce = call;
+  follow(call, sql) {
+    const clause = new RegExp(`\\b${this.#label}\\s+"?[\\w-]+"?\\s*@\\s*([\\w.+-]+)`, "i");
+    const pin = clause.exec(sql)?.[1] ?? "";
+    if (call === this.#inForce && pin === this.#pin) return;
+    [this.#inForce, this.#pin] = [call, pin];
     this.#pick(call.split("@")[0]);
     this.#untouched = this.#choice();
   }
@@ -37,14 +43,14 @@ export class CallPicker {
   /** @param {string} name */
   #pick(name) {
     const given = this.#inForce.startsWith(`${name}@`) ? [...this.#inForce.matchAll(ARGUMENT)] : [];
-    this.#name = name;
+    [this.#name, this.#version] = [name, this.#inForce.startsWith(`${name}@`) ? this.#pin : ""];
     this.#values = new Map(
       given.map(([, key, value]) => [key, value.replace(/^'|'$/g, "").replaceAll("''", "'")]),
     );
   }
 
   #choice() {
-    return JSON.stringify([this.#name, ...this.#values]);
+    return JSON.stringify([this.#name, this.#version, ...this.#values]);
   }
 
   /** @param {Api.BundleView[]} bundles */
@@ -54,7 +60,31 @@ export class CallPicker {
 
   /** @param {Api.BundleView[]} bundles */
   #bundle(bundles) {
-    return this.#offered(bundles).find(({ name }) => name === this.#name);
+    const versions = this.#versions(bundles);
+    const pinned = versions.find(({ version }) => version === this.#version);
+    return pinned ?? versions.find(({ state }) => state === "active");
+  }
+
+  /** @param {Api.BundleView[]} bundles */
+  #versions(bundles) {
+    return bundles.filter(
+      ({ name, state }) => name === this.#name && ["active", "resolved"].includes(state),
+    );
+  }
+
+  /** @param {Api.BundleView[]} bundles */
+  #renderVersions(bundles) {
+    const versions = new Set(
+      [...this.#versions(bundles).map(({ version }) => version), this.#version || []].flat(),
+    );
+    if (versions.size < 2 && !this.#pin) return null;
+    const options = ["", ...versions].map(
+      (it) => /** @type {[string, string]} */ ([it, it || "The current one"]),
+    );
+    return labelled(
+      "version",
+      menu(`${this.#label} version`, options, this.#version, (it) => (this.#version = it)),
+    );
   }
 
   /**
@@ -70,7 +100,7 @@ export class CallPicker {
         return `"${name}" = ${type === "text" ? `'${value.replaceAll("'", "''")}'` : value}`;
       },
     );
-    return `${this.#label.toUpperCase()} "${this.#name}"${given.length > 0 ? `(${given.join(", ")})` : ""}`;
+    return `${this.#label.toUpperCase()} "${this.#name}"${this.#version && `@${this.#version}`}${given.length > 0 ? `(${given.join(", ")})` : ""}`;
   }
 
   /** @param {Api.BundleView[]} bundles */
@@ -91,6 +121,7 @@ export class CallPicker {
           (name) => this.#pick(name),
         ),
       ),
+      this.#renderVersions(bundles),
       fields,
       h("p.note", bundle?.description),
     );

@@ -2,11 +2,13 @@
 
 import { path, send } from "../api/client.js";
 import { poll } from "../api/poll.js";
+import { linkTo } from "../shell/address.js";
 import { carefulButton } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { counted, moment } from "../ui/format.js";
 import { Meter } from "../ui/meter.js";
-import { card, loading, note, pill, table, warning } from "../ui/parts.js";
+import { sentence } from "../ui/messages.js";
+import { card, coded, loading, note, pill, table, warning } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
 import { renderPlan } from "./plan.js";
 import { ResultsPanel } from "./results.js";
@@ -36,11 +38,15 @@ export class QueryDetail {
   }
 
   async #remove() {
-    if (await report(send("DELETE", path`queries/${this.name}`))) location.hash = "#/queries";
+    if (await report(() => send("DELETE", path`queries/${this.name}`)))
+      location.hash = linkTo("queries");
   }
 
-  /** @param {boolean} isReadOnly */
-  render(isReadOnly) {
+  /**
+   * @param {boolean} isReadOnly
+   * @param {Api.Incident[]} incidents
+   */
+  render(isReadOnly, incidents) {
     const query = this.#query;
     if (!query) return loading();
     const { name, sql, state, since, in_manifest, outputs } = query;
@@ -60,7 +66,13 @@ export class QueryDetail {
             since && ` · ${state} since ${moment(since)}`,
             in_manifest && " · from the manifest",
           ),
-          h("div.aside", !isReadOnly && !in_manifest && remove),
+          h(
+            "div.aside",
+            query.form === "summary" &&
+              h("a.button", { href: linkTo("charts", { summary: name }) }, "Chart"),
+            !isReadOnly && h("a.button", { href: linkTo(`queries/${name}`, { edit: "" }) }, "Edit"),
+            !isReadOnly && !in_manifest && remove,
+          ),
         ),
         h("pre.sql", highlighted(sql)),
         h(
@@ -73,7 +85,7 @@ export class QueryDetail {
         renderPlan(query, this.#meter),
         h(
           "div.stack",
-          this.#strategies.render(query, isReadOnly),
+          this.#strategies.render(query, isReadOnly, incidents),
           outputs.length > 0 && renderOutputs(outputs),
           this.#results.render(query),
         ),
@@ -102,7 +114,11 @@ function concerns({ doubts, fault, losses: { late, overflow, unplaced }, fragmen
 function renderOutputs(outputs) {
   const rows = outputs.map(({ name, on, failures, problem }) => [
     name,
-    problem ?? (on === null ? pill("ok") : pill(on ? "on" : "off", on ? "hot" : undefined)),
+    problem
+      ? h("span", coded(sentence(problem)))
+      : on === null
+        ? pill("ok")
+        : pill(on ? "on" : "off", on ? "hot" : undefined),
     failures,
   ]);
   return card("Outputs", null, table(["Output", "State", "#Failures"], rows));

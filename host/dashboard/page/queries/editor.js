@@ -1,70 +1,84 @@
-// Writes a new query, and marks the gateway's objections in its text.
+// Writes a query, new or old, and marks the gateway's objections in its text.
 
-import { get, send } from "../api/client.js";
+import { get, path, send } from "../api/client.js";
+import { linkTo } from "../shell/address.js";
 import { h, submitting, withValue } from "../ui/dom.js";
-import { card, labelled, note, problemNotice } from "../ui/parts.js";
+import { card, labelled, menu, note, problemNotice } from "../ui/parts.js";
 import { report } from "../ui/toasts.js";
-
-/** @type {[string, (quantity: string) => string][]} */
-const EXAMPLES = [
-  ["Threshold", (quantity) => `SELECT * FROM ${quantity}\nWHERE value > 30\nWINDOW 1 min`],
-  [
-    "Similar pairs",
-    (quantity) =>
-      `SELECT i, j, value, ts FROM ${quantity} SN\nWHERE SN[i].value ~ SN[j].value AND i <> j AND value > 30\n` +
-      "WINDOW 5 s RADIUS 5 m\nSIMILARITY distance(epsilon = 0.5)",
-  ],
-  [
-    "Phenomena",
-    (quantity) =>
-      `DETECT PHENOMENA IN ${quantity}\nWHERE value > 30\nWINDOW 10 s STRENGTH 2 MIN SENSORS 3 RADIUS 8 m\n` +
-      "SIMILARITY distance(epsilon = 2)",
-  ],
-];
+import { manualRecipes, plainRecipes } from "./recipes.js";
+import { Trial } from "./trial.js";
 
 export class Editor {
+  /** @type {Api.QueryView | null} The query that is being edited. */
+  #old = null;
   #name = "";
   #sql = "";
   #quantity = "temperature";
+  /** @type {import("./recipes.js").Recipe[]} */
+  #recipes = [];
   #busy = false;
   /** @type {Api.Problem | null} */
   #problem = null;
+  /** @type {Trial | null} */
+  #trial = null;
+  #signal = AbortSignal.abort();
 
   /**
-   * Fits the examples to what the sensors measure.
+   * A new query's draft is kept from one visit to the next.
    * @param {AbortSignal} signal
+   * @param {Api.QueryView | null} old
    */
-  async open(signal) {
+  async open(signal, old) {
+    if (old || this.#old) [this.#name, this.#sql] = [old?.name ?? "", old?.sql ?? ""];
+    [this.#old, this.#signal] = [old, signal];
+    this.#write(this.#sql);
     /** @type {Api.SensorView[]} */
     const sensors = await get("sensors", signal).catch(() => []);
     const quantities = sensors.flatMap(({ values }) => Object.keys(values));
     const plain = quantities.find((quantity) => /^[a-z]\w*$/i.test(quantity));
     if (plain && !quantities.includes(this.#quantity)) this.#quantity = plain;
+    this.#recipes = [
+      ...plainRecipes(this.#quantity),
+      ...(await manualRecipes(signal).catch(() => [])),
+    ];
   }
 
   /** @param {string} sql */
   #write(sql) {
-    this.#sql = sql;
-    this.#problem = null;
+    this.#trial?.stop();
+    [this.#sql, this.#problem, this.#trial] = [sql, null, null];
   }
 
-  async #add() {
-    if (this.#busy) return;
-    const name = this.#name.trim();
+  /** @param {Api.Problem} problem */
+  #object(problem) {
+    this.#problem = problem;
+    const [before] = this.#marked() ?? [];
+    const area = document.querySelector("textarea");
+    if (before === undefined) return;
+    area?.focus();
+    area?.setSelectionRange(before.length, before.length);
+  }
+
+  async #try() {
+    this.#write(this.#sql);
+    this.#trial = new Trial(this.#sql, this.#signal);
+    const { problem } = await this.#trial.ended;
+    if (problem) this.#object(problem);
+  }
+
+  async #save() {
+    const [name, sql] = [this.#name.trim(), this.#sql];
+    const change = () =>
+      this.#old
+        ? send("PUT", path`queries/${name}`, { sql })
+        : send("POST", "queries", { name, sql });
     this.#busy = true;
-    const added = await report(send("POST", "queries", { name, sql: this.#sql }), (problem) => {
-      this.#problem = problem;
-      const [before] = this.#marked() ?? [];
-      const area = document.querySelector("textarea");
-      if (before === undefined) return;
-      area?.focus();
-      area?.setSelectionRange(before.length, before.length);
-    });
+    const isSaved = await report(change, (problem) => this.#object(problem));
     this.#busy = false;
-    if (!added) return;
+    if (!isSaved) return;
     this.#name = "";
     this.#write("");
-    location.hash = `#/queries/${name}`;
+    location.hash = linkTo(`queries/${name}`);
   }
 
   /** The text before, in and after the problem's place, which the gateway gives in UTF-8 bytes. */
@@ -78,40 +92,49 @@ export class Editor {
   }
 
   render() {
-    const examples = EXAMPLES.map(([title, example]) =>
-      h(
-        "button.small",
-        { type: "button", onclick: () => this.#write(example(this.#quantity)) },
-        title,
-      ),
+    const old = this.#old;
+    const titles = ["", ...this.#recipes.map(({ title }) => title)];
+    const chosen = this.#recipes.find(({ sql }) => sql === this.#sql)?.title ?? "";
+    const recipes = menu(
+      "Start from",
+      titles.map((it) => [it, it || "A recipe…"]),
+      chosen,
+      (title) => this.#write(this.#recipes.find((it) => it.title === title)?.sql ?? this.#sql),
     );
+    const name = h("input", {
+      name: "name",
+      required: true,
+      placeholder: "hot-spots",
+      autocomplete: "off",
+      autocapitalize: "off",
+      value: this.#name,
+      oninput: withValue((text) => (this.#name = text)),
+    });
     return h(
-      "form.editor",
-      { onsubmit: submitting(() => this.#add()) },
+      "form.editor.stack",
+      { onsubmit: submitting(() => this.#save()) },
       card(
-        "New query",
+        old ? `Edit ${old.name}` : "New query",
         null,
-        labelled(
-          "Name",
-          h("input", {
-            name: "name",
-            required: true,
-            placeholder: "hot-spots",
-            autocomplete: "off",
-            autocapitalize: "off",
-            value: this.#name,
-            oninput: withValue((name) => (this.#name = name)),
-          }),
-        ),
+        !old && labelled("Name", name),
+        !old && labelled("Start from", recipes),
         labelled("Query", this.#renderText()),
         h("div", { id: "query-problem" }, this.#problem && problemNotice(this.#problem)),
-        h("div.actions", note("Start from"), examples),
+        old?.in_manifest &&
+          note("It is from the manifest, which the gateway will then differ from."),
         h(
           "div.actions",
-          h("button.primary", { "aria-busy": this.#busy && "true" }, "Add query"),
-          note("or Ctrl + Enter"),
+          h("button.primary", { "aria-busy": this.#busy && "true" }, old ? "Save" : "Add query"),
+          h(
+            "button",
+            { type: "button", disabled: !this.#sql.trim(), onclick: () => this.#try() },
+            "Try on the last 24 h",
+          ),
+          old && h("a.button", { href: linkTo(`queries/${old.name}`) }, "Cancel"),
+          note("Ctrl + Enter saves"),
         ),
       ),
+      this.#trial?.render(),
     );
   }
 

@@ -3,6 +3,7 @@
 import { path, send } from "../api/client.js";
 import { poll } from "../api/poll.js";
 import { h, submitting } from "../ui/dom.js";
+import { incidentNotice } from "../ui/incident.js";
 import { amount, percent, span } from "../ui/format.js";
 import { Meter } from "../ui/meter.js";
 import { card, note, notice, problemNotice, table } from "../ui/parts.js";
@@ -62,10 +63,10 @@ export class StrategiesPanel {
   }
 
   /** @param {Api.QueryView} query */
-  update({ strategies, shadow }) {
+  update({ sql, strategies, shadow }) {
     if (!strategies) return;
-    this.#similarity.follow(strategies.similarity);
-    this.#join.follow(strategies.join);
+    this.#similarity.follow(strategies.similarity, sql);
+    this.#join.follow(strategies.join, sql);
     if (!this.#inForce.isOf(strategies))
       [this.#before, this.#inForce] = [this.#inForce.cost, new Gauge()];
     this.#inForce.note(strategies);
@@ -83,7 +84,7 @@ export class StrategiesPanel {
     this.#problem = null;
     this.#busy = true;
     await report(
-      send("POST", path`queries/${name}/${action}`, content),
+      () => send("POST", path`queries/${name}/${action}`, content),
       (problem) => (this.#problem = problem),
     );
     this.#busy = false;
@@ -92,16 +93,20 @@ export class StrategiesPanel {
   /**
    * @param {Api.QueryView} query
    * @param {boolean} isReadOnly
+   * @param {Api.Incident[]} incidents
    */
-  render(query, isReadOnly) {
+  render(query, isReadOnly, incidents) {
     if (!query.strategies) return null;
     const { name, shadow, probation_s } = query;
     const act = (/** @type {"promote" | "cancel"} */ action, /** @type {string} */ label) =>
-      h("button.small", { onclick: () => this.#ask(name, action) }, label);
+      !isReadOnly && h("button.small", { onclick: () => this.#ask(name, action) }, label);
+    const incident = incidents.findLast(({ user }) => user.endsWith(`query \`${name}\``));
+    const before = this.#before && ` to ${this.#before.join}, ${this.#before.similarity}`;
     return card(
       "Strategies",
       this.#busy && h("span.spinner"),
       this.#renderCosts(),
+      incident && incidentNotice(incident),
       shadow &&
         notice(
           "info",
@@ -113,7 +118,7 @@ export class StrategiesPanel {
         notice(
           "info",
           h("p", `On probation for ${span(probation_s)}: a fault now brings back what ran before.`),
-          h("div.actions", act("cancel", "Undo the swap")),
+          h("div.actions", act("cancel", `Go back${before ?? " to what ran before"}`)),
         ),
       !isReadOnly && this.#renderForm(name),
       this.#problem && problemNotice(this.#problem),

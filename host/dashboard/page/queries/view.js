@@ -1,6 +1,7 @@
 // The Queries view: a list of them, beside one query or the editor of a new one.
 
 import { poll } from "../api/poll.js";
+import { address, linkTo } from "../shell/address.js";
 import { h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { empty, loading, pill } from "../ui/parts.js";
@@ -18,6 +19,7 @@ export class QueriesView {
   /** @type {QueryDetail | null} */
   #detail = null;
   #subject = "";
+  #isEditing = false;
   #connection;
 
   /** @param {import("../shell/connection.js").Connection} connection */
@@ -25,19 +27,19 @@ export class QueriesView {
     this.#connection = connection;
   }
 
-  /**
-   * @param {AbortSignal} signal
-   * @param {string} subject A query's name, `+`, or nothing for the first query.
-   */
-  open(signal, subject) {
-    this.#subject = subject;
-    this.#detail = null;
-    if (subject === NEW) this.#editor.open(signal);
+  /** @param {import("../shell/session.js").Visit} visit Of a query's name, `+`, or nothing. */
+  open({ signal, subject }) {
+    [this.#subject, this.#detail] = [subject, null];
+    this.#isEditing = address().parameters.has("edit");
+    if (subject === NEW) this.#editor.open(signal, null);
     let watching = new AbortController();
     poll("queries", { every: 1000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.#queries = queries;
+      // It stays the one on show, whatever is added before it.
+      this.#subject ||= queries.at(0)?.name ?? "";
       const name = this.#chosen?.name;
       if (name === this.#detail?.name) return;
+      if (this.#isEditing && this.#chosen) this.#editor.open(signal, this.#chosen);
       watching.abort();
       watching = new AbortController();
       this.#detail = name
@@ -47,13 +49,13 @@ export class QueriesView {
   }
 
   get #chosen() {
-    return this.#queries?.find(({ name }) => name === this.#subject || this.#subject === "");
+    return this.#queries?.find(({ name }) => name === this.#subject);
   }
 
   render() {
     if (!this.#queries) return loading();
     const { isReadOnly } = this.#connection;
-    const isWriting = this.#subject === NEW && !isReadOnly;
+    const isWriting = !isReadOnly && (this.#subject === NEW || (this.#isEditing && this.#detail));
     if (this.#queries.length === 0 && !isWriting) {
       return empty(
         "queries",
@@ -62,7 +64,8 @@ export class QueriesView {
           "p",
           "A query runs without end: it picks out readings, pairs sensors that read alike, or follows phenomena.",
         ),
-        h("a.button.primary", { href: `#/queries/${NEW}` }, icon("plus"), "New query"),
+        !isReadOnly &&
+          h("a.button.primary", { href: linkTo(`queries/${NEW}`) }, icon("plus"), "New query"),
       );
     }
     const links = this.#queries.map((query) =>
@@ -70,7 +73,10 @@ export class QueriesView {
         "li",
         h(
           "a",
-          { href: `#/queries/${query.name}`, "aria-current": query === this.#chosen && "true" },
+          {
+            href: linkTo(`queries/${query.name}`),
+            "aria-current": query === this.#chosen && "true",
+          },
           h("strong", query.name),
           query.state && pill(query.state),
           h("span.note", liveCount(query)),
@@ -82,7 +88,7 @@ export class QueriesView {
       h(
         "nav",
         { "aria-label": "Queries" },
-        !isReadOnly && h("a.button", { href: `#/queries/${NEW}` }, icon("plus"), "New query"),
+        !isReadOnly && h("a.button", { href: linkTo(`queries/${NEW}`) }, icon("plus"), "New query"),
         h("ul", links),
       ),
       isWriting ? this.#editor.render() : this.#renderChosen(isReadOnly),
@@ -92,7 +98,7 @@ export class QueriesView {
   /** @param {boolean} isReadOnly */
   #renderChosen(isReadOnly) {
     if (!this.#detail) return this.#chosen ? loading() : this.#renderMissing();
-    return this.#detail.render(isReadOnly);
+    return this.#detail.render(isReadOnly, this.#connection.status?.incidents ?? []);
   }
 
   #renderMissing() {

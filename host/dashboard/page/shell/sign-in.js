@@ -4,6 +4,7 @@ import { h, submitting, withValue } from "../ui/dom.js";
 import { coded, labelled, note, notice } from "../ui/parts.js";
 
 let typed = "";
+let attempts = 0;
 
 /**
  * @param {boolean} refused Whether the last token was wrong.
@@ -12,7 +13,7 @@ let typed = "";
 export function renderSignIn(refused, signIn) {
   const onsubmit = submitting(() => {
     signIn(typed.trim());
-    typed = "";
+    [typed, attempts] = ["", attempts + 1];
   });
   return h(
     "main.sign-in",
@@ -25,6 +26,7 @@ export function renderSignIn(refused, signIn) {
       labelled(
         "Token",
         h("input", {
+          key: attempts,
           type: "password",
           name: "token",
           required: true,

@@ -1,8 +1,10 @@
 // The Site view's figures and tables.
 
+import { linkTo } from "../shell/address.js";
 import { h } from "../ui/dom.js";
-import { amount, bytes, counted, moment, sentence, some, span, tally } from "../ui/format.js";
-import { card, coded, figure, note, pill, table } from "../ui/parts.js";
+import { amount, bytes, counted, moment, some, span, tally } from "../ui/format.js";
+import { sentence } from "../ui/messages.js";
+import { card, coded, figure, note, pill, table, warning } from "../ui/parts.js";
 
 /** @import { Meter } from "../ui/meter.js" */
 
@@ -58,23 +60,44 @@ export function renderLinks(links, meter) {
   return table(["Link", "State", "#In", "#Out", "#Spool"], rows);
 }
 
-/** @param {Api.QueryView[]} queries */
-export function renderFragments(queries) {
+/**
+ * @param {string} gateway One that is out of reach.
+ * @param {Api.QueryView[]} queries
+ */
+export function renderAffected(gateway, queries) {
+  const isAffected = (/** @type {Api.QueryView} */ { fragments, doubts, places }) =>
+    fragments.some(({ sources, runs_at }) => runs_at === gateway || sources.includes(gateway)) ||
+    [...doubts, ...places].some((text) => text.includes(`\`${gateway}\``));
+  const names = queries.filter(isAffected).map(({ name }) => `\`${name}\``);
+  const effect =
+    names.length > 0 ? `which affects ${some(names, 12)}` : "and no query here draws on it";
+  return warning(`gateway \`${gateway}\` is out of reach, ${effect}`);
+}
+
+/**
+ * @param {Api.QueryView[]} queries
+ * @param {string[]} away The gateways that are out of reach.
+ */
+export function renderFragments(queries, away) {
   const rows = queries.flatMap(({ name, fragments }) =>
     fragments.map(({ terms, towards, runs_at, sources, covered_by }) => [
-      h("a", { href: `#/queries/${name}` }, name),
+      h("a", { href: linkTo(`queries/${name}`) }, name),
       terms.join(", "),
       towards === null
         ? pill("waiting", "warn")
         : [
-            runs_at ?? towards,
+            away.includes(runs_at ?? towards)
+              ? pill(`${runs_at ?? towards} is away`, "warn")
+              : (runs_at ?? towards),
             sources.some((source) => source !== runs_at) && note(`from ${some(sources)}`),
           ],
       towards === null
         ? "no sensor suits it"
-        : covered_by.length > 0
-          ? `covered by ${some(covered_by)}`
-          : "forwarded",
+        : sources.some((source) => away.includes(source))
+          ? `nothing comes from ${some(sources.filter((source) => away.includes(source)))}`
+          : covered_by.length > 0
+            ? `covered by ${some(covered_by)}`
+            : "forwarded",
     ]),
   );
   return card(

@@ -6,6 +6,7 @@ import { counted } from "../ui/format.js";
 import { Meter } from "../ui/meter.js";
 import { card, loading, note, warning } from "../ui/parts.js";
 import {
+  renderAffected,
   renderFigures,
   renderFragments,
   renderHealth,
@@ -36,8 +37,8 @@ export class SiteView {
     this.#connection = connection;
   }
 
-  /** @param {AbortSignal} signal */
-  open(signal) {
+  /** @param {import("../shell/session.js").Visit} visit */
+  open({ signal }) {
     this.#meter = new Meter();
     poll("site", { every: 1000, signal }, (/** @type {Api.Site} */ site) => {
       this.#site = site;
@@ -48,7 +49,7 @@ export class SiteView {
     poll("queries", { every: 2000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.#queries = queries;
     });
-    poll("sensors", { every: 3000, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
+    poll("site/sensors", { every: 3000, signal }, (/** @type {Api.SensorView[]} */ sensors) => {
       this.#sensors = sensors;
     });
   }
@@ -57,6 +58,7 @@ export class SiteView {
   render(status) {
     const site = this.#site;
     if (!site || !this.#sensors) return loading();
+    const away = site.nodes.filter(({ reachable }) => !reachable).map(({ name }) => name);
     const isAlone = site.nodes.length === 1 && !this.#connection.isReadOnly;
     return h(
       "div.stack",
@@ -73,6 +75,10 @@ export class SiteView {
             "Gateways",
             counted(site.nodes.length, "gateway"),
             renderTree(site, this.#meter),
+            h(
+              "div.stack",
+              away.map((name) => renderAffected(name, this.#queries)),
+            ),
             site.links.length > 0 && renderLinks(site.links, this.#meter),
             isAlone &&
               note(
@@ -81,7 +87,7 @@ export class SiteView {
                 " in its manifest.",
               ),
           ),
-          renderFragments(this.#queries),
+          renderFragments(this.#queries, away),
         ),
         h("div.stack", renderHealth(this.#sensors), renderIncidents(status.incidents)),
       ),

@@ -30,6 +30,8 @@ const applied = new WeakMap();
 const adopted = new WeakSet();
 let paint = () => {};
 let scheduled = false;
+/** @type {HTMLElement | null} */
+let wantsFocus = null;
 
 /**
  * Describes an element, such as `h("p.note", "text")`. An element whose `key` changes is made
@@ -64,7 +66,12 @@ function areAttributes(argument) {
  * @param {() => Tag} view
  */
 export function mount(root, view) {
-  paint = () => patchChildren(root, [view()]);
+  paint = () => {
+    patchChildren(root, [view()]);
+    // A browser heeds `autofocus` only once in a page's life.
+    if (document.activeElement === document.body && wantsFocus?.isConnected) wantsFocus.focus();
+    wantsFocus = null;
+  };
   redraw();
 }
 
@@ -169,6 +176,8 @@ function set(element, name, value) {
   } else if (name === "style") {
     element.style.cssText = "";
     Object.assign(element.style, value);
+  } else if (name === "autofocus") {
+    if (value) wantsFocus = element;
   } else if (PROPERTIES.has(name)) {
     Reflect.set(element, name, value ?? "");
   } else if (value === false || value === null || value === undefined) {

@@ -1,7 +1,10 @@
 // Writes numbers, times and sizes for people.
 
+import { dateOf, inZone } from "./zone.js";
+
 const NONE = "–";
-const DAY_MS = 86_400_000;
+/** Any more digits are only the noise of arithmetic. */
+const MOST_DIGITS = 10;
 /** Drivers report these units. Any other quantity has whatever unit its sensor gave it. */
 const UNITS = new Map([
   ["temperature", "°C"],
@@ -27,11 +30,10 @@ const SIZES = [
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
-const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
-const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const utcDate = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
-const utcTime = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+const precise = Array.from(
+  { length: MOST_DIGITS },
+  (_, index) => new Intl.NumberFormat("en", { maximumSignificantDigits: index + 1 }),
+);
 
 /**
  * A count or a rate, with no more digits than help.
@@ -57,8 +59,20 @@ export function counted(count, one, many = `${one}s`) {
  */
 export function measure(number, quantity = "") {
   if (number === null || Number.isNaN(number)) return NONE;
-  const digits = (Math.abs(number) >= 100 ? tenths : precise).format(number);
-  return UNITS.has(quantity) ? `${digits} ${UNITS.get(quantity)}` : digits;
+  let count = Math.abs(number) >= 100 ? Math.floor(Math.log10(Math.abs(number))) + 2 : 4;
+  // A value that rounds to a rounder one could seem to lie on the wrong side of a threshold.
+  const misleads = () => {
+    const shown = Number(number.toPrecision(count));
+    return shown !== number && shown === Number(number.toPrecision(count - 1));
+  };
+  while (count < MOST_DIGITS && misleads()) count++;
+  const digits = precise[Math.min(count, MOST_DIGITS) - 1].format(number);
+  return UNITS.has(quantity) ? `${digits} ${unitOf(quantity)}` : digits;
+}
+
+/** @param {string} quantity */
+export function unitOf(quantity) {
+  return UNITS.get(quantity) ?? "";
 }
 
 /** @param {number | null} share */
@@ -87,32 +101,23 @@ function inUnits(number, units) {
 }
 
 /**
- * A recent time on the reader's own clock, and any other in UTC, as files and results have it.
+ * A time on the site's clocks, with its date unless that is today's.
  * @param {number | string} time
- * @param {number} [beside] A time on show nearby, whose date need not be repeated.
+ * @param {number} [beside] A time on show nearby, whose date need not be repeated instead.
  */
-export function moment(time, beside = NaN) {
+export function moment(time, beside = Date.now()) {
   const ms = new Date(time).getTime();
   if (Number.isNaN(ms)) return NONE;
-  if (Math.abs(Date.now() - ms) < DAY_MS / 2) return timeOfDay.format(ms);
-  if (ms % DAY_MS === 0) return utcDate.format(ms);
-  const isSameDay = Math.floor(ms / DAY_MS) === Math.floor(beside / DAY_MS);
-  return isSameDay ? utcTime.format(ms) : `${utcDate.format(ms)} ${utcTime.format(ms)}`;
+  const clock = inZone(ms, { timeStyle: "medium" });
+  const date = inZone(ms, { dateStyle: "medium" });
+  if (clock === "00:00:00") return date;
+  return dateOf(ms) === dateOf(beside) ? clock : `${date} ${clock}`;
 }
 
 /** @param {Api.Point} at */
 export function place(at) {
   if ("x" in at) return `x ${measure(at.x)} m, y ${measure(at.y)} m`;
   return `${at.lat.toFixed(4)}°, ${at.lon.toFixed(4)}°`;
-}
-
-/**
- * The gateway's messages begin in lower case and have no full stop.
- * @param {string} text
- */
-export function sentence(text) {
-  const stop = /[.?!]$/.test(text) || text.includes("\n") ? "" : ".";
-  return text.charAt(0).toUpperCase() + text.slice(1) + stop;
 }
 
 /**

@@ -5,6 +5,9 @@ import { h } from "./dom.js";
 const PATHS = {
   field:
     "M5 3h10a2 2 0 0 1 2 2v10a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2zM11.5 6a2.5 2.5 0 1 0 0 5 2.5 2.5 0 0 0 0-5zM6.5 13.5h.5",
+  charts: "M3 3v14h14M6 12.5 9 8l3 3 4.5-6",
+  alarms: "M5 14V8.5a5 5 0 0 1 10 0V14l1.5 1.5h-13zM8.5 17.5h3",
+  download: "M10 3.5V13M6.5 9.5 10 13l3.5-3.5M3.5 13v3.5h13V13",
   queries: "M3 4h14l-5.5 6.5V16l-3-1.5v-4z",
   site: "M7.5 2.5h5v4h-5zM2.5 13.5h5v4h-5zM12.5 13.5h5v4h-5zM10 6.5V10M5 13.5V10h10v3.5",
   bundles: "M10 2.5 17 6v8l-7 3.5L3 14V6zM3 6l7 3.5L17 6M10 9.5v8",

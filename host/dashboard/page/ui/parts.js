@@ -1,8 +1,8 @@
 // The small pieces that every view is made of.
 
 import { h, withValue } from "./dom.js";
-import { sentence } from "./format.js";
 import { icon } from "./icons.js";
+import { sentence } from "./messages.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Icon } from "./icons.js" */
@@ -11,7 +11,7 @@ const TONES = new Map(
   Object.entries({
     good: ["ok", "online", "clear"],
     warn: ["unknown", "silent", "installed", "unreachable"],
-    bad: ["unhealthy", "failed", "offline"],
+    bad: ["unhealthy", "failed", "offline", "raised"],
     hot: ["active"],
   }).flatMap(([tone, states]) => states.map((state) => [state, tone])),
 );
@@ -163,4 +163,12 @@ export function menu(label, options, value, choose) {
  */
 export function labelled(label, ...control) {
   return h("label.labelled", h("span", label), ...control);
+}
+
+/**
+ * What a look at the past lacks, so that nobody takes it for the whole.
+ * @param {import("../api/history.js").Inquiry} inquiry
+ */
+export function shortcomings({ problem, gaps }) {
+  return [problem && problemNotice(problem), ...[...gaps].map((gap) => warning(gap))];
 }

@@ -102,7 +102,9 @@ impl ServedReplay {
         let (engine, directory) = (&self.replay.engine, self.replay.directory());
         Ok(match request {
             Request::Status => json!(self.status()),
-            Request::Sensors => json!(views::sensors(engine, &self.title, &["file".to_owned()])),
+            Request::Sensors | Request::Glance => {
+                json!(views::sensors(engine, &self.title, &["file".to_owned()]))
+            }
             Request::Recent { sensor } => {
                 let recent = self.recent[views::find_sensor(engine, sensor)?.index()].iter().rev();
                 json!(Vec::from_iter(recent.map(|&Reading { time, quantity, value, .. }| {

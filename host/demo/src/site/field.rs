@@ -164,6 +164,13 @@ impl Field {
     }
 }
 
+/// The temperature `age_s` before the start, in tenths of a degree. The spots were slower then, so
+/// that readings which are minutes apart show them moving.
+pub(super) fn earlier(place: [f64; 2], age_s: f64) -> f64 {
+    const SLOWER: f64 = 400.0;
+    (10.0 * temperature(place, (86_400.0 - age_s) / SLOWER)).round() / 10.0
+}
+
 fn spots_at(now_s: f64) -> impl Iterator<Item = Spot> {
     COURSES.iter().enumerate().map(move |(number, course)| course.spot(number, now_s))
 }

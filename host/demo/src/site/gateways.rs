@@ -1,9 +1,9 @@
 //! The demo's three gateways: their manifests, and the simulated chips that those name.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
+use isotherm_core::{Span, Time};
 use isotherm_hardware::simulation::Simulation;
 use isotherm_hardware::{I2cWiring, Mux, Wiring};
 use serde_json::{Value, json};
@@ -20,6 +20,11 @@ pub(super) const WINDOW_S: i64 = 3;
 pub(super) const MIN_SENSORS: usize = 4;
 /// The columns and rows of the few sensors that the subscription reads.
 const VENTS: [(Range<usize>, Range<usize>); 2] = [(3..5, 6..8), (16..18, 3..5)];
+const ALARM: &str = "SELECT max(temperature) AS hottest FROM sensors WHERE tag.vent IS NOT NULL\n\
+    GROUP BY tag.vent WINDOW 10 s\nALARM WHEN hottest > 32 FOR 2 s UNTIL hottest < 28";
+const SUMMARY: &str = "SELECT min(temperature) AS low, avg(temperature) AS mean, \
+    max(temperature) AS high\nFROM sensors EVERY 10 s";
+const PAST_EVERY_S: i64 = 600;
 const ADDRESSES_PER_CHANNEL: u8 = 4;
 const CHANNELS_PER_MUX: u8 = 8;
 const FIRST_MUX: u8 = 0x70;
@@ -45,16 +50,15 @@ pub(super) fn sensor_id(column: usize, row: usize) -> String {
 }
 
 impl Gateway {
-    /// Writes its manifest in `folder`, and runs it. The root has no `broker`, and runs its own.
+    /// Writes its manifest in the options' `base`, and runs it. The root has no `broker`, and runs its own.
     pub(super) fn start(
         &self,
-        folder: &Path,
+        options: Options,
         broker: Option<&str>,
         field: &SharedField,
     ) -> Result<Node, Problem> {
         let simulation = Simulation::new();
-        let grid = self.columns.clone().flat_map(|column| (0..ROWS).map(move |row| (column, row)));
-        let sensors = (0..).zip(grid).map(|(number, (column, row))| {
+        let sensors = (0..).zip(self.grid()).map(|(number, (column, row))| {
             let (wiring, place) = (self.wiring(number), field::place(column, row));
             let field = Arc::clone(field);
             let measure = move |_| lock(&field).measure(place);
@@ -62,11 +66,32 @@ impl Gateway {
             Ok(self.sensor(column, row, wiring))
         });
         let manifest = self.manifest(broker, sensors.collect::<Result<_, Problem>>()?);
-        let path = folder.join(format!("{}.yaml", self.name));
+        let path = options.base.join(format!("{}.yaml", self.name));
         std::fs::write(&path, serde_yaml::to_string(&manifest).map_err(failed)?)
             .map_err(|error| failed(format!("cannot write {}: {error}", path.display())))?;
-        let options = Options { buses: simulation.buses(), ..Options::new(folder) };
+        let options = Options { buses: simulation.buses(), ..options };
         Node::start(Manifest::load(&path)?, options)
+    }
+
+    /// Its sensors' readings of the day before `now`, as lines to import.
+    pub(super) fn past(&self, now: Time) -> String {
+        let ages = (1..=86_400 / PAST_EVERY_S).rev().map(|step| step * PAST_EVERY_S);
+        let lines = ages.flat_map(|age_s| {
+            self.grid().map(move |(column, row)| {
+                let line = json!({
+                    "time": now - Span::from_secs(age_s),
+                    "sensor": sensor_id(column, row),
+                    "quantity": "temperature",
+                    "value": field::earlier(field::place(column, row), age_s as f64),
+                });
+                format!("{line}\n")
+            })
+        });
+        lines.collect()
+    }
+
+    fn grid(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.columns.clone().flat_map(|column| (0..ROWS).map(move |row| (column, row)))
     }
 
     fn wiring(&self, number: u8) -> I2cWiring {
@@ -107,7 +132,7 @@ impl Gateway {
             manifest["uplink"] = json!({"node": ROOT.name});
         } else {
             manifest["broker"] = json!({"listen": "127.0.0.1:0"});
-            manifest["queries"] = json!({Demo::QUERY: phenomena(), SUBSCRIPTION: subscription()});
+            manifest["queries"] = json!({Demo::QUERY: phenomena(), SUBSCRIPTION: subscription(), "vents": ALARM, "hall": SUMMARY});
         }
         manifest["sensors"] = sensors.into();
         manifest

@@ -3,7 +3,7 @@
 mod field;
 mod gateways;
 mod scoring;
-mod whole_site;
+mod shown;
 
 use std::future::ready;
 use std::path::Path;
@@ -20,10 +20,11 @@ use tokio::runtime::Runtime;
 use self::field::{Field, Spot};
 use self::gateways::failed;
 use self::scoring::Scoring;
-use self::whole_site::WholeSite;
+use self::shown::Shown;
 use super::{Routes, playback};
-use isotherm_node::Node;
 use isotherm_node::api::{Backend, Problem, Request, Status, Stream};
+use isotherm_node::history::Replayer;
+use isotherm_node::{Node, Options};
 
 type SharedField = Arc<Mutex<Field>>;
 
@@ -59,26 +60,32 @@ impl Demo {
 
     /// Starts the gateways. `folder` gets the key and, under each one's name, its manifest and its
     /// state folder.
-    pub fn start(folder: &Path) -> Result<Self, Problem> {
+    pub fn start(folder: &Path, replayer: Arc<dyn Replayer>) -> Result<Self, Problem> {
         let key = SecretKey::generate().map_err(failed)?;
         key.write(&folder.join(Self::KEY), &folder.join(Self::PUBLIC_KEY)).map_err(failed)?;
         let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(failed)?;
         let field = Arc::new(Mutex::new(Field::new()));
 
-        let root = gateways::ROOT.start(folder, None, &field)?;
+        let options = || Options { replayer: Some(replayer.clone()), ..Options::new(folder) };
+        let root = gateways::ROOT.start(options(), None, &field)?;
         let status = runtime.block_on(root.backend().call(Request::Status))?;
         let Status { broker, .. } = serde_json::from_value(status).map_err(failed)?;
         let children =
-            gateways::CHILDREN.iter().map(|it| it.start(folder, Some(&broker.url), &field));
-        let children = children.collect::<Result<_, _>>()?;
+            gateways::CHILDREN.iter().map(|it| it.start(options(), Some(&broker.url), &field));
+        let children: Vec<_> = children.collect::<Result<_, _>>()?;
+        let plans = gateways::CHILDREN.iter().chain([&gateways::ROOT]);
+        for (plan, node) in plans.zip(children.iter().chain([&root])) {
+            let history = runtime.block_on(node.backend().history())?;
+            let past = plan.past(history.calendar.now);
+            history.import(past.as_bytes(), false)?;
+        }
         let truth = Arc::new(Mutex::new(Truth { query: Self::QUERY, ..Truth::default() }));
         Ok(Self { root, children, field, truth, scoring: None, runtime })
     }
 
-    /// The root gateway, with the sensors of all three.
+    /// The root gateway.
     pub fn backend(&self) -> Arc<dyn Backend> {
-        let children = self.children.iter().map(Node::backend).collect();
-        Arc::new(WholeSite { root: self.root.backend(), children, field: self.field.clone() })
+        Arc::new(Shown { root: self.root.backend(), field: self.field.clone() })
     }
 
     /// One of the other gateways, just as it is.

@@ -17,6 +17,8 @@ pub enum Request {
     Status,
     /// Gives a [`SensorView`](super::SensorView) for each sensor, of this gateway or advertised.
     Sensors,
+    /// The same, with what the other gateways last said of theirs. It has them asked again.
+    Glance,
     /// Gives a sensor's latest readings as [`Sample`](super::Sample)s, oldest first.
     Recent { sensor: String },
     /// Gives the [`Site`](super::Site).
@@ -106,6 +108,7 @@ impl Request {
             self,
             Self::Status
                 | Self::Sensors
+                | Self::Glance
                 | Self::Recent { .. }
                 | Self::Site
                 | Self::Probations

@@ -5,10 +5,21 @@ use std::{env, fs};
 
 use ts_rs::{Config, TS, TypeVisitor};
 
-use super::{Alarms, BundleView, Done, Problem, QueryView, Sample, SensorView, Site, Status};
+use super::{
+    Alarms, BundleView, Done, ProbationView, Problem, QueryView, Sample, SensorView, Site, Status,
+};
 
 /// What the page asks for.
-type Answers = (Status, SensorView, Sample, QueryView, BundleView, Site, Alarms, Done, Problem);
+type Answers = (
+    Status,
+    SensorView,
+    Sample,
+    QueryView,
+    BundleView,
+    Site,
+    Alarms,
+    (Done, ProbationView, Problem),
+);
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../dashboard/api.d.ts");
 const UPDATE: &str = "UPDATE_API_TYPES=1 cargo xtask test typescript";

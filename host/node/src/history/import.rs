@@ -23,7 +23,7 @@ enum Line {
 
 impl History {
     /// Takes packed readings or JSON lines: all of them or, if any is malformed, none.
-    pub(crate) fn import(self, body: &[u8], is_packed: bool) -> Result<Imported, Problem> {
+    pub fn import(self, body: &[u8], is_packed: bool) -> Result<Imported, Problem> {
         let Some(Running { mut import, skew, .. }) = self.running else {
             return Err(Problem::new(ProblemKind::Conflict, "the gateway is not running"));
         };

@@ -220,6 +220,7 @@ impl Call {
                 post(within("nodes", node, "/relay")).with(BYTES, envelope.0.clone())
             }
             Request::Sensors => get("/sensors".to_owned()),
+            Request::Glance => get("/site/sensors".to_owned()),
             Request::Recent { sensor } => get(within("sensors", sensor, "/readings")),
             Request::Queries => get("/queries".to_owned()),
             Request::Explain { name } => get(within("queries", name, "")),

@@ -29,6 +29,9 @@ const FOR_VIEWERS: [&str; 10] = [
     "status",
 ];
 
+/// Tells a page to leave out its controls.
+const ROLE_OF_VIEWERS: (&str, &str) = ("isotherm-role", "viewer");
+
 /// Who is let in, and over what.
 #[derive(Clone, Default, PartialEq)]
 pub struct Admission {
@@ -84,7 +87,7 @@ pub(super) async fn token(
         Some(given) if is(given, &admission.token) => return next.run(request).await,
         Some(given) if admission.viewers.iter().any(|viewer| is(given, viewer)) => {
             if is_for_viewers {
-                return next.run(request).await;
+                return ([ROLE_OF_VIEWERS], next.run(request).await).into_response();
             }
             let message = "this token is a viewer's, which can only read sensors, queries, results and history";
             let problem =

@@ -1,5 +1,6 @@
 //! The routes that read the past, and the one that adds to it.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
 
@@ -109,6 +110,23 @@ pub(super) async fn readings(api: Api, pairs: Pairs) -> Result<Response, Problem
         while let Some(batch) = readings.next_batch()? {
             writer.write(&batch.readings, readings.directory()).map_err(gone)?;
         }
+        Ok(readings.gaps())
+    })
+    .await
+}
+
+pub(super) async fn latest(api: Api, pairs: Pairs) -> Result<Response, Problem> {
+    let asked = Parameters::new(pairs, &["sensor", "quantity"])?;
+    as_text(api, asked, |mut history, asked, format, out| {
+        let wanted = asked.wanted(&mut history)?;
+        let (mut readings, mut latest) = (history.readings(&wanted)?, BTreeMap::new());
+        while let Some(batch) = readings.next_batch()? {
+            latest.extend(batch.readings.into_iter().map(|it| ((it.sensor, it.quantity), it)));
+            // Finds out whether anyone is still waiting.
+            out.flush().map_err(gone)?;
+        }
+        let mut writer = text::Writer::new(format, out, readings.directory()).map_err(gone)?;
+        writer.write(&Vec::from_iter(latest.into_values()), readings.directory()).map_err(gone)?;
         Ok(readings.gaps())
     })
     .await

@@ -145,12 +145,18 @@ paths:
     get:
       operationId: sensors
       summary: Every sensor, of this gateway or advertised
-      responses:
+      responses: &sensor_list
         "200":
           description: The sensors.
           content:
             application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Sensor"}}}
         default: *problem
+  /api/v1/site/sensors:
+    get:
+      operationId: site_sensors
+      summary: The same, with what the other gateways last said of theirs
+      description: Each request has them asked again, at about 1 kB a second at most, so the first may lack their answers.
+      responses: *sensor_list
   /api/v1/sensors/{sensor}:
     parameters: &sensor [{name: sensor, in: path, required: true, schema: {type: string}}]
     delete: {operationId: forget_sensor, summary: Take a retired sensor out of every query until it reports again, responses: *done}
@@ -367,6 +373,12 @@ paths:
           content: {application/x-ndjson: {}, text/csv: {}}
         "404": *problem
         default: *problem
+  /api/v1/history/latest:
+    get:
+      operationId: past_latest
+      summary: The last reading of each series within the range
+      parameters: [*from, *to, *timezone, *format, *sensors, *quantities]
+      responses: *past
   /api/v1/history/series:
     get:
       operationId: past_series

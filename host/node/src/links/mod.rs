@@ -4,6 +4,7 @@
 //! it on its own broker, and it reaches its parent there too unless `uplink.broker` names another.
 
 pub(crate) mod commands;
+pub(crate) mod glances;
 pub(crate) mod scans;
 mod usage;
 
@@ -13,6 +14,7 @@ use isotherm_core::engine::Engine;
 use isotherm_core::overlay::Transmit;
 
 use self::commands::Commands;
+use self::glances::Glances;
 use self::scans::Scans;
 use self::usage::Usage;
 use crate::api::{Problem, ProblemKind};
@@ -30,6 +32,7 @@ pub(crate) enum Side {
 pub(crate) struct Links {
     pub(crate) commands: Commands,
     pub(crate) scans: Scans,
+    pub(crate) glances: Glances,
     pub(crate) usage: Usage,
     node: String,
     uplink: Option<Uplink>,
@@ -47,9 +50,9 @@ fn status(node: &str, status: &'static str) -> Message {
 
 impl Links {
     pub(crate) fn open(node: &str, store: &Store) -> Result<Self, StoreError> {
-        let (commands, scans, uplink, connection) = Default::default();
+        let (commands, scans, glances, uplink, connection) = Default::default();
         let (usage, node) = (Usage::open(store)?, node.to_owned());
-        Ok(Self { commands, scans, usage, node, uplink, connection })
+        Ok(Self { commands, scans, glances, usage, node, uplink, connection })
     }
 
     pub(crate) fn configure(&mut self, manifest: &Manifest, engine: &mut Engine) {

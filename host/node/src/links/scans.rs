@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 use crate::history::Wanted;
 use crate::runtime::RuntimeHandle;
 
+/// The first protocol that has scans.
+pub(crate) const SCANS_SINCE: u8 = 2;
 /// The most scans that run for other gateways at a time.
 const MAX_SERVED: usize = 8;
 /// How often a waiting end checks the way to the other.
@@ -37,10 +39,20 @@ pub(crate) enum Word {
     /// Says nothing, but is answered by `Close` if the other end is gone.
     Waiting,
     Close,
+    /// Asks, on no line, for a [glance](super::glances) at the other's sensors.
+    Look,
+    Seen(Vec<u8>),
+}
+
+/// What another gateway has said that no open line is for.
+pub(crate) enum Call {
+    Scan(Far, Wanted),
+    Look,
+    Seen(Vec<u8>),
 }
 
 impl Word {
-    fn send(&self, to: &str, id: Id, engine: &mut Engine) -> Result<(), SendError> {
+    pub(crate) fn send(&self, to: &str, id: Id, engine: &mut Engine) -> Result<(), SendError> {
         let message = postcard::to_extend(self, id.to_vec()).unwrap_or_default();
         engine.send(to, MessageKind::Scan, &message)
     }
@@ -67,17 +79,14 @@ impl Scans {
         Far { node: node.to_owned(), id, started: engine.overlay.life_of(node), inbox, _seat: None }
     }
 
-    /// Passes a message to its line. One that opens a new line is given back, to be served.
-    pub(crate) fn take(
-        &mut self,
-        from: &str,
-        message: &[u8],
-        engine: &mut Engine,
-    ) -> Option<(Far, Wanted)> {
+    /// Passes a message to its line. One that is for none yet is given back, to be served.
+    pub(crate) fn take(&mut self, from: &str, message: &[u8], engine: &mut Engine) -> Option<Call> {
         let (&id, word) = message.split_first_chunk()?;
         let key = (from.to_owned(), id);
         let answer = match (self.lines.get(&key), postcard::from_bytes(word)) {
             (_, Ok(Word::Close)) => return self.lines.remove(&key).and(None),
+            (_, Ok(Word::Look)) => return Some(Call::Look),
+            (_, Ok(Word::Seen(packed))) => return Some(Call::Seen(packed)),
             (Some(_), Ok(Word::Waiting)) => return None,
             (Some(words), Ok(word)) => return words.try_send(word).ok().and(None),
             (None, Ok(Word::Open(_))) if Arc::strong_count(&self.seat) > MAX_SERVED => {
@@ -85,7 +94,7 @@ impl Scans {
             }
             (None, Ok(Word::Open(wanted))) => {
                 let far = Far { _seat: Some(self.seat.clone()), ..self.open(from, id, engine) };
-                return Some((far, wanted));
+                return Some(Call::Scan(far, wanted));
             }
             (None, Ok(_)) | (_, Err(_)) => Word::Close,
         };

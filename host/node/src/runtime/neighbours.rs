@@ -9,7 +9,9 @@ use isotherm_core::{Directory, QuantityId, Reading, SensorId};
 use super::{Runtime, RuntimeHandle};
 use crate::api::Problem;
 use crate::history::{in_background, site};
-use crate::links::scans::Line;
+use crate::links::glances::Glance;
+use crate::links::scans::{Call, Line};
+use crate::views;
 
 impl Runtime {
     /// Gives the overlay the readings of this gateway that a neighbour may have missed.
@@ -36,11 +38,28 @@ impl Runtime {
 
     /// Takes a message of a scan, and begins to serve that if it is new.
     pub(super) fn on_scan(&mut self, from: &str, message: &[u8]) {
-        let opened = self.links.scans.take(from, message, &mut self.engine);
-        let Some(((far, wanted), runtime)) = opened.zip(self.handle.upgrade()) else { return };
-        let archive = self.commits.archive.reader();
-        let serve = move || site::serving::serve(&Line { far, runtime }, &archive, &wanted);
-        in_background("scan", serve).unwrap_or_else(report);
+        let call = self.links.scans.take(from, message, &mut self.engine);
+        let Some((call, runtime)) = call.zip(self.handle.upgrade()) else { return };
+        match call {
+            Call::Scan(far, wanted) => {
+                let archive = self.commits.archive.reader();
+                let serve = move || site::serving::serve(&Line { far, runtime }, &archive, &wanted);
+                in_background("scan", serve).unwrap_or_else(report);
+            }
+            Call::Look => {
+                let mut own = views::sensors_of(self);
+                own.retain(|sensor| sensor.node == self.manifest.node);
+                if let Some(seen) = Glance::pack(&own) {
+                    // Whoever gets no answer asks again.
+                    seen.send(from, Default::default(), &mut self.engine).ok();
+                }
+            }
+            Call::Seen(packed) => {
+                if let Some(glance) = Glance::unpack(&packed) {
+                    self.links.glances.take(from.to_owned(), glance);
+                }
+            }
+        }
     }
 }
 

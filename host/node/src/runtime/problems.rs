@@ -97,6 +97,7 @@ impl Problems {
                     format!("gateway `{}` does not answer; {remedy}", link.neighbour)
                 },
             ));
+            problems.extend(far_outages(engine));
             problems.extend(engine.queries.iter().filter_map(|(name, running)| {
                 Some(format!("query `{name}`: {}", running.query.waits(&engine.sensors.directory)?))
             }));
@@ -109,4 +110,21 @@ impl Problems {
         problems.difference(&self.logged).for_each(|problem| tracing::warn!("{problem}"));
         self.logged = problems;
     }
+}
+
+/// A gateway that is away behind one that answers. Those behind it in turn say nothing new.
+fn far_outages(Engine { overlay, .. }: &Engine) -> Vec<String> {
+    let (nodes, links) = (overlay.nodes(), overlay.links());
+    let is_here = |name: &String| nodes.iter().any(|it| it.reachable && it.name == *name);
+    let away = nodes.iter().filter(|it| !it.reachable);
+    let far = away.filter(|it| links.iter().all(|link| link.neighbour != it.name));
+    let problem = far.filter_map(|node| {
+        let children = nodes.iter().filter(|it| it.uplink.as_ref() == Some(&node.name));
+        let next = node.uplink.iter().chain(children.map(|it| &it.name)).find(|it| is_here(it))?;
+        Some(format!(
+            "gateway `{}` does not answer `{next}`; check that it runs, and its link",
+            node.name
+        ))
+    });
+    problem.collect()
 }

@@ -17,6 +17,7 @@ use isotherm_core::{Digest, Span};
 use serde::Serialize;
 
 pub use self::queries::{query, results};
+pub(crate) use self::sensors::sensors_of;
 pub use self::sensors::{find_sensor, sensors};
 pub use self::status::{site, status};
 use crate::api::{BundleView, Lines, Problem, ProblemKind, Reply, Request, Stream};
@@ -37,18 +38,18 @@ fn answer(view: impl Serialize + Send + 'static) -> Answer {
 
 pub(crate) fn look(
     request: Request,
-    runtime: &Runtime,
+    runtime: &mut Runtime,
     setup: &Arc<Setup>,
     sandbox: &Sandbox,
 ) -> Result<Answer, Problem> {
-    let (engine, manifest) = (&runtime.engine, &runtime.manifest);
+    if request == Request::Glance {
+        runtime.links.glances.ask(&mut runtime.engine, runtime.instant);
+    }
+    let engine = &runtime.engine;
     Ok(match request {
         Request::Status => answer(status::of_gateway(runtime, setup)),
-        Request::Sensors => {
-            let sources =
-                Vec::from_iter(manifest.sensors.iter().map(|it| runtime.inputs.source_of(it)));
-            answer(sensors(engine, &manifest.node, &sources))
-        }
+        Request::Sensors => answer(sensors_of(runtime)),
+        Request::Glance => answer(sensors::with_glances(runtime)),
         Request::Recent { sensor } => {
             find_sensor(engine, &sensor)?;
             sensors::recent(sensor, &runtime.commits)

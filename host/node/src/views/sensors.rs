@@ -1,5 +1,7 @@
 //! What a gateway tells of sensors.
 
+use std::collections::BTreeSet;
+
 use isotherm_core::engine::{Diagnosis, Engine, SensorHealth, Sensors, Series};
 use isotherm_core::overlay::{Flow, RemoteSensor};
 use isotherm_core::{SensorId, Span};
@@ -7,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::{Answer, json};
 use crate::api::{Health, Latest, Problem, ProblemKind, Sample, SensorView};
+use crate::runtime::Runtime;
 use crate::store::Commits;
 
 /// A sensor's recent readings: at most so many, from among the gateway's latest so many.
@@ -53,6 +56,22 @@ pub fn sensors(engine: &Engine, node: &str, sources: &[String]) -> Vec<SensorVie
     });
     let far = engine.overlay.remote_sensors(&sensors.directory);
     own.chain(far.into_iter().map(|sensor| remote(sensor, engine))).collect()
+}
+
+pub(crate) fn sensors_of(Runtime { engine, manifest, inputs, .. }: &Runtime) -> Vec<SensorView> {
+    let sources = Vec::from_iter(manifest.sensors.iter().map(|it| inputs.source_of(it)));
+    sensors(engine, &manifest.node, &sources)
+}
+
+/// The same, with what other gateways last said of theirs.
+pub(super) fn with_glances(runtime: &Runtime) -> Vec<SensorView> {
+    let (mut sensors, nodes) = (sensors_of(runtime), runtime.engine.overlay.nodes());
+    let away = BTreeSet::from_iter(nodes.iter().filter(|it| !it.reachable).map(|it| &it.name));
+    for sensor in &mut sensors {
+        let is_reachable = !away.contains(&sensor.node);
+        runtime.links.glances.complete(sensor, is_reachable, runtime.instant);
+    }
+    sensors
 }
 
 fn remote(

@@ -5,11 +5,13 @@ mod invitation;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use isotherm_demo::{Demo, Routes};
 use isotherm_node::http::Access;
 
+use super::gateway::history::InGateway;
 use super::gateway::signals::Signals;
 use super::gateway::{note, run};
 use super::showing;
@@ -35,7 +37,7 @@ impl Args {
                 .with_help("set TMPDIR to a folder that you may write in")
         })?;
         note("Starting three gateways on a simulated field...");
-        let mut demo = Demo::start(folder.path())?;
+        let mut demo = Demo::start(folder.path(), Arc::new(InGateway))?;
         let shown = self.show(&mut demo, folder.path(), &mut signals);
         shown.and(demo.stop().map_err(Failure::other))
     }

@@ -41,6 +41,7 @@ impl Done {
 
 /// A change that is on probation, or was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct ProbationView {
     /// It rises with each, within a state folder.
     pub id: u64,
@@ -54,6 +55,7 @@ pub struct ProbationView {
 
 /// How a probation stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// A fault would still undo the change.

@@ -10,11 +10,9 @@ use std::time::{Duration, Instant};
 use self::merged::Merged;
 use super::{Gaps, Readings, Wanted};
 use crate::api::Problem;
-use crate::links::scans::{Line, Word};
+use crate::links::scans::{Line, SCANS_SINCE, Word};
 use crate::runtime::{Runtime, RuntimeHandle};
 
-/// The first protocol that has scans.
-const SCANS_SINCE: u8 = 2;
 /// How long gateways have to say which protocol they speak.
 const GREET_WITHIN: Duration = Duration::from_secs(15);
 

@@ -138,7 +138,7 @@ fn usual(request: &Request) -> Value {
         Request::Status => example("Status"),
         Request::Site => example("Site"),
         Request::Queries => json!([example("Query")]),
-        Request::Sensors => json!([example("Sensor")]),
+        Request::Sensors | Request::Glance => json!([example("Sensor")]),
         _ => example("Done"),
     }
 }

@@ -16,6 +16,7 @@ fn every_request_reaches_the_backend_as_it_was_made() {
     let requests = [
         Request::Status,
         Request::Sensors,
+        Request::Glance,
         Request::Recent { sensor: odd() },
         Request::Site,
         Request::Probations,
