@@ -93,6 +93,12 @@ pub(crate) fn compare() -> Result<()> {
         ms,
         300.0,
     );
+
+    let sensors = String::from_iter((0..20).map(|number| format!("sensor=s{number}&")));
+    let chart = format!("{url}/api/v1/history/series?{sensors}points=600&from={start}&to={end}");
+    let (ms, answer) = timed(&chart, &token)?;
+    ensure!(answer.lines().count() == 20 * 600, "points are missing");
+    verdict("a chart of 20 sensors, in ms", ms, 1000.0);
     Ok(())
 }
 

@@ -32,7 +32,8 @@ declare namespace Api {
     busy_s: number,
     log: Array<string>, name: string, version: string, kind: Kind, state: BundleState,
     reason: string | null,
-    standard: boolean, digest: Digest, signer: PublicKey | null, description: string, requires: { [key in string]: string }, capabilities: Array<Capability>, parameters: { [key in string]: Parameter }, };
+    standard: boolean, digest: Digest, signer: PublicKey | null, description: string, requires: { [key in string]: string }, capabilities: Array<Capability>, parameters: { [key in string]: Parameter },
+    rolls_back_to: string | null, };
   type Capability = "i2c" | "gpio" | "w1" | "thermal";
   type Counts = {
     keyed: number,

@@ -32,7 +32,7 @@ fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
     browser.click("[data-bundle='distance@1.1.0'] button");
     browser.sees(".inside", &newer.digest().to_string());
     browser.sees(".inside", "query warm");
-    browser.press("Roll back");
+    browser.press("Roll back to 1.0.0");
     browser.sees("[data-bundle='distance@1.0.0']", "active");
     assert!(similarity().starts_with("distance@1.0.0"));
     browser.has_no_complaints();

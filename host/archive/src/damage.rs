@@ -56,6 +56,11 @@ impl DamageLog {
         Self { shared: shared.clone(), met: Vec::new() }
     }
 
+    /// One for another thread.
+    pub(crate) fn emptied(&self) -> Self {
+        Self::new(&self.shared)
+    }
+
     pub(crate) fn note(&mut self, damage: Damage) {
         damage.clone().add_to(&mut self.shared.state().damage);
         damage.add_to(&mut self.met);

@@ -47,4 +47,4 @@ pub use reader::Reader;
 pub use recall::Recall;
 pub use results::{Line, LineKind, Results};
 pub use scan::{Scan, Selection};
-pub use thin::{Bucket, Series, Thinning};
+pub use thin::{Bucket, MAX_POINTS, Thinning};

@@ -3,6 +3,7 @@
 mod catalog;
 mod filter;
 mod slices;
+mod thinned;
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;

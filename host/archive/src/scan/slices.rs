@@ -37,11 +37,11 @@ impl Row {
 }
 
 /// A piece that is still to be read, or read to its end.
-struct Part {
+pub(super) struct Part {
     piece: Piece,
     rank: (u32, u32),
     numbering: Arc<Numbering>,
-    may_be_repeated: bool,
+    pub(super) may_be_repeated: bool,
 }
 
 pub(super) struct Slices {
@@ -55,6 +55,7 @@ pub(super) struct Slices {
     /// In order of their first times.
     parts: Vec<Part>,
     rows: Vec<Row>,
+    takes_only_repeats: bool,
 }
 
 impl Slices {
@@ -62,7 +63,13 @@ impl Slices {
         let mut unopened = Vec::from_iter(catalog.sources.iter().map(|it| it.1.first).zip(0..));
         unopened.sort_by_key(|&(first, _)| Reverse(first));
         let length = Span::from_micros(i64::MAX);
-        Self { times, max_rows, length, unopened, parts: Vec::new(), rows: Vec::new() }
+        let (parts, rows, takes_only_repeats) = Default::default();
+        Self { times, max_rows, length, unopened, parts, rows, takes_only_repeats }
+    }
+
+    /// Leaves out, from the start, the parts that can hold no repeat.
+    pub(super) fn keep_to_possible_repeats(&mut self) {
+        self.takes_only_repeats = true;
     }
 
     pub(super) fn rows(&self) -> &[Row] {
@@ -99,7 +106,8 @@ impl Slices {
                 slice.end = part.first();
                 break;
             }
-            part.read(&slice, catalog, filter, log, &mut self.rows)?;
+            let keep = |reading| self.rows.push(Row { reading, rank: part.rank });
+            part.read(&slice, catalog, filter, log, keep)?;
             (next, work) = (next + 1, work + part.piece.count as usize);
             read_until = read_until.max(part.piece.period.last);
             while self.rows.len() > self.max_rows && slice.end > start + Span::TICK {
@@ -131,18 +139,30 @@ impl Slices {
             let Some((_, source)) = self.unopened.pop_if(|(start, _)| *start < first) else {
                 return Ok(first < end);
             };
-            let Index { head, pieces } = catalog.sources[source].0.index(log)?;
-            let numbering = Arc::new(catalog.numbering(&head));
-            let parts = pieces.into_iter().zip(0..).map(|(piece, number)| Part {
-                may_be_repeated: catalog.may_be_repeated(&piece, &numbering),
-                piece,
-                rank: (source as u32, number),
-                numbering: numbering.clone(),
-            });
-            self.parts.extend(parts.filter(|part| part.is_needed(&self.times, filter)));
+            let parts = parts_of(source, &self.times, catalog, filter, log)?.into_iter();
+            self.parts.extend(parts.filter(|it| it.may_be_repeated || !self.takes_only_repeats));
             self.parts[next..].sort_by_key(Part::first);
         }
     }
+}
+
+/// Those of a source that a scan needs.
+pub(super) fn parts_of(
+    source: usize,
+    times: &Range<Time>,
+    catalog: &Catalog,
+    filter: &Filter,
+    log: &mut DamageLog,
+) -> Result<Vec<Part>, Error> {
+    let Index { head, pieces } = catalog.sources[source].0.index(log)?;
+    let numbering = Arc::new(catalog.numbering(&head));
+    let parts = pieces.into_iter().zip(0..).map(|(piece, number)| Part {
+        may_be_repeated: catalog.may_be_repeated(&piece, &numbering),
+        piece,
+        rank: (source as u32, number),
+        numbering: numbering.clone(),
+    });
+    Ok(parts.filter(|part| part.is_needed(times, filter)).collect())
 }
 
 impl Part {
@@ -163,13 +183,13 @@ impl Part {
             })
     }
 
-    fn read(
+    pub(super) fn read(
         &self,
         slice: &Range<Time>,
         catalog: &Catalog,
         filter: &Filter,
         log: &mut DamageLog,
-        rows: &mut Vec<Row>,
+        mut sink: impl FnMut(Reading),
     ) -> Result<(), Error> {
         let (source, _) = &catalog.sources[self.rank.0 as usize];
         let rename = |sensor, quantity| {
@@ -177,7 +197,7 @@ impl Part {
         };
         source.readings(&self.piece, slice, rename, log, |reading| {
             if self.may_be_repeated || filter.passes(&reading) {
-                rows.push(Row { reading, rank: self.rank });
+                sink(reading);
             }
         })
     }

@@ -86,13 +86,15 @@ fn a_thinned_series_keeps_each_spike() {
     let mut rig = Rig::new(ROOMY);
     let value = |n| if n == 777 { -5.0 } else { (n / 250) as f64 };
     let series = (0..1000).filter(|n| !(250..500).contains(n)).map(|n| ("a", "t", n, value(n)));
-    rig.import(&Vec::from_iter(series));
+    let series = Vec::from_iter(series);
+    // The first file stands alone, and the others share some readings.
+    for part in [0..100, 100..600, 500..750] {
+        rig.import(&series[part]);
+    }
     let mut scan = rig.archive().reader().scan(&Selection::default()).unwrap();
     let mut thinning = Thinning::new(scan.period().unwrap().unwrap(), 4);
-    while let Some(batch) = scan.next_batch().unwrap() {
-        thinning.add(batch);
-    }
-    let buckets = thinning.finish().next().unwrap().buckets;
+    scan.thin(&mut thinning, || Ok::<_, crate::Error>(())).unwrap();
+    let buckets = Vec::from_iter(thinning.buckets().map(|(_, bucket)| bucket));
     let figures = buckets.iter().map(|it| (it.time.micros(), it.low, it.high, it.count));
     assert_eq!(
         Vec::from_iter(figures),

@@ -177,14 +177,23 @@ impl Family {
         self.set(digest, Condition::Enabled);
     }
 
-    /// Goes back to the latest earlier version that has not failed, and gives it.
-    pub(super) fn demote(&mut self) -> Option<Bundle> {
+    /// The place in the history of the latest earlier version that has not failed.
+    fn earlier(&self) -> Option<usize> {
         let sound = |&digest: &Digest| {
             self.get(digest).is_some_and(|entry| !matches!(entry.condition, Condition::Failed(_)))
         };
-        let (_, earlier) = self.history.split_last()?;
-        let index = earlier.iter().rposition(sound)?;
-        let digest = earlier[index];
+        self.history.split_last()?.1.iter().rposition(sound)
+    }
+
+    /// What [`Self::demote`] would go back to.
+    pub(super) fn fallback(&self) -> Option<&Bundle> {
+        self.get(self.history[self.earlier()?]).map(|entry| &entry.bundle)
+    }
+
+    /// Goes back to the latest earlier version that has not failed, and gives it.
+    pub(super) fn demote(&mut self) -> Option<Bundle> {
+        let index = self.earlier()?;
+        let digest = self.history[index];
         self.history.truncate(index);
         self.promote(digest);
         self.get(digest).map(|entry| entry.bundle.clone())

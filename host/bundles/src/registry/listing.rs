@@ -49,6 +49,9 @@ pub struct Listing {
     pub requires: BTreeMap<String, VersionReq>,
     pub capabilities: BTreeSet<Capability>,
     pub parameters: BTreeMap<String, Parameter>,
+    /// The version that a roll-back of its name would make current.
+    #[serde(default)]
+    pub rolls_back_to: Option<String>,
 }
 
 impl Registry {
@@ -82,6 +85,7 @@ impl Family {
             _ => entry.unmet.as_ref(),
         };
         Listing {
+            rolls_back_to: self.fallback().map(|it| it.manifest().version.to_string()),
             name: manifest.name,
             version: manifest.version,
             kind: manifest.kind,

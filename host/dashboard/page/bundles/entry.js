@@ -10,9 +10,9 @@ import { report } from "../ui/toasts.js";
 
 /**
  * @param {Api.BundleView} bundle
- * @param {{ isOpen: boolean, toggle: () => void, hasSiblings: boolean, isReadOnly: boolean }} options
+ * @param {{ isOpen: boolean, toggle: () => void, isReadOnly: boolean }} options
  */
-export function renderEntry(bundle, { isOpen, toggle, hasSiblings, isReadOnly }) {
+export function renderEntry(bundle, { isOpen, toggle, isReadOnly }) {
   const { name, version, state, description, users, busy_s } = bundle;
   return h(
     "li.bundle",
@@ -26,8 +26,7 @@ export function renderEntry(bundle, { isOpen, toggle, hasSiblings, isReadOnly })
       h("span.use.note", users.length > 0 && `in use${busy_s > 0 ? `, ${span(busy_s)}` : ""}`),
       state === "active" ? pill(state, "good") : pill(state),
     ),
-    isOpen &&
-      h("div.inside", renderFacts(bundle), !isReadOnly && renderActions(bundle, hasSiblings)),
+    isOpen && h("div.inside", renderFacts(bundle), !isReadOnly && renderActions(bundle)),
   );
 }
 
@@ -77,9 +76,8 @@ function renderFacts(bundle) {
 
 /**
  * @param {Api.BundleView} bundle
- * @param {boolean} hasSiblings Whether another version is installed.
  */
-function renderActions({ name, version, digest, state, standard }, hasSiblings) {
+function renderActions({ name, version, digest, state, standard, rolls_back_to }) {
   const exact = `${name}@${digest}`;
   const action = (/** @type {string} */ label, /** @type {string} */ route) =>
     // The second click of a pair would meet whatever the first has put in its place.
@@ -93,7 +91,9 @@ function renderActions({ name, version, digest, state, standard }, hasSiblings) 
     );
   return h(
     "div.actions",
-    state === "active" && hasSiblings && action("Roll back", path`bundles/${name}/rollback`),
+    state === "active" &&
+      rolls_back_to &&
+      action(`Roll back to ${rolls_back_to}`, path`bundles/${name}/rollback`),
     state === "resolved" && action("Make current", path`bundles/${exact}/start`),
     (state === "stopped" || state === "failed") && action("Start", path`bundles/${exact}/start`),
     (state === "active" || state === "resolved") && action("Stop", path`bundles/${exact}/stop`),

@@ -50,7 +50,7 @@ export class BundlesView {
     const groups = KINDS.map(([kind, title, job]) => {
       const entries = bundles
         .filter((bundle) => bundle.kind === kind)
-        .map((bundle) => this.#renderEntry(bundle, bundles));
+        .map((bundle) => this.#renderEntry(bundle));
       return entries.length > 0 && card(title, job, h("ul.rows", entries));
     });
     return h(
@@ -67,16 +67,12 @@ export class BundlesView {
     );
   }
 
-  /**
-   * @param {Api.BundleView} bundle
-   * @param {Api.BundleView[]} all
-   */
-  #renderEntry(bundle, all) {
-    const { name, digest } = bundle;
+  /** @param {Api.BundleView} bundle */
+  #renderEntry(bundle) {
+    const { digest } = bundle;
     return renderEntry(bundle, {
       isOpen: this.#opened.has(digest),
       toggle: () => this.#opened.delete(digest) || this.#opened.add(digest),
-      hasSiblings: all.some((other) => other.name === name && other !== bundle),
       isReadOnly: this.#connection.isReadOnly,
     });
   }

@@ -22,8 +22,9 @@ pub(super) const MIN_SENSORS: usize = 4;
 const VENTS: [(Range<usize>, Range<usize>); 2] = [(3..5, 6..8), (16..18, 3..5)];
 const ALARM: &str = "SELECT max(temperature) AS hottest FROM sensors WHERE tag.vent IS NOT NULL\n\
     GROUP BY tag.vent WINDOW 10 s\nALARM WHEN hottest > 32 FOR 2 s UNTIL hottest < 28";
+/// It reads few sensors, since those that it reads cannot be slowed.
 const SUMMARY: &str = "SELECT min(temperature) AS low, avg(temperature) AS mean, \
-    max(temperature) AS high\nFROM sensors EVERY 10 s";
+    max(temperature) AS high\nFROM sensors WHERE tag.vent IS NOT NULL GROUP BY tag.vent EVERY 10 s";
 const PAST_EVERY_S: i64 = 600;
 const ADDRESSES_PER_CHANNEL: u8 = 4;
 const CHANNELS_PER_MUX: u8 = 8;
@@ -132,7 +133,7 @@ impl Gateway {
             manifest["uplink"] = json!({"node": ROOT.name});
         } else {
             manifest["broker"] = json!({"listen": "127.0.0.1:0"});
-            manifest["queries"] = json!({Demo::QUERY: phenomena(), SUBSCRIPTION: subscription(), "vents": ALARM, "hall": SUMMARY});
+            manifest["queries"] = json!({Demo::QUERY: phenomena(), SUBSCRIPTION: subscription(), "vents": ALARM, "vent-range": SUMMARY});
         }
         manifest["sensors"] = sensors.into();
         manifest

@@ -16,8 +16,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use isotherm_archive::LineKind;
 use isotherm_archive::{Import, Reader, Selection};
+pub use isotherm_archive::{LineKind, MAX_POINTS};
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, Term, suggest};
 use isotherm_core::{Span, Time};
@@ -27,7 +27,6 @@ pub use self::import::MAX_IMPORT_BYTES;
 pub use self::readings::{Batch, Readings};
 pub(crate) use self::said::ACTIONS;
 pub use self::said::Said;
-pub use self::series::MAX_POINTS;
 use self::site::Site;
 pub use self::when::Calendar;
 use crate::api::{Problem, ProblemKind};

@@ -722,6 +722,7 @@ components:
         standard: *flag
         digest: {$ref: "#/components/schemas/Digest"}
         signer: {type: [string, "null"], examples: [null]}
+        rolls_back_to: *maybe_text
         description: *text
         requires: {type: object, additionalProperties: {type: string, examples: [^1.2]}}
         capabilities: *capabilities

@@ -42,11 +42,13 @@ pub(crate) enum Word {
     /// Asks, on no line, for a [glance](super::glances) at the other's sensors.
     Look,
     Seen(Vec<u8>),
+    /// As `Open`, but for the series in so many points each.
+    Thin(Wanted, u32),
 }
 
 /// What another gateway has said that no open line is for.
 pub(crate) enum Call {
-    Scan(Far, Wanted),
+    Scan(Far, Wanted, Option<u32>),
     Look,
     Seen(Vec<u8>),
 }
@@ -79,6 +81,11 @@ impl Scans {
         Far { node: node.to_owned(), id, started: engine.overlay.life_of(node), inbox, _seat: None }
     }
 
+    /// Opens a line that `node` has dialled.
+    fn seat(&mut self, node: &str, id: Id, engine: &Engine) -> Far {
+        Far { _seat: Some(self.seat.clone()), ..self.open(node, id, engine) }
+    }
+
     /// Passes a message to its line. One that is for none yet is given back, to be served.
     pub(crate) fn take(&mut self, from: &str, message: &[u8], engine: &mut Engine) -> Option<Call> {
         let (&id, word) = message.split_first_chunk()?;
@@ -89,12 +96,16 @@ impl Scans {
             (_, Ok(Word::Seen(packed))) => return Some(Call::Seen(packed)),
             (Some(_), Ok(Word::Waiting)) => return None,
             (Some(words), Ok(word)) => return words.try_send(word).ok().and(None),
-            (None, Ok(Word::Open(_))) if Arc::strong_count(&self.seat) > MAX_SERVED => {
+            (None, Ok(Word::Open(_) | Word::Thin(..)))
+                if Arc::strong_count(&self.seat) > MAX_SERVED =>
+            {
                 Word::Refusal(format!("it is running {MAX_SERVED} scans already; try again later"))
             }
             (None, Ok(Word::Open(wanted))) => {
-                let far = Far { _seat: Some(self.seat.clone()), ..self.open(from, id, engine) };
-                return Some(Call::Scan(far, wanted));
+                return Some(Call::Scan(self.seat(from, id, engine), wanted, None));
+            }
+            (None, Ok(Word::Thin(wanted, points))) => {
+                return Some(Call::Scan(self.seat(from, id, engine), wanted, Some(points)));
             }
             (None, Ok(_)) | (_, Err(_)) => Word::Close,
         };

@@ -41,9 +41,10 @@ impl Runtime {
         let call = self.links.scans.take(from, message, &mut self.engine);
         let Some((call, runtime)) = call.zip(self.handle.upgrade()) else { return };
         match call {
-            Call::Scan(far, wanted) => {
+            Call::Scan(far, wanted, points) => {
                 let archive = self.commits.archive.reader();
-                let serve = move || site::serving::serve(&Line { far, runtime }, &archive, &wanted);
+                let serve =
+                    move || site::serving::serve(&Line { far, runtime }, &archive, &wanted, points);
                 in_background("scan", serve).unwrap_or_else(report);
             }
             Call::Look => {

@@ -8,6 +8,7 @@ pub(crate) mod serving;
 use std::time::{Duration, Instant};
 
 use self::merged::Merged;
+use super::series::Thinned;
 use super::{Gaps, Readings, Wanted};
 use crate::api::Problem;
 use crate::links::scans::{Line, SCANS_SINCE, Word};
@@ -18,6 +19,8 @@ const GREET_WITHIN: Duration = Duration::from_secs(15);
 
 /// Whether a gateway can be asked, or why not.
 type Greeting = Result<(), &'static str>;
+/// A line to a gateway, or why there is none.
+type Opened = Result<Line, String>;
 
 /// The other gateways.
 pub(crate) struct Site {
@@ -48,17 +51,42 @@ impl Site {
         wanted: &Wanted,
     ) -> Result<Box<dyn Readings>, Problem> {
         let (mut far, mut gaps) = (Vec::new(), Gaps::new());
-        // All are asked before any is waited for.
-        let lines = self.greet()?.into_iter().map(|(node, greeting)| {
-            (node, greeting.map_err(str::to_owned).and_then(|()| self.open(node, wanted)))
-        });
-        for (node, line) in Vec::from_iter(lines) {
+        for (node, line) in self.ask_all(|| Word::Open(wanted.clone()))? {
             match line.and_then(asking::readings) {
                 Ok(readings) => far.push((node.clone(), readings)),
                 Err(why) => gaps.push(gap(node, why)),
             }
         }
         Ok(Box::new(Merged::new(own, far, gaps)?))
+    }
+
+    /// The same for thinned series. Each gateway thins its own, so a link carries only the points.
+    pub(super) fn thin(
+        &self,
+        own: impl FnOnce() -> Result<(Thinned, Gaps), Problem>,
+        wanted: &Wanted,
+        points: u32,
+    ) -> Result<(Thinned, Gaps), Problem> {
+        let lines = self.ask_all(|| Word::Thin(wanted.clone(), points))?;
+        let (mut thinned, mut gaps) = own()?;
+        for (node, line) in lines {
+            match line.and_then(asking::thinned) {
+                Ok((far, missing)) => {
+                    thinned.merge(far, |name| name);
+                    gaps.extend(missing.iter().map(|why| gap(node, why)));
+                }
+                Err(why) => gaps.push(gap(node, why)),
+            }
+        }
+        Ok((thinned, gaps))
+    }
+
+    /// All are asked before any is waited for.
+    fn ask_all(&self, word: impl Fn() -> Word) -> Result<Vec<(&String, Opened)>, Problem> {
+        let lines = self.greet()?.into_iter().map(|(node, greeting)| {
+            (node, greeting.map_err(str::to_owned).and_then(|()| self.open(node, word())))
+        });
+        Ok(lines.collect())
     }
 
     fn greet(&self) -> Result<Vec<(&String, Greeting)>, Problem> {
@@ -87,10 +115,10 @@ impl Site {
         }
     }
 
-    fn open(&self, node: &str, wanted: &Wanted) -> Result<Line, String> {
+    fn open(&self, node: &str, word: Word) -> Opened {
         let node = node.to_owned();
         let far = self.runtime.call(move |it| it.links.scans.dial(&node, &it.engine));
         let line = Line { far: far.map_err(|it| it.to_string())?, runtime: self.runtime.clone() };
-        line.say(Word::Open(wanted.clone())).map(|()| line)
+        line.say(word).map(|()| line)
     }
 }

@@ -8,7 +8,7 @@ use flate2::write::DeflateEncoder;
 use isotherm_archive::Reader;
 
 use crate::api::Problem;
-use crate::history::{Wanted, broken, packed};
+use crate::history::{Wanted, broken, packed, series};
 use crate::links::scans::{Line, Word};
 
 const PIECE: usize = 64 << 10;
@@ -17,17 +17,27 @@ const PULSE: Duration = Duration::from_secs(1);
 /// How often it makes sure that an asker who calls for nothing is still there.
 const REMIND_EVERY: Duration = Duration::from_secs(10);
 
-/// Sends all that is `wanted`, or why it cannot.
-pub(crate) fn serve(line: &Line, archive: &Reader, wanted: &Wanted) {
-    if let Err(problem) = scan(line, archive, wanted) {
+/// Sends all that is `wanted`, thinned if that has `points`, or why it cannot.
+pub(crate) fn serve(line: &Line, archive: &Reader, wanted: &Wanted, points: Option<u32>) {
+    if let Err(problem) = scan(line, archive, wanted, points) {
         line.say(Word::Refusal(problem.to_string())).ok();
     }
 }
 
-fn scan(line: &Line, archive: &Reader, wanted: &Wanted) -> Result<(), Problem> {
+fn scan(
+    line: &Line,
+    archive: &Reader,
+    wanted: &Wanted,
+    points: Option<u32>,
+) -> Result<(), Problem> {
     let pieces = Pieces { line, waiting: Vec::new(), sent_at: Instant::now(), is_called_for: true };
     let mut deflater = DeflateEncoder::new(pieces, Compression::fast());
-    packed::write(&mut archive.scan(&wanted.selection()?)?, &mut deflater)?;
+    if let Some(points) = points {
+        let thinned = series::thin(archive, wanted, points.max(1), deflater.get_mut())?;
+        deflater.write_all(&postcard::to_stdvec(&thinned).map_err(broken)?).map_err(broken)?;
+    } else {
+        packed::write(&mut archive.scan(&wanted.selection()?)?, &mut deflater)?;
+    }
     deflater.finish().and_then(|mut pieces| pieces.send()).map_err(broken)
 }
 
