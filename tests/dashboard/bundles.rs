@@ -3,6 +3,7 @@
 use std::fs;
 
 use isotherm_bundles::Bundle;
+use serde_json::json;
 
 use super::visit;
 use crate::gateway::harness::{Rig, SENSORS, bundle_folder};
@@ -14,7 +15,8 @@ fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
     node.add("warm", "DETECT PHENOMENA IN temperature WINDOW 1 h");
     let similarity = || node.explain("warm").strategies.unwrap().similarity;
     let newer = Bundle::open(&node.path(&node.variant("distance", "1.1.0", &[]))).unwrap();
-    let (packed, junk) = (node.path("distance.bundle"), node.path("node.yaml"));
+    let (packed, junk) = (node.path("distance.bundle"), node.path("junk"));
+    fs::write(&junk, "no bundle at all").unwrap();
     fs::write(&packed, newer.pack()).unwrap();
 
     let browser = visit(node, "bundles");
@@ -24,6 +26,10 @@ fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
     browser.sees(".upload [role=alert]", "bundle");
     browser.has_only_failed_requests("400");
 
+    fs::write(&junk, "changed").unwrap();
+    browser.press("Update");
+    browser.sees(".upload [role=alert]", "has changed or gone since it was chosen");
+
     browser.keys("input[type=file]", packed.to_str().unwrap());
     browser.press("Update");
     browser.sees("[data-bundle='distance@1.1.0']", "active");
@@ -32,6 +38,10 @@ fn a_bundle_is_uploaded_as_an_update_and_rolled_back() {
     browser.click("[data-bundle='distance@1.1.0'] button");
     browser.sees(".inside", &newer.digest().to_string());
     browser.sees(".inside", "query warm");
+    let second_click = "[...document.querySelectorAll('button')].find(b => b.innerText == it)
+        .dispatchEvent(new MouseEvent('click', {detail: 2}))";
+    browser.evaluate(second_click, json!("Roll back to 1.0.0"));
+    assert!(similarity().starts_with("distance@1.1.0"));
     browser.press("Roll back to 1.0.0");
     browser.sees("[data-bundle='distance@1.0.0']", "active");
     assert!(similarity().starts_with("distance@1.0.0"));

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{import, visit};
-use crate::gateway::harness::{Rig, SENSORS};
+use crate::gateway::harness::{Rig, SENSORS, wait_for};
 
 #[test]
 fn a_chosen_range_is_drawn_in_the_sites_zone_with_its_gap_and_read_out() {
@@ -55,4 +55,28 @@ fn times_and_values_are_written_so_that_they_cannot_mislead() {
         browser.call("ui/messages", &format!("page.sentence({said})")),
         "At 5 Jan 2025 11:00:00 it had 2 MiB; see the Bundles view."
     );
+}
+
+#[test]
+fn a_summarys_column_is_drawn_over_a_typed_range_and_saved_as_csv() {
+    let rig = Rig::start(SENSORS);
+    rig.node
+        .add("lows", "SELECT sensor, min(temperature) AS low FROM sensors WINDOW 1 h EVERY 1 s");
+    rig.feed(&[("a", -2.5)]);
+    rig.results("lows", 1);
+    let browser = visit(&rig.node, "charts");
+    browser.choose("Source", "lows");
+    browser.press("Range");
+    browser.press("Show");
+    browser.sees(".period [aria-pressed=true]", "Range");
+    browser.sees("[aria-label=low] .readout", "a -2.5");
+
+    browser.evaluate("URL.createObjectURL = (blob) => (window.saved = blob, '#')", json!(null));
+    browser.evaluate("HTMLAnchorElement.prototype.click = () => {}", json!(null));
+    browser.press("CSV");
+    let saved =
+        || browser.evaluate("window.saved?.text()", json!(null)).as_str().map(str::to_owned);
+    let csv = wait_for("the file", saved);
+    assert!(csv.starts_with("time,") && csv.contains(",a,-2.5"), "{csv}");
+    browser.has_no_complaints();
 }

@@ -135,3 +135,23 @@ fn a_patch_that_deepened_and_passed_is_read_after_a_restart() {
     as_it_was();
     browser.has_no_complaints();
 }
+
+#[test]
+fn sensors_at_one_place_are_each_reached_and_none_shows_another_quantity() {
+    let rig = Rig::start(
+        "sensors:
+  - {id: low, at: {x: 0, y: 0}, mqtt: {topic: field/low, quantity: temperature}}
+  - {id: high, at: {x: 0, y: 0}, mqtt: {topic: field/high, quantity: temperature}}
+  - {id: damp, mqtt: {topic: field/damp, quantity: humidity}}",
+    );
+    rig.feed(&[("low", 1.0), ("high", 2.0), ("damp", 80.0)]);
+    let browser = visit(&rig.node, "field");
+    browser.sees(".unplaced li", "damp –");
+    browser.fill("input[type=search]", &format!("low{ENTER}"));
+    browser.sees("[aria-label=Sensor]", "low ok");
+    browser.keys("canvas", RIGHT);
+    browser.sees("[aria-label=Sensor]", "high ok");
+    browser.click("[aria-label='Close the sensor']");
+    assert_eq!(browser.evaluate("document.activeElement.localName", json!(null)), "canvas");
+    browser.has_no_complaints();
+}

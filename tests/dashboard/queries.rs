@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::visit;
 use crate::binary::Run;
-use crate::gateway::harness::{Rig, SENSORS, wait_until};
+use crate::gateway::harness::{Rig, SENSORS, bundle_folder, wait_until};
 
 #[test]
 fn a_mistake_is_marked_in_place_and_the_mended_query_gives_results() {
@@ -101,5 +101,20 @@ fn a_changed_parameter_keeps_the_pinned_version_and_another_can_be_chosen() {
     browser.choose("Similarity version", "1.1.0");
     browser.press("Swap");
     browser.sees("[data-role='In force']", "distance@1.1.0(epsilon = 3)");
+    browser.has_no_complaints();
+}
+
+#[test]
+fn a_shadow_that_faults_is_told_of_where_it_was_begun() {
+    let rig =
+        Rig::start(&format!("{SENSORS}bundles: [{}]", bundle_folder("faulty-join").display()));
+    rig.node.add("warm", "DETECT PHENOMENA IN temperature WINDOW 1 h");
+    let browser = visit(&rig.node, "queries");
+    browser.choose("Strategy", "faulty-join");
+    browser.click(".call option[value=trap]");
+    browser.press("Shadow");
+    browser.sees("[aria-label=Strategies]", "End the shadow");
+    rig.feed(&[("a", 30.0)]);
+    browser.sees("[aria-label=Strategies] .notice", "The shadow was ended");
     browser.has_no_complaints();
 }

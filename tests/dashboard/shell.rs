@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::browser::{Browser, ENTER};
@@ -41,6 +42,11 @@ fn the_page_says_when_the_gateway_is_away_and_carries_on_after_its_restart() {
     rig.feed(&[("a", 30.0), ("b", 30.0)]);
     let browser = visit(&rig.node, "field");
     browser.sees(".phenomena li", "#1 2 sensors");
+
+    rig.node.process().signal(Signal::STOP);
+    browser.sees(".banner", "Reconnecting");
+    rig.node.process().signal(Signal::CONT);
+    browser.sees_no(".banner");
 
     rig.node.stop();
     browser.sees(".banner", "Reconnecting");

@@ -14,7 +14,7 @@ import { drawSensors, drawSummary, readLanes } from "./sources.js";
 
 /** @import { Period } from "../shell/period.js" */
 
-/** Each time, far gateways send the hour again. */
+/** Each time, far gateways send the points of the whole hour. */
 const LIVE_EVERY_MS = { alone: 5000, linked: 60_000 };
 
 /**
