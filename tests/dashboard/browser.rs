@@ -133,6 +133,20 @@ impl Browser {
         self.act(("css selector", selector), "click", &json!({}));
     }
 
+    /// Drags the mouse from the middle of an element, so many pixels to the right.
+    pub(super) fn drag(&self, selector: &str, pixels: i32) {
+        let origin =
+            self.post("/element", json!({"using": "css selector", "value": selector})).unwrap();
+        let steps = json!([
+            {"type": "pointerMove", "origin": origin, "x": 0, "y": 0},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerMove", "origin": "pointer", "x": pixels, "y": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": steps});
+        self.post("/actions", json!({"actions": [mouse]})).unwrap();
+    }
+
     /// Presses the button, or follows the link, that says `label`.
     #[track_caller]
     pub(super) fn press(&self, label: &str) {

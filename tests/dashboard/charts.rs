@@ -26,6 +26,11 @@ fn a_chosen_range_is_drawn_in_the_sites_zone_with_its_gap_and_read_out() {
     browser.sees(".readout", "a 9 to 11 °C");
     browser.press("Field");
     browser.sees(".timeline .now", "1 Mar 2025 16:30:30");
+
+    browser.go("#/charts?from=2025-03-01T00:00:00Z&to=2025-03-01T11:00:30Z");
+    browser.sees(".readout", "a 0 to 11 °C");
+    browser.drag(".plot", -300);
+    browser.sees(".period", "1 Mar 2025 07:");
     browser.has_no_complaints();
 }
 

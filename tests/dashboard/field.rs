@@ -133,6 +133,8 @@ fn a_patch_that_deepened_and_passed_is_read_after_a_restart() {
     wait_until("the address to say so", || address().as_str().unwrap().contains("when=day&at="));
     browser.evaluate("location.reload()", json!(null));
     as_it_was();
+    browser.keys(".timeline input", HOME);
+    browser.sees("[aria-label=Phenomena]", "unknown The archive does not show");
     browser.has_no_complaints();
 }
 

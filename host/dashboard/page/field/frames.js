@@ -87,6 +87,7 @@ export function frameOf(sensors, { time, layout, spots }, quantity) {
     else if (latest) until = Math.min(until, time + 1000 * ((sensor.period_s ?? 0) - latest.age_s));
     if (sensor.health === "silent" || sensor.health === "unhealthy") unwell.add(index);
   }
+  if (until === Infinity) until = time;
   const [range, periodRange] = [rangeOf(values), rangeOf(periods)];
   return { time, until, layout, values, periods, unwell, ages, range, periodRange, spots };
 }

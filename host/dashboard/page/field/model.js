@@ -34,6 +34,8 @@ export class FieldModel {
   #chosen = {};
   #signal = AbortSignal.abort();
   #following = { key: "", stop: new AbortController() };
+  /** The state after which `spells` were last read. */
+  #spellsKey = "";
   #isScoring = false;
   #connection;
 
@@ -59,6 +61,7 @@ export class FieldModel {
     poll("queries", { every: 1000, signal }, (/** @type {Api.QueryView[]} */ queries) => {
       this.queries = queries.filter(({ form }) => form === "phenomena");
       this.#followQuery();
+      this.#followState();
     });
   }
 
@@ -105,6 +108,7 @@ export class FieldModel {
     this.#following = { key, stop: new AbortController() };
     const signal = AbortSignal.any([this.#signal, this.#following.stop.signal]);
     [this.chronicle, this.spells, this.inquiry] = [new Chronicle(), [], new Inquiry(signal)];
+    this.#spellsKey = "";
     if (!query) return;
     const begin = (/** @type {Api.Change[]} */ past) => {
       this.chronicle = new Chronicle();
@@ -125,6 +129,17 @@ export class FieldModel {
       begin,
       add: (changes) => this.chronicle.add(changes),
     });
+  }
+
+  /** Keeps `spells` up to date in the present, for when the timeline is dragged back. */
+  async #followState() {
+    const { query, period, inquiry } = this;
+    const key = `${query?.name} ${query?.since}`;
+    if (!query || period || this.#connection.isRecording || key === this.#spellsKey) return;
+    this.#spellsKey = key;
+    const { now } = this.#connection;
+    const around = { from: now - 2 * DAY_MS, to: now + DAY_MS };
+    this.spells = await readSpells(query.name, around, inquiry).catch(() => []);
   }
 
   /**

@@ -71,7 +71,7 @@ export function renderPhenomena(
     state === "unknown" &&
       warning(doubts[0] ?? "a sensor or gateway was silent, or this one was stopped"),
     h("ul.rows.phenomena", rows),
-    rows.length === 0 && note("None at this time."),
+    rows.length === 0 && state !== "unknown" && note("None at this time."),
     largest.length > rows.length &&
       note(`And ${amount(largest.length - rows.length)} smaller ones.`),
     h("a.more", { href: linkTo(`queries/${name}`) }, `Open the query ${name}`),

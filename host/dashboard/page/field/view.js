@@ -253,12 +253,11 @@ export class FieldView {
   #asItWas(query, sightings) {
     const time = this.#time;
     if (time === null) return query;
+    if (sightings.length > 0) return { ...query, doubts: [], state: "active" };
     const spell = this.#model.spells.findLast(({ from }) => from <= time);
-    return {
-      ...query,
-      doubts: [],
-      state: sightings.length > 0 ? "active" : (spell?.state ?? null),
-    };
+    const isKnown = this.#connection.isRecording || (spell && spell.state !== "unknown");
+    const doubts = spell ? [] : ["the archive does not show that the query was running then"];
+    return { ...query, doubts, state: isKnown ? "clear" : "unknown" };
   }
 }
 
