@@ -83,3 +83,41 @@ fn a_plug_hears_on_stop_and_learns_its_state_however_late_it_comes_back() {
     wait_until("the state", || node.explain("frost").state.is_some_and(|it| it.name() == "active"));
     hears(&Mqtt::connect(port), &["ON"]);
 }
+
+#[test]
+fn what_waits_for_subscribers_who_left_is_bounded_in_all_and_the_rest_is_counted() {
+    const ABSENT: u64 = 20;
+    const MESSAGES: u64 = 40;
+    let mut node = Node::new("shed", ANY_PORT, &manifest(&[("log", LOG)], ""));
+    let port = start(&mut node);
+    let connect = |number: u64| {
+        let mut options = MqttOptions::new(format!("absent{number}"), "127.0.0.1", port);
+        options.set_clean_session(false).set_max_packet_size(1 << 20, 1 << 20);
+        Client::new(options, 10)
+    };
+    for (client, mut connection) in (0..ABSENT).map(connect) {
+        client.subscribe("camera", QoS::AtLeastOnce).unwrap();
+        connection
+            .iter()
+            .find(|it| matches!(it, Ok(Event::Incoming(Packet::SubAck(_)))))
+            .unwrap()
+            .unwrap();
+    }
+    let picture = |number: u64| vec![number as u8; 100_000];
+    let mqtt = Mqtt::connect(port);
+    (0..MESSAGES).for_each(|number| mqtt.publish("camera", picture(number)));
+    let status = wait_for("each message to be queued or counted", || {
+        let status = node.status();
+        let dropped = status.dropped.get("broker_queue_full")?;
+        (dropped + status.broker.queued == ABSENT * MESSAGES).then_some(status)
+    });
+    assert!((200..=360).contains(&status.broker.queued), "{:?}", status.broker);
+
+    let (_client, mut connection) = connect(0);
+    let pictures = connection.iter().filter_map(|event| match event.unwrap() {
+        Event::Incoming(Packet::Publish(message)) => Some(u64::from(message.payload[0])),
+        _ => None,
+    });
+    let before_the_last = Vec::from_iter(pictures.take_while(|&number| number < MESSAGES - 1));
+    assert_eq!(before_the_last, Vec::from_iter(before_the_last[0]..MESSAGES - 1));
+}

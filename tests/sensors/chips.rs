@@ -46,7 +46,7 @@ impl Pi {
     fn ask<T: DeserializeOwned>(&self, request: Request) -> T {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let reply = runtime.block_on(self.node.as_ref().unwrap().backend().call(request));
-        serde_json::from_value(reply.unwrap()).unwrap()
+        isotherm_node::api::read(&reply.unwrap()).unwrap()
     }
 
     #[track_caller]

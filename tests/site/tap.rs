@@ -6,7 +6,9 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use isotherm_demo::Routes;
-use isotherm_node::api::{Backend, Lines, Packed, Problem, ProblemKind, Reply, Request, Stream};
+use isotherm_node::api::{
+    Backend, Lines, Packed, Problem, ProblemKind, Request, Stream, Written, write,
+};
 use isotherm_node::http::{Client, Server};
 
 use crate::gateway::harness::Node;
@@ -64,7 +66,7 @@ pub(super) fn holds(envelope: &[u8], text: &str) -> bool {
 }
 
 impl Backend for Inner {
-    fn call(&self, request: Request) -> Later<Reply> {
+    fn call(&self, request: Request) -> Later<Written> {
         let mut fate = Fate::Passes;
         if let Request::Relay { envelope, .. } | Request::Leave { change: envelope } = &request {
             self.seen.lock().unwrap().push(envelope.clone());
@@ -72,7 +74,7 @@ impl Backend for Inner {
         }
         let reply = (fate != Fate::IsLost).then(|| self.gateway.call(&request));
         let lost = Err(Problem::new(ProblemKind::Unavailable, "the link broke"));
-        Box::pin(ready(reply.filter(|_| fate == Fate::Passes).unwrap_or(lost)))
+        Box::pin(ready(reply.filter(|_| fate == Fate::Passes).unwrap_or(lost).and_then(write)))
     }
 
     fn open(&self, _: Stream) -> Later<Result<Lines, Problem>> {

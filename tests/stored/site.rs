@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use flate2::read::DeflateDecoder;
 use isotherm_bundles::SecretKey;
 use isotherm_node::api::State;
-use isotherm_node::api::{Backend, Lines, Packed, Problem, Relayed, Reply, Request, Site, Stream};
+use isotherm_node::api::{
+    Backend, Lines, Packed, Problem, Relayed, Request, Site, Stream, Written,
+};
 use isotherm_node::http::{Client, Server};
 use isotherm_node::remote::Remote;
 use serde_json::{Value, json};
@@ -133,11 +135,11 @@ struct Tap {
 }
 
 impl Backend for Tap {
-    fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Reply> + Send>> {
+    fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Written> + Send>> {
         if let Request::Relay { envelope, .. } = &request {
             *self.last.lock().unwrap() = envelope.0.to_vec();
         }
-        Box::pin(std::future::ready(self.client.call(&request)))
+        Box::pin(std::future::ready(self.client.call(&request).and_then(isotherm_node::api::write)))
     }
 
     fn open(&self, _: Stream) -> Pin<Box<dyn Future<Output = Result<Lines, Problem>> + Send>> {

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// The powers of ten by which values are tried as integers.
 const SCALES: [f64; 10] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 
+/// No block is nearly so long. A count from a file decides what is allocated.
+const MAX_COUNT: u32 = 1 << 17;
+
 /// Each number is `base` plus a multiple of `step`, and only the multiples are compressed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Integers<'a> {
@@ -33,7 +36,7 @@ impl Integers<'_> {
     }
 
     pub(crate) fn unpack(&self, count: u32) -> Option<Vec<i64>> {
-        let mut multiples = vec![0_u64; count as usize];
+        let mut multiples = vec![0_u64; Some(count).filter(|&it| it <= MAX_COUNT)? as usize];
         if self.step != 0 {
             let progress = simple_decompress_into(&self.multiples, &mut multiples).ok()?;
             (progress.n_processed == multiples.len()).then_some(())?;

@@ -111,7 +111,8 @@ impl Index {
                     low: column.low,
                     high: column.high,
                 });
-                (block.period, block.columns.iter().map(|it| it.count).sum(), columns.collect())
+                let count = block.columns.iter().fold(0, |sum, it| it.count.saturating_add(sum));
+                (block.period, count, columns.collect())
             }
             Record::Lines(block) => {
                 self.add_owner(&Description::bare(&block.query), Time::MAX);

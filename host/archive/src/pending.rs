@@ -12,7 +12,7 @@ use crate::record::{Description, NamedSensor, Names};
 /// The most readings that wait for a disk that takes no more.
 const MAX_READINGS: usize = 1_000_000;
 /// The same for results, in bytes.
-const MAX_TEXT: usize = 32 << 20;
+pub(crate) const MAX_TEXT: usize = 32 << 20;
 
 /// Stands alone: its readings' numbers index its own names.
 #[derive(Default)]

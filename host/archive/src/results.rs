@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::damage::DamageLog;
 use crate::index::{Period, Piece};
+use crate::pending::MAX_TEXT;
 use crate::record::{Lines, Record};
 use crate::segment::Kind;
 use crate::source::Source;
@@ -77,7 +78,7 @@ pub(crate) fn blocks<'a>(
 
 pub(crate) fn unpack(block: &Lines<'_>) -> Option<Vec<Line>> {
     let mut text = Vec::new();
-    DeflateDecoder::new(&*block.deflated).read_to_end(&mut text).ok()?;
+    DeflateDecoder::new(&*block.deflated).take(2 * MAX_TEXT as u64).read_to_end(&mut text).ok()?;
     postcard::from_bytes(&text).ok()
 }
 

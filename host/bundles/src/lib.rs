@@ -13,7 +13,6 @@ pub mod driver;
 mod fixture;
 mod key;
 mod manifest;
-pub mod nesting;
 mod packed;
 mod parameter;
 mod registry;

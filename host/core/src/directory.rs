@@ -1,9 +1,11 @@
 //! The sensors and quantities that a process knows, numbered so that readings stay small.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
+use hashbrown::HashTable;
 
 use crate::Position;
 
@@ -57,6 +59,11 @@ impl Positions {
     pub fn of(&self, sensor: SensorId) -> Option<Position> {
         self.0.get(sensor.index()).copied().flatten()
     }
+
+    /// Whether one is a clone of the other, and neither has changed since.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// Why a name was refused.
@@ -70,29 +77,56 @@ pub enum DirectoryError {
     Full(&'static str, usize),
 }
 
+/// Names end to end, since a million small strings would take several times the room.
+#[derive(Clone, Debug, Default)]
+struct Texts {
+    text: String,
+    ends: Vec<u32>,
+}
+
+impl Texts {
+    #[inline]
+    fn get(&self, number: u32) -> &str {
+        let start = number.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
+        &self.text[start as usize..self.ends[number as usize] as usize]
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Names {
-    names: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, u32>,
+    texts: Texts,
+    numbers: HashTable<u32>,
+    hasher: foldhash::fast::RandomState,
 }
 
 impl Names {
+    fn count(&self) -> u32 {
+        self.texts.ends.len() as u32
+    }
+
+    fn find(&self, name: &str) -> Option<u32> {
+        self.numbers.find(self.hasher.hash_one(name), |&it| self.texts.get(it) == name).copied()
+    }
+
     fn add(&mut self, name: &str, kind: &'static str, max: usize) -> Result<u32, DirectoryError> {
-        if let Some(&number) = self.numbers.get(name) {
+        if let Some(number) = self.find(name) {
             return Ok(number);
         }
         if !(1..=Directory::MAX_NAME).contains(&name.len()) {
             return Err(DirectoryError::Length(kind));
         }
-        if self.names.len() >= max {
+        let (number, Self { texts, numbers, hasher }) = (self.count(), self);
+        if number as usize >= max {
             return Err(DirectoryError::Full(kind, max));
         }
-        let (name, number) = (Arc::<str>::from(name), self.names.len() as u32);
-        self.names.push(name.clone());
-        self.numbers.insert(name, number);
+        texts.text.push_str(name);
+        texts.ends.push(texts.text.len() as u32);
+        numbers.insert_unique(hasher.hash_one(name), number, |&it| hasher.hash_one(texts.get(it)));
         Ok(number)
     }
 }
+
+type Tags = BTreeMap<String, String>;
 
 /// Numbers sensors and quantities, and holds positions and tags. A number is never taken back.
 #[derive(Clone, Debug, Default)]
@@ -100,7 +134,9 @@ pub struct Directory {
     sensors: Names,
     quantities: Names,
     positions: Positions,
-    tags: Vec<BTreeMap<String, String>>,
+    tags: Vec<Option<Arc<Tags>>>,
+    /// Sensors with the same tags share them.
+    distinct_tags: HashSet<Arc<Tags>>,
     revision: u64,
 }
 
@@ -114,12 +150,7 @@ impl Directory {
 
     /// The number of the sensor called `name`, which is added if it is new.
     pub fn add_sensor(&mut self, name: &str) -> Result<SensorId, DirectoryError> {
-        let sensor = SensorId(self.sensors.add(name, "sensor", Self::MAX_SENSORS)?);
-        if sensor.index() == self.tags.len() {
-            self.tags.push(BTreeMap::new());
-            Arc::make_mut(&mut self.positions.0).push(None);
-        }
-        Ok(sensor)
+        self.sensors.add(name, "sensor", Self::MAX_SENSORS).map(SensorId)
     }
 
     /// The number of the quantity called `name`, which is added if it is new.
@@ -128,17 +159,23 @@ impl Directory {
     }
 
     /// Sets a sensor's position and tags.
-    pub fn describe(
-        &mut self,
-        sensor: SensorId,
-        position: Option<Position>,
-        tags: BTreeMap<String, String>,
-    ) {
-        if self.positions.of(sensor) != position || self.tags[sensor.index()] != tags {
-            Arc::make_mut(&mut self.positions.0)[sensor.index()] = position;
-            self.tags[sensor.index()] = tags;
+    pub fn describe(&mut self, sensor: SensorId, position: Option<Position>, tags: Tags) {
+        if self.positions.of(sensor) != position {
+            *slot(Arc::make_mut(&mut self.positions.0), sensor) = position;
             self.revision += 1;
         }
+        if *self.tags(sensor) != tags {
+            let new = self.distinct_tags.get(&tags).cloned().unwrap_or_else(|| Arc::new(tags));
+            self.distinct_tags.insert(new.clone());
+            let old = slot(&mut self.tags, sensor).replace(new);
+            old.filter(|it| Arc::strong_count(it) == 2).map(|it| self.distinct_tags.remove(&it));
+            self.revision += 1;
+        }
+    }
+
+    fn tags(&self, sensor: SensorId) -> &Tags {
+        static NONE: Tags = Tags::new();
+        self.tags.get(sensor.index()).and_then(Option::as_deref).unwrap_or(&NONE)
     }
 
     /// Rises whenever a position or tag changes, so that what was cached about sensors can go.
@@ -148,38 +185,42 @@ impl Directory {
 
     /// The sensor called `name`, if it is known.
     pub fn find_sensor(&self, name: &str) -> Option<SensorId> {
-        self.sensors.numbers.get(name).copied().map(SensorId)
+        self.sensors.find(name).map(SensorId)
     }
 
     /// The quantity called `name`, if it is known.
     pub fn find_quantity(&self, name: &str) -> Option<QuantityId> {
-        self.quantities.numbers.get(name).copied().map(QuantityId)
+        self.quantities.find(name).map(QuantityId)
     }
 
     /// What is known of a sensor of this directory.
     pub fn sensor(&self, sensor: SensorId) -> Sensor<'_> {
-        let (position, tags) = (self.positions.of(sensor), &self.tags[sensor.index()]);
-        Sensor { name: self.name(sensor), position, tags }
+        Sensor {
+            name: self.name(sensor),
+            position: self.positions.of(sensor),
+            tags: self.tags(sensor),
+        }
     }
 
     /// The id that users know a sensor by.
+    #[inline]
     pub fn name(&self, sensor: SensorId) -> &str {
-        &self.sensors.names[sensor.index()]
+        self.sensors.texts.get(sensor.0)
     }
 
     /// The name of a quantity of this directory.
     pub fn quantity(&self, quantity: QuantityId) -> &str {
-        &self.quantities.names[quantity.index()]
+        self.quantities.texts.get(quantity.0)
     }
 
     /// Every sensor, in order of number.
     pub fn sensors(&self) -> impl ExactSizeIterator<Item = SensorId> + use<> {
-        (0..self.sensors.names.len() as u32).map(SensorId)
+        (0..self.sensors.count()).map(SensorId)
     }
 
     /// Every quantity's name, in order of number.
     pub fn quantities(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.quantities.names.iter().map(|name| &**name)
+        (0..self.quantities.count()).map(|number| self.quantities.texts.get(number))
     }
 
     /// Every sensor's position.

@@ -82,6 +82,19 @@ impl Intake {
         true
     }
 
+    /// Forgets the old identities of sensors that are gone, even their latest.
+    pub(crate) fn release(&mut self, is_gone: impl Fn(SensorId) -> bool, now: Time) {
+        self.seen.retain(|&(sensor, _), times| {
+            if is_gone(sensor) {
+                self.remembered -= times.len();
+                times.keep(&(now - self.memory..=Time::MAX));
+                self.remembered += times.len();
+            }
+            times.len() > 0
+        });
+        self.seen.shrink_to(2 * self.seen.len());
+    }
+
     /// The next early reading that the clock has reached.
     pub(crate) fn due(&mut self, now: Time) -> Option<(Reading, Origin)> {
         let first = self.early.first_entry().filter(|first| first.key().0 <= now)?;

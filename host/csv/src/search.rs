@@ -11,6 +11,10 @@ use crate::unit::unit_named;
 const MAX_TITLE_ROWS: u64 = 1000;
 const USUAL_TITLE_ROWS: u64 = 30;
 const MAX_TITLE_CELLS: usize = 20_000;
+/// More of a cell than this says nothing new about its column.
+const MAX_CELL_BYTES: usize = 1024;
+/// However wide the rows, the search holds no more than one past this many bytes.
+const MAX_BYTES: usize = 16 << 20;
 /// How many rows of data show what the columns hold.
 const SAMPLE: usize = 40;
 
@@ -98,9 +102,9 @@ impl Search<'_> {
         let first = self.line.unwrap_or_default().saturating_sub(1);
         let last = self.line.unwrap_or(titles).saturating_add(SAMPLE as u64);
         let (mut table, mut lines) = (Table::new(file, separator)?, Vec::new());
-        let (mut cells, mut extra) = (0, 0);
+        let (mut cells, mut bytes, mut extra) = (0, 0, 0);
         // However wide a table is, its header needs some rows below it.
-        while extra < 6 {
+        while extra < 6 && (bytes < MAX_BYTES || lines.len() < 2) {
             let row = match table.next_row() {
                 Ok(Some(row)) if row.line <= last => row,
                 // Quotes can look broken merely because this is the wrong separator.
@@ -108,7 +112,10 @@ impl Search<'_> {
                 Err(problem) => return Err(problem),
             };
             if row.line >= first && row.filled().next().is_some() {
-                let owned = row.cells().map(|cell| cell.trim().to_owned()).collect();
+                let start =
+                    |cell: &str| cell[..cell.floor_char_boundary(MAX_CELL_BYTES)].to_owned();
+                let owned = Vec::from_iter(row.cells().map(str::trim).map(start));
+                bytes += owned.iter().map(String::len).sum::<usize>();
                 lines.push(Line { number: row.line, cells: owned });
                 cells += row.len();
                 extra += usize::from(cells > MAX_TITLE_CELLS);

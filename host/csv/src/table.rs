@@ -9,6 +9,9 @@ use std::ops::Range;
 use crate::Problem;
 use crate::text::{MAX_ROW, Text};
 
+/// The most cells in a row.
+const MAX_CELLS: usize = 131_072;
+
 /// One row. Space around a cell is dropped, unless it is inside quotes.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -91,7 +94,7 @@ impl<'a> Table<'a> {
         self.source.refill(&mut self.text, self.next_line)
     }
 
-    /// Splits the next line, unless it has a quote.
+    /// Splits the next line, unless it has a quote or too many cells.
     #[inline]
     fn split_plain(&mut self) -> bool {
         self.cells.clear();
@@ -102,6 +105,9 @@ impl<'a> Table<'a> {
             from = at + 1;
             match bytes[at] {
                 byte if byte == self.separator => {
+                    if self.cells.len() == MAX_CELLS - 1 {
+                        return false;
+                    }
                     self.cells.push(start..at);
                     start = from;
                 }
@@ -156,6 +162,11 @@ impl<'a> Table<'a> {
             if !rest[length..].starts_with(separator) {
                 self.end_line(self.at + length);
                 return Ok(());
+            }
+            if self.cells.len() == MAX_CELLS {
+                return Err(Problem::whole(format!(
+                    "line {line} has more than {MAX_CELLS} cells; give each reading a row of its own"
+                )));
             }
             self.at += length + 1;
         }

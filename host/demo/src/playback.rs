@@ -7,7 +7,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 
-use isotherm_node::api::{Problem, ProblemKind, Reply};
+use isotherm_node::api::{Problem, ProblemKind, Reply, Written, write};
 
 const SPEEDS: RangeInclusive<f64> = 1e-3..=1e9;
 
@@ -52,9 +52,9 @@ impl Playback {
     }
 
     /// Adds this to a status, which is how the page learns that there are controls to show.
-    pub(crate) fn added_to(&self, mut status: serde_json::Value) -> serde_json::Value {
+    pub(crate) fn added_to(&self, mut status: serde_json::Value) -> Written {
         status["playback"] = serde_json::json!(self);
-        status
+        write(status)
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod durable;
 mod text;
+pub mod yaml;
 
 pub use text::{TextReader, read_text};

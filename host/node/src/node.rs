@@ -8,11 +8,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_hardware::Buses;
-use serde_json::json;
 use tokio::sync::{oneshot, watch};
 use tokio::task::spawn_blocking;
 
-use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Reply, Request, Stream};
+use crate::api::{Backend, Done, Lines, Problem, ProblemKind, Request, Stream, Written, write};
 use crate::control::remote::{self, PendingChanges};
 use crate::control::setup::{Decisions, Setup};
 use crate::control::{
@@ -218,13 +217,13 @@ impl Handle {
 }
 
 impl Backend for Handle {
-    fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
+    fn call(&self, request: Request) -> BoxFuture<'static, Written> {
         let Self { runtime, control, sandbox, pending, base, .. } = self.clone();
         match request {
-            Request::Pending => off_this_thread(move || Ok(json!(pending.list()))),
+            Request::Pending => off_this_thread(move || write(pending.list())),
             Request::Compare { manifest, exact } => off_this_thread(move || {
                 let setup = control.setup();
-                Ok(json!(ManifestFile::under(&setup, base).compare(&setup, (manifest, exact))?))
+                write(ManifestFile::under(&setup, base).compare(&setup, (manifest, exact))?)
             }),
             Request::Relay { node, envelope } => remote::relay(runtime, node, envelope).boxed(),
             _ if request.is_read_only() => {
@@ -232,7 +231,7 @@ impl Backend for Handle {
                     move |it: &mut Runtime| views::look(request, it, &control.setup(), &sandbox);
                 async move { runtime.ask(look).await??.await }.boxed()
             }
-            _ => control.change(request, None).boxed(),
+            _ => async { write(control.change(request, None).await?) }.boxed(),
         }
     }
 
@@ -258,6 +257,6 @@ impl Backend for Handle {
 }
 
 /// For work that may wait for the disk.
-fn off_this_thread(work: impl FnOnce() -> Reply + Send + 'static) -> BoxFuture<'static, Reply> {
+fn off_this_thread(work: impl FnOnce() -> Written + Send + 'static) -> BoxFuture<'static, Written> {
     async { spawn_blocking(work).await.map_err(Problem::stopping)? }.boxed()
 }

@@ -55,7 +55,7 @@ impl Shed {
 
 fn ask(node: &Node, request: Request) -> Value {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    runtime.block_on(node.backend().call(request)).unwrap()
+    crate::api::read(&runtime.block_on(node.backend().call(request)).unwrap()).unwrap()
 }
 
 /// The results so far, once the last of them is an `appear` that `is_awaited`.

@@ -3,6 +3,7 @@ version: 1.0.0
 kind: operator
 abi: 1
 description: Replaces each value with an exponential moving average
+shared: true
 parameters:
   half_life:
     type: duration

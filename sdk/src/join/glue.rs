@@ -4,7 +4,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use self::exports::isotherm::bundle::join as abi;
+use self::exports::isotherm::bundle::{join as abi, quota};
 use super::{Arrival, Found, Join, Note, ReadingId, Setting};
 use crate::abi::types;
 use crate::similarity::Key;
@@ -12,7 +12,7 @@ use crate::{Parameters, Pass, SensorId, Time, instance, sensor, time};
 
 wit_bindgen::generate!({
     path: "wit",
-    world: "join-bundle",
+    world: "join-bundle-with-quota",
     pub_export_macro: true,
     with: {
         "isotherm:bundle/types@1.0.0": crate::abi::types,
@@ -107,5 +107,11 @@ impl<J: Join> abi::Guest for Glue<J> {
 
     fn restore(snapshot: Vec<u8>) -> Result<(), String> {
         Ok(instance::with(|served: &mut Served<J>| served.join.restore(&snapshot))?)
+    }
+}
+
+impl<J: Join> quota::Guest for Glue<J> {
+    fn set(count: u32) {
+        instance::with(|served: &mut Served<J>| served.join.set_quota(count as usize));
     }
 }

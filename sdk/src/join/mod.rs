@@ -75,6 +75,10 @@ pub trait Join: Sized + 'static {
     /// arrival's range. The host drops partners beyond the radius, so generosity there is harmless.
     fn arrive(&mut self, arrival: Arrival, pass: Pass, found: &mut Found);
 
+    /// Says that of each other sensor an arrival needs only the `count` partners that expire last.
+    /// A phenomenon query does so before its first reading. To name more is slower, but no fault.
+    fn set_quota(&mut self, _count: usize) {}
+
     /// Introduces a sensor, before its first reading.
     fn place(&mut self, _sensor: SensorId, _at: Option<Point>) {}
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
+use self::exports::isotherm::bundle::entries;
 use self::exports::isotherm::bundle::operator::{Guest, Outcome, Samples};
 use super::{Operator, Reading, Series};
 use crate::abi::types;
@@ -12,7 +13,7 @@ use crate::{Parameters, Time, instance};
 
 wit_bindgen::generate!({
     path: "wit",
-    world: "operator-bundle",
+    world: "shared-operator-bundle",
     pub_export_macro: true,
     with: {
         "isotherm:bundle/types@1.0.0": crate::abi::types,
@@ -73,5 +74,15 @@ impl<O: Operator> Guest for Glue<O> {
 
     fn restore(snapshot: Vec<u8>) -> Result<(), String> {
         Ok(instance::with(|operator: &mut O| operator.restore(&snapshot))?)
+    }
+}
+
+impl<O> entries::Guest for Glue<O> {
+    fn select(entry: u32) {
+        instance::select(entry);
+    }
+
+    fn close(entry: u32) {
+        instance::close(entry);
     }
 }

@@ -35,6 +35,9 @@ pub struct Reading {
 }
 
 /// A step that the readings of one manifest entry go through.
+///
+/// If it keeps all its state in `self`, its `bundle.yaml` may say `shared: true`. Many entries then
+/// run in one sandbox, which saves memory, and each still has a value of its own.
 pub trait Operator: Sized + 'static {
     /// Makes the instance for one entry.
     fn start(parameters: &Parameters) -> Result<Self, Error>;

@@ -97,7 +97,10 @@ impl Journal {
                 self.written = Some((self.written.map_or(ran, |(first, _)| first), ran));
                 self.last_joint = is_joint.then_some(extent.offset);
             }
-            Record::Names { first_sensor, first_quantity, names } => {
+            // Each earlier name took a byte at least.
+            Record::Names { first_sensor, first_quantity, names }
+                if u64::from(first_sensor.max(first_quantity)) <= extent.offset =>
+            {
                 place(&mut self.names.sensors, first_sensor, names.sensors);
                 place(&mut self.names.quantities, first_quantity, names.quantities);
             }

@@ -89,7 +89,9 @@ impl Segment {
 
     /// The bytes at `extent`; none if the disk cannot give them.
     pub(crate) fn read(&self, Extent { offset, length }: Extent) -> Result<Option<Vec<u8>>, Error> {
-        Ok(self.open()?.and_then(|file| read(&file, offset, offset + u64::from(length))))
+        Ok(self
+            .open()?
+            .and_then(|file| self.between(&file, offset, offset.checked_add(length.into())?)))
     }
 
     pub(crate) fn head(&self, log: &mut DamageLog) -> Result<Head, Error> {
@@ -102,7 +104,7 @@ impl Segment {
     pub(crate) fn index(&self, log: &mut DamageLog) -> Result<Index, Error> {
         let stored = self.open()?.and_then(|file| {
             let (head, (start, end)) = self.stored_head(&file)?;
-            match frame::parse(&read(&file, start, end)?)? {
+            match frame::parse(&self.between(&file, start, end)?)? {
                 (Record::Pieces(pieces), _) => Some(Index { head, pieces }),
                 _ => None,
             }
@@ -121,8 +123,8 @@ impl Segment {
     /// The head, and where the pieces begin and end.
     fn stored_head(&self, file: &File) -> Option<(Head, (u64, u64))> {
         let end = self.bytes.checked_sub(8)?;
-        let start = u64::from_le_bytes(read(file, end, self.bytes)?.try_into().ok()?);
-        match frame::parse(&read(file, start, end)?)? {
+        let start = u64::from_le_bytes(self.between(file, end, self.bytes)?.try_into().ok()?);
+        match frame::parse(&self.between(file, start, end)?)? {
             (Record::Head(head, pieces), _) => Some((head, (pieces, start))),
             _ => None,
         }
@@ -140,9 +142,9 @@ impl Segment {
         self.note(Damage::at(&self.path, sound_until), log);
         index
     }
-}
 
-fn read(file: &File, start: u64, end: u64) -> Option<Vec<u8>> {
-    let mut bytes = vec![0; end.checked_sub(start)? as usize];
-    file.read_exact_at(&mut bytes, start).ok().map(|()| bytes)
+    fn between(&self, file: &File, start: u64, end: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; end.checked_sub(start).filter(|_| end <= self.bytes)? as usize];
+        file.read_exact_at(&mut bytes, start).ok().map(|()| bytes)
+    }
 }

@@ -1,6 +1,6 @@
 //! The rules for a join, which is held against a brute-force one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use isotherm_core::service::{Arrivals, Join, Note, Pass};
@@ -14,6 +14,7 @@ pub(super) const RULES: &[Rule] = &[
     ("finds pairs and invents none, with a radius", within_a_radius),
     ("finds pairs and invents none, among sensors without a position", without_positions),
     ("finds pairs and invents none, on single keys", on_single_keys),
+    ("under a quota, leaves out only partners that expire first", keeps_its_quota),
     ("hands over a dense batch in pieces", drains_in_pieces),
     ("takes over from its own snapshot, and survives a foreign one", can_be_swapped_in),
 ];
@@ -21,7 +22,8 @@ pub(super) const RULES: &[Rule] = &[
 const ARRIVALS: usize = 600;
 const BATCH: usize = 50;
 /// The join on which the rules that are not about settings are tried. Every join should take it.
-const PLAIN: Setting = Setting { window: WINDOW, radius: Some(2.0), single_keys: true };
+const PLAIN: Setting =
+    Setting { window: WINDOW, radius: Some(2.0), single_keys: true, quota: None };
 
 /// A run of arrivals, some of them late, whose ids wrap around halfway.
 struct Scene {
@@ -180,6 +182,34 @@ fn without_positions(sandbox: &Sandbox, binding: &Binding) -> Outcome {
 
 fn on_single_keys(sandbox: &Sandbox, binding: &Binding) -> Outcome {
     against_brute_force(sandbox, binding, PLAIN)
+}
+
+fn keeps_its_quota(sandbox: &Sandbox, binding: &Binding) -> Outcome {
+    const QUOTA: usize = 2;
+    let mut scene = Scene::new(PLAIN);
+    // With fewer sensors and keys, each arrival has more partners than it needs.
+    let Arrivals { sensor, key, low, high, .. } = &mut scene.arrivals;
+    sensor.iter_mut().for_each(|sensor| *sensor %= 3);
+    [key, low, high].into_iter().flatten().for_each(|key| *key = key.signum());
+    // By arrival and other sensor, the expiries of the partners that matter.
+    let run = |quota| -> Outcome<_> {
+        let (mut join, all) = (sandbox.join(binding, Setting { quota, ..PLAIN })?, &scene.arrivals);
+        scene.place(&mut *join)?;
+        let found = scene.feed(&mut *join, 0..ARRIVALS, Pass::Live, 10_000)?;
+        let mut last = BTreeMap::<_, Vec<i64>>::new();
+        for &(row, partner) in &found {
+            let expiries = last.entry((row, all.sensor[partner])).or_default();
+            expiries.push(all.expiry[partner]);
+            expiries.sort_by(|a, b| b.cmp(a));
+            expiries.truncate(QUOTA);
+        }
+        Ok((found.len(), last))
+    };
+    let ((all, wanted), (named, given)) = (run(None)?, run(Some(QUOTA as u32))?);
+    let differs = |key: &&_| given.get(key).is_some_and(|given| *given != wanted[key]);
+    let (row, _) = wanted.keys().find(differs).copied().unwrap_or((ARRIVALS, 0));
+    require!(row == ARRIVALS, "arrival {row} lacks one of the {QUOTA} partners that expire last");
+    Ok(Some(format!("{named} pairs in place of {all}")))
 }
 
 fn drains_in_pieces(sandbox: &Sandbox, binding: &Binding) -> Outcome {

@@ -9,6 +9,7 @@ use crate::{Binding, Sandbox};
 pub(super) const RULES: &[Rule] = &[
     ("gives finite readings of the sensors that it was given", answers_are_sound),
     ("gives the same readings whatever the size of the batch", ignores_batch_size),
+    ("keeps its entries apart", keeps_entries_apart),
     ("moves its timer on when it is woken", keeps_its_timer),
     ("copes with extreme values and late readings", survives_extremes),
     ("takes over from its own snapshot, and survives a foreign one", can_be_swapped_in),
@@ -77,6 +78,17 @@ fn ignores_batch_size(sandbox: &Sandbox, binding: &Binding) -> Outcome {
         [&singly, &at_once].map(|out| differs.and_then(|n| out.get(n)).map_or("nothing", |it| it));
     require!(differs.is_none(), "one at a time it gave {alone}, where a batch gave {batched}");
     Ok(None)
+}
+
+fn keeps_entries_apart(sandbox: &Sandbox, binding: &Binding) -> Outcome {
+    let (alone, _) = process(&mut *sandbox.operator(binding)?, END, &stream())?;
+    let (mut first, mut second) = (sandbox.operator(binding)?, sandbox.operator(binding)?);
+    process(&mut *first, END, &stream())?;
+    let (beside, _) = process(&mut *second, END, &stream())?;
+    let fix = "keep all state in the operator itself, or leave out `shared: true`";
+    let is_shared = binding.bundle().manifest().shared;
+    require!(!is_shared || beside == alone, "one entry's readings changed another's; {fix}");
+    Ok((!is_shared).then(|| "each has its own".into()))
 }
 
 fn keeps_its_timer(sandbox: &Sandbox, binding: &Binding) -> Outcome {

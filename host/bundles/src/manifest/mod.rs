@@ -6,16 +6,18 @@ use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 use isotherm_core::Span;
+use isotherm_files::yaml::{Excess, weigh};
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::nesting;
 use crate::parameter::Parameter;
 use crate::sandbox::SUPPORTED_ABI;
 use crate::text::printable;
 
 const MAX_NAME: usize = 64;
 const MIB: u64 = 1 << 20;
+/// The most that a `bundle.yaml` may take once it is read.
+const MAX_WEIGHT: usize = 4 << 20;
 const MEMORY: RangeInclusive<u64> = 2 * MIB..=2048 * MIB;
 const DEADLINE: RangeInclusive<Span> = Span::from_millis(10)..=Span::from_secs(10);
 /// What copying and pasting leaves in a line, about which YAML's own errors are obscure.
@@ -97,6 +99,9 @@ pub struct Manifest {
     /// What it asks to be granted.
     #[serde(default)]
     pub capabilities: BTreeSet<Capability>,
+    /// Whether many entries may run in one instance of this operator.
+    #[serde(default)]
+    pub shared: bool,
     #[serde(default)]
     limits: Limits,
     /// What users may set.
@@ -133,12 +138,13 @@ impl Manifest {
             let message = format!("it is longer than {} KiB", Self::MAX_BYTES / 1024);
             return Err(ManifestError { message, place: 0..0 });
         }
-        if let Some(at) = nesting::too_deep(text) {
-            let message = format!("over {} brackets are open here; close some", nesting::MAX_DEPTH);
-            return Err(ManifestError { message, place: at..at + 1 });
-        }
         let yaml = text.trim_start_matches('\u{feff}');
-        let located = |error| ManifestError::from_yaml(&error, text, text.len() - yaml.len());
+        let skipped = text.len() - yaml.len();
+        weigh(yaml, MAX_WEIGHT).map_err(|Excess { at, message, help }| ManifestError {
+            message: format!("{message}; {help}"),
+            place: skipped + at..text.ceil_char_boundary(skipped + at + 1),
+        })?;
+        let located = |error| ManifestError::from_yaml(&error, text, skipped);
         // Only an untyped reading notices a key that is given twice in a map.
         serde_yaml::from_str::<serde_yaml::Value>(yaml).map_err(located)?;
         let manifest: Self = serde_yaml::from_str(yaml).map_err(located)?;
@@ -153,8 +159,8 @@ impl Manifest {
     /// The most memory that one instance may hold, in bytes.
     pub fn memory(&self) -> u64 {
         self.limits.memory.unwrap_or(match self.kind {
-            // All the entries that use a script share one instance.
-            _ if self.script.is_some() => 64 * MIB,
+            // Entries share an instance of a script too.
+            _ if self.shared || self.script.is_some() => 64 * MIB,
             Kind::Driver | Kind::Operator | Kind::Decoder => 16 * MIB,
             Kind::Similarity => 64 * MIB,
             Kind::Join => 256 * MIB,
@@ -179,6 +185,9 @@ impl Manifest {
         }
         if self.kind != Kind::Driver && !self.capabilities.is_empty() {
             return Err(("capabilities", "only a driver may ask for capabilities".into()));
+        }
+        if self.shared && (self.kind != Kind::Operator || self.script.is_some()) {
+            return Err(("shared", "only an operator in WASM can say that it is `shared`".into()));
         }
         for required in self.requires.keys() {
             check_name(required, '-').map_err(|message| (required.as_str(), message))?;

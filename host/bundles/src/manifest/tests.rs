@@ -85,3 +85,10 @@ fn names_and_manifests_may_be_just_so_long() {
     assert!(parse(&"#".repeat(room)).is_ok());
     assert!(parse(&"#".repeat(room + 1)).is_err());
 }
+
+#[test]
+fn a_manifest_of_brackets_is_refused_unparsed() {
+    let error = Manifest::parse(&"{".repeat(Manifest::MAX_BYTES)).unwrap_err();
+    assert_eq!(error.message, "over 128 lists and maps are open here; close some");
+    assert_eq!(error.place, 128..129);
+}

@@ -40,6 +40,10 @@ pub enum RegistryError {
     #[error("`{0}` has no earlier version to roll back to")]
     NoEarlier(String),
     /// There is no room for another bundle.
-    #[error("{} bundles are installed; uninstall old versions", Registry::MAX_BUNDLES)]
+    #[error(
+        "there is room for {} bundles of {} MiB in all; uninstall old versions",
+        Registry::MAX_BUNDLES,
+        Registry::MAX_BYTES >> 20
+    )]
     Full,
 }

@@ -42,6 +42,8 @@ pub struct User {
 impl Registry {
     /// The most bundles, counting every version.
     pub(crate) const MAX_BUNDLES: usize = 1024;
+    /// The most bytes in their components and scripts, which are held in memory.
+    pub(crate) const MAX_BYTES: usize = 256 << 20;
 
     /// The bundles that the binary carries, all active.
     pub fn standard() -> Self {
@@ -190,7 +192,9 @@ impl Registry {
             if let Some(&capability) = manifest.capabilities.iter().find(|c| !grants.contains(c)) {
                 return Err(RegistryError::Denied { bundle: bundle.to_string(), capability });
             }
-            if self.entries().count() >= Self::MAX_BUNDLES {
+            let bytes: usize =
+                self.installed().chain([&bundle]).map(|it| it.component().len()).sum();
+            if self.entries().count() >= Self::MAX_BUNDLES || bytes > Self::MAX_BYTES {
                 return Err(RegistryError::Full);
             }
         }

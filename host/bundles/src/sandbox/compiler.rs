@@ -1,6 +1,7 @@
-//! Compiles each bundle when it is first needed, and at most once for each size of reservation.
+//! Compiles each bundle when it is needed, and keeps the code for as long as it runs.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
@@ -15,6 +16,8 @@ use crate::{Bundle, Kind};
 /// The address space that a small reservation starts with. A memory that outgrows it moves.
 const SMALL_RESERVATION: u64 = 16 << 20;
 const SMALL_GUARD: u64 = 64 << 10;
+/// The code of so many bundles stays with no instance, as between a check and a start.
+const MAX_IDLE: usize = 4;
 
 /// How much address space an instance's memory takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +66,12 @@ type Twice<T> = [OnceLock<Result<T, String>>; 2];
 pub(super) struct Compiler {
     cache: Option<Cache>,
     runtimes: Twice<Runtime>,
-    code: PerBundle<Twice<Component>>,
+    /// For each [`Reservation`].
+    code: PerBundle<[Mutex<Weak<Component>>; 2]>,
+    /// What was last asked for, the latest first.
+    recent: Mutex<VecDeque<Arc<Component>>>,
     /// The engine that runs every script.
-    of_scripts: Twice<Component>,
+    of_scripts: Twice<Arc<Component>>,
 }
 
 impl Compiler {
@@ -74,6 +80,7 @@ impl Compiler {
             cache,
             runtimes: Twice::default(),
             code: PerBundle::default(),
+            recent: Mutex::default(),
             of_scripts: Twice::default(),
         }
     }
@@ -109,23 +116,33 @@ impl Compiler {
         &self,
         bundle: &Bundle,
         reservation: Reservation,
-    ) -> Result<Component, StartError> {
+    ) -> Result<Arc<Component>, StartError> {
         let engine = &self.runtime(bundle, reservation)?.engine;
-        let own = self.code.of(bundle);
-        let slots = if bundle.manifest().script.is_some() { &self.of_scripts } else { &*own };
-        // Only those who want this very code wait for it here.
-        let code = slots[reservation as usize].get_or_init(|| {
-            let code @ (_, bytes) = match bundle.manifest().script {
-                Some(_) => script::engine(),
-                None => (bundle.digest(), bundle.component()),
-            };
+        let compile = |code @ (_, bytes)| {
             let component = match &self.cache {
                 Some(cache) => cache.compile(engine, code),
                 None => Component::from_binary(engine, bytes),
             };
-            component.map_err(|error| printable(&format!("{error:#}")))
-        });
-        code.clone().map_err(|reason| StartError::Invalid { bundle: bundle.build(), reason })
+            component.map(Arc::new).map_err(|error| printable(&format!("{error:#}")))
+        };
+        let invalid = |reason| StartError::Invalid { bundle: bundle.build(), reason };
+        if bundle.manifest().script.is_some() {
+            let code =
+                self.of_scripts[reservation as usize].get_or_init(|| compile(script::engine()));
+            return code.clone().map_err(invalid);
+        }
+        let slots = self.code.of(bundle);
+        // Only those who want this very code wait for it here.
+        let mut slot = slots[reservation as usize].lock().unwrap_or_else(PoisonError::into_inner);
+        let code =
+            slot.upgrade().map_or_else(|| compile((bundle.digest(), bundle.component())), Ok);
+        let code = code.map_err(invalid)?;
+        *slot = Arc::downgrade(&code);
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        recent.retain(|other| !Arc::ptr_eq(other, &code));
+        recent.push_front(code.clone());
+        recent.truncate(MAX_IDLE);
+        Ok(code)
     }
 }
 
@@ -135,14 +152,15 @@ mod tests {
     use crate::fixture::hollow;
 
     #[test]
-    fn code_is_compiled_once_and_kept_only_while_its_bundle_is() {
-        let (compiler, bundle) = (Compiler::new(None), hollow("near@1.0.0", ""));
-        let [first, second] =
-            [(); 2].map(|()| compiler.compile(&bundle, Reservation::Small).unwrap());
-        assert_eq!(first.image_range(), second.image_range());
-        let digest = bundle.digest();
-        drop(bundle);
-        compiler.compile(&hollow("near@2.0.0", ""), Reservation::Small).unwrap();
-        assert!(compiler.code.get(digest).is_none());
+    fn code_is_compiled_once_while_it_is_used_and_not_kept_for_a_superseded_bundle() {
+        let compiler = Compiler::new(None);
+        let bundles =
+            Vec::from_iter((0..MAX_IDLE + 2).map(|n| hollow(&format!("near@{n}.0.0"), "")));
+        let compile = |bundle| compiler.compile(bundle, Reservation::Small).unwrap();
+        let (running, superseded) = (compile(&bundles[0]), Arc::downgrade(&compile(&bundles[1])));
+        assert!(superseded.upgrade().is_some());
+        bundles[2..].iter().for_each(|bundle| drop(compile(bundle)));
+        assert!(superseded.upgrade().is_none());
+        assert!(Arc::ptr_eq(&running, &compile(&bundles[0])));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use isotherm_core::service::{Cause, Fault};
-use wasmtime::component::{self, InstancePre, Linker};
+use wasmtime::component::{self, Component, InstancePre, Linker};
 use wasmtime::{Store, Trap};
 
 use super::compiler::Reservation;
@@ -32,6 +32,7 @@ struct Cell<T: 'static> {
     binding: Binding,
     store: Store<Host<T>>,
     ticker: Arc<Ticker>,
+    _code: Arc<Component>,
     _large: Option<LargeReservation>,
 }
 
@@ -58,7 +59,7 @@ impl Sandbox {
         let runtime = self.compiler.runtime(bundle, reservation)?;
         let component = self.compiler.compile(bundle, reservation)?;
         if bundle.manifest().script.is_none() {
-            v1::check_shape(&component, bundle.manifest().kind).map_err(invalid)?;
+            v1::check_shape(&component, bundle.manifest()).map_err(invalid)?;
         }
 
         let mut linker = Linker::new(&runtime.engine);
@@ -69,7 +70,8 @@ impl Sandbox {
         let host = Host { devices, log, limits: Limits::of(bundle.manifest()) };
         let store = host.into_store(&runtime.engine);
         let ticker = runtime.ticker.clone();
-        let mut cell = Cell { binding: binding.clone(), store, ticker, _large: large };
+        let mut cell =
+            Cell { binding: binding.clone(), store, ticker, _code: component, _large: large };
         let instance = cell.guarded(|store| linked.instantiate(store)).map_err(|error| {
             if error.is::<Cause>() || error.is::<Trap>() {
                 return cell.diagnose(&error).into();
@@ -102,10 +104,7 @@ impl<G, T> Instance<G, T> {
     ) -> Result<R, StartError> {
         let binding = self.cell.binding.clone();
         let answer = self.call(|guest, store| start(guest, store, &v1::parameters(&binding)))?;
-        answer.map_err(|reason| StartError::Refused {
-            bundle: binding.bundle().build(),
-            reason: printable(&reason),
-        })
+        answer.map_err(|reason| StartError::refused(&binding, &reason))
     }
 
     /// A fault of this instance, with its name and log lines.

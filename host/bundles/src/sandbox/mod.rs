@@ -8,6 +8,7 @@ mod log;
 mod per_bundle;
 mod samples;
 mod script;
+mod shared;
 mod ticker;
 pub(crate) mod v1;
 
@@ -26,6 +27,8 @@ pub(crate) use self::instance::{Host, Instance};
 use self::log::Lines;
 use self::per_bundle::PerBundle;
 use self::script::Script;
+use self::shared::Vacancy;
+use crate::text::printable;
 use crate::{Binding, Bundle, Digest};
 
 /// The major versions of the WIT package that this host runs. Each has its own module here.
@@ -38,7 +41,8 @@ pub(crate) const SUPPORTED_ABI: RangeInclusive<u32> = 1..=1;
 pub struct Sandbox {
     compiler: Arc<Compiler>,
     logs: Arc<PerBundle<Lines>>,
-    engines: Arc<PerBundle<script::Shared>>,
+    engines: Arc<PerBundle<Vacancy<script::Engine>>>,
+    operators: Arc<PerBundle<Vacancy<v1::operator::Api>>>,
 }
 
 /// Why a bundle did not start.
@@ -60,6 +64,10 @@ pub enum StartError {
 }
 
 impl StartError {
+    fn refused(binding: &Binding, reason: &str) -> Self {
+        Self::Refused { bundle: binding.bundle().build(), reason: printable(reason) }
+    }
+
     /// The build that did not start.
     pub fn bundle(&self) -> &Build {
         match self {
@@ -82,6 +90,8 @@ pub(crate) struct Setting {
     pub(crate) window: Span,
     pub(crate) radius: Option<f64>,
     pub(crate) single_keys: bool,
+    /// How many partners an arrival needs of each other sensor; none for all.
+    pub(crate) quota: Option<u32>,
 }
 
 impl Sandbox {
@@ -91,6 +101,7 @@ impl Sandbox {
             compiler: Arc::new(Compiler::new(cache.map(Cache::new))),
             logs: Arc::default(),
             engines: Arc::default(),
+            operators: Arc::default(),
         }
     }
 
@@ -112,9 +123,11 @@ impl Sandbox {
         join: &Binding,
         query: &JoinQuery,
     ) -> Result<Strategies, StartError> {
-        let JoinQuery { window, radius, .. } = *query;
+        let JoinQuery { window, radius, detect, .. } = *query;
         let (similarity, single_keys) = self.similarity(similarity, window)?;
-        let join = self.join(join, Setting { window, radius, single_keys })?;
+        // A similarity that refines may strike out the very partners that fill the quota.
+        let quota = detect.filter(|_| !similarity.refines()).map(|it| it.strength.max(1));
+        let join = self.join(join, Setting { window, radius, single_keys, quota })?;
         Ok(Strategies { similarity, join })
     }
 
@@ -162,7 +175,7 @@ impl Sandbox {
             return Script::verify(self, bundle);
         }
         let component = self.compiler.compile(bundle, Reservation::first_for(bundle))?;
-        v1::check_shape(&component, bundle.manifest().kind)
+        v1::check_shape(&component, bundle.manifest())
             .map_err(|reason| StartError::Invalid { bundle: bundle.build(), reason })
     }
 

@@ -10,7 +10,8 @@ use crate::fixture::{SANDBOX, bind, call, faulty, join_query, yaml};
 use crate::{Kind, Registry};
 
 const PAGE: u32 = 64 << 10;
-const SETTING: Setting = Setting { window: Span::from_secs(10), radius: None, single_keys: false };
+const SETTING: Setting =
+    Setting { window: Span::from_secs(10), radius: None, single_keys: false, quota: None };
 
 /// Exports that do exactly as much as they are asked to, under an operator's name.
 const GAUGE: &str = r#"(component
@@ -215,5 +216,33 @@ fn smooth_hands_its_average_to_its_successor_and_leaves_other_quantities_alone()
         new.restore(&old.snapshot().unwrap()).unwrap();
         let (out, _) = new.process(Time::from_secs(10), &samples(10, 30.0)).unwrap();
         assert_eq!(out, samples(10, expected));
+    }
+}
+
+#[test]
+fn entries_of_a_shared_operator_have_their_own_parameters_and_state() {
+    let start = |text| {
+        SANDBOX.operator(&Registry::standard().bind(&call(text), Kind::Operator).unwrap()).unwrap()
+    };
+    let mut entries = ["deadband(band = 1)", "deadband(band = 5)"].map(start);
+    let passed = [20.0, 22.0, 22.5, 26.0].map(|value| {
+        entries
+            .each_mut()
+            .map(|it| it.process(Time::MIN, &samples(0, value)).unwrap().0.value.len())
+    });
+    assert_eq!(passed, [[1, 1], [1, 0], [0, 0], [1, 1]]);
+}
+
+#[test]
+fn a_fault_ruins_all_entries_of_a_shared_instance_and_the_next_gets_a_new_one() {
+    let (alone, sandbox) = (faulty("operator"), Sandbox::new(None));
+    let yaml = include_str!("../../../../tests/fixtures/faulty-operator/bundle.yaml");
+    let shared = Bundle::new(format!("{yaml}shared: true").as_bytes(), alone.component()).unwrap();
+    for (bundle, is_spared) in [(alone, true), (shared, false)] {
+        let start = || sandbox.operator(&bind(&bundle, "")).unwrap();
+        let (mut culprit, mut neighbour) = (start(), start());
+        culprit.process(Time::MIN, &samples(0, 9001.0)).unwrap_err();
+        assert_eq!(neighbour.process(Time::MIN, &samples(0, 1.0)).is_ok(), is_spared);
+        assert!(start().process(Time::MIN, &samples(0, 1.0)).is_ok());
     }
 }

@@ -3,6 +3,7 @@ version: 1.0.0
 kind: operator
 abi: 1
 description: Multiplies each value by a scale, and then adds an offset
+shared: true
 parameters:
   scale:
     type: number

@@ -3,6 +3,7 @@ version: 1.0.0
 kind: operator
 abi: 1
 description: Drops readings that differ too little from the last one passed on
+shared: true
 parameters:
   band:
     type: number

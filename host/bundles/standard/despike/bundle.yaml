@@ -3,6 +3,7 @@ version: 1.0.0
 kind: operator
 abi: 1
 description: Drops readings that stray far from the median of the latest few
+shared: true
 parameters:
   threshold:
     type: number

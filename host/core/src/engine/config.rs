@@ -22,6 +22,8 @@ pub struct Config {
     pub positions: Arc<BTreeMap<String, Placed>>,
     /// What summaries and alarms go by.
     pub ticks: TickSettings,
+    /// The most bytes that all queries may hold together.
+    pub memory: usize,
 }
 
 impl Config {
@@ -34,6 +36,7 @@ impl Config {
             entries,
             positions: Arc::default(),
             ticks: TickSettings::recorded(TimeZone::UTC),
+            memory: usize::MAX,
         }
     }
 }
@@ -51,13 +54,22 @@ pub struct Entry {
     pub operators: Vec<String>,
     /// How long without a reading makes a sensor silent; none to go by each one's own habit.
     pub silent_after: Option<Span>,
+    /// How long without a reading makes the gateway forget a sensor that only messages have named.
+    pub forget_after: Option<Span>,
 }
 
 impl Entry {
     /// An entry with no position, no operators and no stated period.
     pub fn new(id: &str, timing: Timing) -> Self {
         let (placed, operators) = Default::default();
-        Self { id: id.to_owned(), placed, timing, operators, silent_after: None }
+        Self {
+            id: id.to_owned(),
+            placed,
+            timing,
+            operators,
+            silent_after: None,
+            forget_after: None,
+        }
     }
 }
 

@@ -20,6 +20,7 @@ mod config;
 mod explain;
 mod input;
 mod inputs;
+mod memory;
 mod messages;
 mod output;
 mod protocols;
@@ -45,6 +46,7 @@ pub use self::explain::Explanation;
 pub use self::input::{Declared, Faulty, Input, Sample, Trouble};
 pub use self::inputs::InputLosses;
 use self::inputs::Inputs;
+pub(crate) use self::memory::Growing;
 pub use self::messages::{Message, MessageKind};
 pub use self::output::{Numbered, Output, Results, Role};
 pub use self::protocols::PROTOCOL;
@@ -68,7 +70,7 @@ use crate::overlay::{Overlay, SendError};
 use crate::query::Query;
 use crate::service::{Fault, Service};
 use crate::summary::Key;
-use crate::{Arrival, Directory, Reading, SensorId, Span, Time};
+use crate::{Arrival, Directory, Execution, Reading, SensorId, Span, Time};
 
 const SECOND: Span = Span::from_secs(1);
 
@@ -102,8 +104,19 @@ pub struct Engine {
     recording: Option<Recording>,
     /// The uptime at which the chores of each second are next due.
     next_second: Span,
+    /// The most bytes that all queries may hold together.
+    memory: usize,
     /// For the next poll.
     output: Output,
+}
+
+/// The stages of each query, and of each share that runs here for another gateway.
+fn stages<'a>(
+    queries: &'a mut Queries,
+    ticks: &'a mut Ticks,
+) -> impl Iterator<Item = (Option<&'a mut Ticker>, &'a mut Execution)> {
+    let own = queries.running.values_mut().map(|it| (it.ticker.as_deref_mut(), &mut it.execution));
+    own.chain(ticks.hosted.shares.values_mut().map(|it| (Some(&mut it.ticker), &mut it.execution)))
 }
 
 impl Engine {
@@ -139,6 +152,7 @@ impl Engine {
             protocols: Protocols::default(),
             recording: None,
             next_second: now.uptime,
+            memory: config.memory,
             output: Output::default(),
         };
         engine.configure(config);
@@ -165,7 +179,7 @@ impl Engine {
             Config { ticks: TickSettings::recorded(zone), ..Config::alone(Vec::from_iter(entry)) };
         let mut engine = Self::open(&config, directory, Stored::default(), start.into(), stopwatch);
         for sensor in engine.sensors.directory.sensors().filter(|_| !config.entries.is_empty()) {
-            engine.sensors.get_mut(sensor).entry = Some(0);
+            engine.sensors.assign(sensor, 0);
         }
         engine.phase = Phase::Running;
         engine
@@ -178,6 +192,7 @@ impl Engine {
         self.overlay.configure(config.overlay.clone());
         self.overlay.set_uplink(config.uplink.as_deref());
         self.ticks.settings = config.ticks.clone();
+        self.memory = config.memory;
         self.queries.history = config.overlay.history;
         self.run.set_history(config.overlay.history, self.clock.time);
         self.inputs.remember_for(self.retention());
@@ -240,16 +255,29 @@ impl Engine {
     /// reports again.
     pub fn forget(&mut self, sensor: SensorId) {
         self.sensors.forget(sensor);
-        let own = self
-            .queries
-            .running
-            .values_mut()
-            .filter_map(|it| Some((&mut **it.ticker.as_mut()?, &mut it.execution)));
-        let hosted =
-            self.ticks.hosted.shares.values_mut().map(|it| (&mut it.ticker, &mut it.execution));
-        for (ticker, execution) in own.chain(hosted) {
-            ticker.forget(sensor, execution, (&self.sensors.directory, &mut self.overlay));
+        self.take_out_of_summaries(sensor);
+    }
+
+    fn take_out_of_summaries(&mut self, sensor: SensorId) {
+        for (ticker, execution) in stages(&mut self.queries, &mut self.ticks) {
+            let site = (&self.sensors.directory, &mut self.overlay);
+            if let Some(ticker) = ticker {
+                ticker.forget(sensor, execution, site);
+            }
         }
+    }
+
+    /// Frees what is kept of sensors that are gone, and shares out the queries' memory.
+    fn tidy(&mut self) {
+        let (now, retention) = (self.clock.now(), self.retention());
+        let released = self.sensors.release_silent(now.uptime);
+        released.into_iter().for_each(|sensor| self.take_out_of_summaries(sensor));
+        if self.sensors.release_strangers(&self.overlay, now.uptime, retention) {
+            self.inputs.release(&self.sensors, now.time);
+        }
+        let all = stages(&mut self.queries, &mut self.ticks);
+        let parts = all.flat_map(|(ticker, execution)| memory::parts(ticker, execution));
+        memory::share(self.memory, parts.collect());
     }
 
     /// Acknowledges a raised row of the alarm called `name`.
@@ -380,6 +408,9 @@ impl Engine {
         if out.is_second {
             self.next_second = now.uptime + SECOND;
             self.inputs.remember_for(self.retention());
+            if !self.ticks.settings.is_recording {
+                self.tidy();
+            }
             self.queries.wake_all();
             self.ticks.hosted.due = Time::MIN;
             let site = (&self.sensors, &mut self.overlay);
@@ -391,7 +422,11 @@ impl Engine {
             );
         }
         let batch = std::mem::take(&mut self.inputs.batch);
+        let is_stopping = self.phase == Phase::Stopping;
         let (queries, mut site, _) = self.parts();
+        if is_stopping {
+            queries.finish_swaps(&site, results);
+        }
         queries.feed(&batch, &site, results, &mut out);
         queries.settle(&mut site, results, &mut out);
         self.ticks.hosted.feed(&batch, (&self.sensors, &self.overlay));

@@ -63,6 +63,10 @@ impl Gate {
         first
     }
 
+    pub(crate) fn release(&mut self, is_gone: impl Fn(SensorId) -> bool) {
+        self.passed.retain(|&(sensor, _), _| !is_gone(sensor));
+    }
+
     /// How many readings it has held back.
     pub fn thinned(&self) -> u64 {
         self.thinned

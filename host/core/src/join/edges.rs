@@ -139,6 +139,12 @@ impl Edges {
         self.len
     }
 
+    /// Roughly, with the index and the timers.
+    pub(super) fn bytes(&self) -> usize {
+        let spilled = if self.strength > 3 { 2 * self.strength * size_of::<Support>() } else { 0 };
+        (self.couples.len() - self.vacant.len()) * (size_of::<Couple>() * 3 / 2 + spilled)
+    }
+
     /// Adds an arrival's pairs, or none of them if there is no room.
     pub(super) fn add(
         &mut self,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::pairs::Pairs;
 use super::report::{self, Record};
 use super::state::Matches;
 use super::tracker::Tracker;
@@ -30,6 +29,7 @@ impl Joiner {
     /// When to call [`Self::settle`] next, if nothing arrives before.
     pub fn deadline(&self) -> Option<Time> {
         match (&self.mode, &self.state.matches) {
+            _ if self.difference.is_some() => Some(self.state.clock),
             (Mode::Running(_), _) | (Mode::Drifting, Matches::Pairs(_)) => self.state.next_expiry(),
             _ => None,
         }
@@ -67,7 +67,10 @@ impl Joiner {
         }
         if let Matches::Pairs(live) = &self.state.matches {
             let mut reporter = self.record.reporter(directory, sink);
-            Pairs::default().difference(live, now, window, &mut reporter);
+            match &self.difference {
+                Some(difference) => difference.restate(live, (now, window), &mut reporter),
+                None => live.restate(.., (now, window), &mut reporter),
+            }
         }
     }
 

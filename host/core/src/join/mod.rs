@@ -28,10 +28,12 @@ pub use self::candidate::{Agreement, Candidate, Keying};
 use self::observer::Observer;
 pub use self::pairing::Counts;
 use self::pairing::{BATCH, Pairing};
+use self::pairs::Difference;
 use self::report::Record;
 use self::state::{JoinState, Matches};
 use self::tracker::Tracker;
 use self::window::Entry;
+use crate::engine::Growing;
 use crate::query::{Call, JoinQuery, Scan};
 use crate::row::{Extremes, Sink};
 use crate::service::{Fault, Note, Pass, Service, Strategies};
@@ -41,6 +43,9 @@ use crate::{Arrival, Directory, QuantityId, SensorId, Time};
 /// share of the window.
 const FEEDBACK_LAG: f64 = 1.0 / 16.0;
 
+/// How much of a swap's difference one call writes, in pairs and in readings compared.
+const SLICE: usize = 512;
+
 /// The most that one query holds.
 #[derive(Clone, Copy)]
 struct Limits {
@@ -48,9 +53,11 @@ struct Limits {
     readings: usize,
     /// Live pairs.
     pairs: usize,
+    /// Its share of the gateway's memory.
+    bytes: usize,
 }
 
-const LIMITS: Limits = Limits { readings: 2_000_000, pairs: 20_000_000 };
+const LIMITS: Limits = Limits { readings: 2_000_000, pairs: 20_000_000, bytes: usize::MAX };
 
 enum Mode {
     Running(Box<Pairing>),
@@ -79,6 +86,8 @@ pub struct Joiner {
     /// Tells this joiner's candidates from another's.
     lineage: Arc<()>,
     state: JoinState,
+    /// Until it is written, time stands still and arrivals queue.
+    difference: Option<Difference>,
     record: Record,
     /// Admitted, but not yet in the window.
     backlog: VecDeque<Arrival>,
@@ -114,6 +123,7 @@ impl Joiner {
             unreported: None,
             lineage: Arc::default(),
             state: JoinState::new(query, 0, limits.pairs),
+            difference: None,
             record,
             backlog: VecDeque::new(),
             counts: Counts::default(),
@@ -184,7 +194,8 @@ impl Joiner {
             self.late += 1;
             return false;
         }
-        if self.state.window.len() + self.backlog.len() >= self.limits.readings {
+        let held = self.state.window.len() + self.backlog.len();
+        if held >= self.limits.readings || self.bytes() >= self.limits.bytes {
             self.counts.overflow += 1;
             return false;
         }
@@ -193,6 +204,9 @@ impl Joiner {
     }
 
     fn work_off(&mut self, directory: &Directory, sink: Sink<'_>) -> Result<(), Fault> {
+        if self.difference.is_some() {
+            return Ok(());
+        }
         let outcome = match self.mode {
             Mode::Running(_) => self.judge_backlog(directory, sink),
             Mode::Holding => self.unreported.take().map_or(Ok(()), Err),
@@ -236,16 +250,19 @@ impl Joiner {
         Ok(())
     }
 
-    /// Closes every instant up to and including `now`.
+    /// Closes every instant up to and including `now`, unless a swap's difference is still being
+    /// written. Then it writes a slice of that, and its [deadline](Self::deadline) is at once.
     pub fn settle(
         &mut self,
         now: Time,
         directory: &Directory,
         sink: Sink<'_>,
     ) -> Result<(), Fault> {
+        self.write_difference(SLICE, directory, sink);
         self.work_off(directory, sink)?;
         let mut reporter = self.record.reporter(directory, sink);
         match self.mode {
+            _ if self.difference.is_some() => {}
             Mode::Running(_) => {
                 self.state.advance(now, &mut reporter);
                 reporter.close(self.state.clock, &self.state.window);
@@ -254,6 +271,19 @@ impl Joiner {
             Mode::Holding => {}
         }
         Ok(())
+    }
+
+    /// Writes all that is left of a swap's difference.
+    pub fn finish_swap(&mut self, directory: &Directory, sink: Sink<'_>) {
+        self.write_difference(usize::MAX, directory, sink);
+    }
+
+    fn write_difference(&mut self, work: usize, directory: &Directory, sink: Sink<'_>) {
+        let JoinState { matches: Matches::Pairs(new), clock, window, .. } = &self.state else {
+            return;
+        };
+        let (left, mut reporter) = (self.difference.take(), self.record.reporter(directory, sink));
+        self.difference = left.and_then(|it| it.write(new, work, (*clock, window), &mut reporter));
     }
 
     /// Stops holding readings for an exact resumption. Without this, a reading that kills every
@@ -326,8 +356,9 @@ impl Joiner {
         candidate.agreement(&self.state)
     }
 
-    /// Puts `candidate` in charge from the instant `at` on, and reports only the difference.
-    /// If it faults, the strategies in force stay so.
+    /// Puts `candidate` in charge from the instant `at` on, and reports only the difference: a
+    /// phenomenon query at once, and a pair query as it is [settled](Self::settle). If `candidate`
+    /// faults, the strategies in force stay so.
     ///
     /// A query that is holding readings cuts over where it stopped, and goes on from there with
     /// the next call to [`Self::feed`] or [`Self::settle`].
@@ -338,6 +369,7 @@ impl Joiner {
         directory: &Directory,
         sink: Sink<'_>,
     ) -> Result<Retired, Fault> {
+        self.finish_swap(directory, sink);
         if matches!(self.mode, Mode::Drifting) {
             self.work_off(directory, sink)?;
         }
@@ -357,8 +389,13 @@ impl Joiner {
         let Candidate { query, pairing, state, .. } = candidate;
 
         self.record.notes = None;
-        self.state.difference(&state, &mut self.record.reporter(directory, sink));
-        let retired = std::mem::replace(&mut self.state, state);
+        let mut retired = std::mem::replace(&mut self.state, state);
+        match (&mut retired.matches, &self.state.matches) {
+            (Matches::Pairs(old), Matches::Pairs(new)) if !old.agrees_with(new) => {
+                self.difference = Some(Difference::from(std::mem::take(old)));
+            }
+            _ => retired.difference(&self.state, &mut self.record.reporter(directory, sink)),
+        }
         self.record.notes = pairing.strategies.join.wants_notes().then(|| self.notes_so_far());
         (self.query, self.unreported) = (query, None);
         let mode = std::mem::replace(&mut self.mode, Mode::Running(Box::new(pairing)));
@@ -372,5 +409,15 @@ impl Joiner {
             .phenomena()
             .flat_map(|(id, members)| members.iter().map(move |&member| Note::Joined(member, id)));
         edges.iter().map(|[a, b]| Note::EdgeFormed(a, b)).chain(joined).collect()
+    }
+}
+
+impl Growing for Joiner {
+    fn bytes(&self) -> usize {
+        self.state.bytes() + self.backlog.len() * size_of::<Arrival>()
+    }
+
+    fn allow(&mut self, bytes: usize) {
+        self.limits.bytes = bytes;
     }
 }

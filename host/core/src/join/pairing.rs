@@ -23,7 +23,7 @@ pub struct Counts {
     pub keyed: u64,
     /// Lookups, by the join's own count.
     pub probes: u64,
-    /// Matching pairs found.
+    /// Matching pairs found. A phenomenon query asks only for those that can decide a link.
     pub pairs: u64,
     /// Readings that a full window or list of matches had no room for.
     pub overflow: u64,

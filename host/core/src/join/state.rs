@@ -114,11 +114,20 @@ impl JoinState {
         }
     }
 
+    /// Roughly what it takes, with the join's index.
+    pub(super) fn bytes(&self) -> usize {
+        let matches = match &self.matches {
+            Matches::Pairs(pairs) => pairs.bytes(),
+            Matches::Edges(edges) => edges.bytes(),
+        };
+        self.window.len() * 2 * size_of::<Entry>() + matches
+    }
+
     /// Tells `observer` what turns these matches into those of `next`, which has the same window.
     pub(super) fn difference(&self, next: &Self, observer: &mut impl Observer) {
         match (&self.matches, &next.matches) {
             (Matches::Pairs(old), Matches::Pairs(new)) => {
-                old.difference(new, self.clock, &self.window, observer);
+                old.difference(new, (self.clock, &self.window), observer);
             }
             (Matches::Edges(old), Matches::Edges(new)) => old.difference(new, observer),
             _ => unreachable!("a candidate is made from its own query"),

@@ -8,7 +8,7 @@ use crate::service::{
 };
 use crate::{Execution, Reading};
 
-const SMALL: Limits = Limits { readings: 5000, pairs: 50_000 };
+const SMALL: Limits = Limits { readings: 5000, pairs: 50_000, ..LIMITS };
 
 /// The partners to name for the arrival with this id.
 type Script = fn(u32) -> Vec<u32>;
@@ -166,4 +166,30 @@ fn a_full_list_of_pairs_counts_the_readings_whose_pairs_it_turns_away() {
 fn a_long_file_in_one_batch_does_not_fill_the_window() {
     let readings = (0..3 * SMALL.readings).map(|n| (0, n as i64, 1.0));
     assert_eq!(run(1.0, |_| Vec::new(), readings).0.losses().overflow, 0);
+}
+
+#[test]
+fn a_swap_s_difference_comes_in_slices_and_a_newcomer_agrees_with_each() {
+    let readings = (0..100).map(|sensor| (sensor, 0, 1.0));
+    let Execution::Join(mut joiner) = run(1.0, |id| (0..id).collect(), readings).0 else {
+        unreachable!()
+    };
+    let mut directory = Directory::default();
+    (0..100).for_each(|sensor| _ = directory.add_sensor(&sensor.to_string()).unwrap());
+    let partners = |id| (0..id).step_by(2).collect();
+    let puppet = || Box::new(Puppet { key: 1.0, arrivals: VecDeque::new(), partners });
+    let strategies = Strategies { similarity: puppet(), join: puppet() };
+    let (query, now) = (joiner.query().clone(), Time::default());
+    let candidate = joiner.draft(&query, strategies, Keying::Anew, &directory);
+
+    let mut live = 4950;
+    joiner.cut_over(now, candidate, &directory, &mut |_| live -= 1).unwrap();
+    assert_eq!(live, 4950);
+    while joiner.deadline() == Some(now) {
+        let (before, mut restated) = (live, 0);
+        joiner.settle(now, &directory, &mut |_| live -= 1).unwrap();
+        joiner.restate(&directory, &mut |_| restated += 1);
+        assert!(before - live < SLICE + 100 && restated == live);
+    }
+    assert_eq!((live, joiner.live()), (2500, 2500));
 }

@@ -1,6 +1,6 @@
 //! This gateway's own sensors, and the advertisements that they call for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 
 use super::advert::{Advert, Flow};
 use crate::{Directory, DirectoryError, QuantityId, Reading, SensorId, Time};
+
+/// A new advertisement is compared with so many earlier ones.
+const MAX_RECENT: usize = 16;
 
 #[derive(Debug, Default)]
 struct Own {
@@ -21,6 +24,8 @@ pub(super) struct OwnSensors {
     sensors: HashMap<SensorId, Own>,
     changed: BTreeSet<SensorId>,
     revision: u64,
+    /// The sensors of one wildcard are all advertised alike, and can share that.
+    recent: VecDeque<Arc<Advert>>,
 }
 
 impl OwnSensors {
@@ -84,6 +89,7 @@ impl OwnSensors {
     pub(super) fn forget(&mut self, horizon: Time) {
         let gone = |_: &SensorId, own: &mut Own| own.withdrawn.is_some_and(|since| since < horizon);
         self.changed.extend(self.sensors.extract_if(gone).map(|(sensor, _)| sensor));
+        self.sensors.shrink_to(2 * self.sensors.len());
     }
 
     pub(super) fn has(&self, (sensor, quantity): (SensorId, QuantityId)) -> bool {
@@ -122,7 +128,7 @@ impl OwnSensors {
 
     fn advertise(&mut self, id: SensorId, directory: &Directory) -> Option<Arc<Advert>> {
         let (own, sensor) = (self.sensors.get_mut(&id)?, directory.sensor(id));
-        own.advert = Some(Arc::new(Advert {
+        let advert = Advert {
             quantities: own
                 .quantities
                 .iter()
@@ -131,7 +137,12 @@ impl OwnSensors {
             position: sensor.position,
             tags: sensor.tags.clone(),
             withdrawn: own.withdrawn,
-        }));
+        };
+        own.advert = self.recent.iter().find(|other| ***other == advert).cloned().or_else(|| {
+            self.recent.truncate(MAX_RECENT - 1);
+            self.recent.push_front(Arc::new(advert));
+            self.recent.front().cloned()
+        });
         own.advert.clone()
     }
 }

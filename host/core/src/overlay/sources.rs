@@ -13,7 +13,8 @@ pub(super) type Ports = SmallVec<[Port; 2]>;
 
 #[derive(Debug, Default)]
 pub(super) struct Sources {
-    ports: HashMap<SensorId, BTreeMap<QuantityId, Ports>>,
+    /// In order of quantity.
+    ports: HashMap<SensorId, Box<[(QuantityId, Ports)]>>,
     sensors: HashMap<QuantityId, BTreeSet<SensorId>>,
     changed: BTreeSet<QuantityId>,
 }
@@ -21,7 +22,7 @@ pub(super) struct Sources {
 impl Sources {
     /// Replaces all that is known of `sensor`.
     pub(super) fn set(&mut self, sensor: SensorId, ports: BTreeMap<QuantityId, Ports>) {
-        let old = self.ports.remove(&sensor).unwrap_or_default();
+        let old = BTreeMap::from_iter(self.ports.remove(&sensor).unwrap_or_default());
         for quantity in old.keys().chain(ports.keys()) {
             if old.get(quantity) == ports.get(quantity) {
                 continue;
@@ -35,12 +36,13 @@ impl Sources {
             }
         }
         if !ports.is_empty() {
-            self.ports.insert(sensor, ports);
+            self.ports.insert(sensor, ports.into_iter().collect());
         }
     }
 
     pub(super) fn ports(&self, sensor: SensorId, quantity: QuantityId) -> &[Port] {
-        self.ports.get(&sensor).and_then(|ports| ports.get(&quantity)).map_or(&[], |ports| ports)
+        let all = self.ports.get(&sensor).map_or(&[][..], |all| all);
+        all.binary_search_by_key(&quantity, |it| it.0).map_or(&[], |place| &all[place].1)
     }
 
     /// Ascending.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::multiway::{MultiwayJoin, TermSet};
+use crate::engine::Growing;
 use crate::query::{Scan, Subscription};
 use crate::row::{Row, Sink};
 use crate::{Arrival, Directory, Losses, Span, Stage, Step, Time};
@@ -132,5 +133,18 @@ impl Matcher {
     pub fn losses(&self) -> Losses {
         let unplaced = BTreeSet::from_iter(self.scans.iter().flat_map(Scan::unplaced_sensors));
         Losses { unplaced: unplaced.len(), ..self.multiway.losses() }
+    }
+}
+
+/// What a reading that waits for a match takes, in a tree whose nodes are half full.
+const WAITING_BYTES: usize = 2 * size_of::<crate::Reading>();
+
+impl Growing for Matcher {
+    fn bytes(&self) -> usize {
+        self.multiway.waiting() * WAITING_BYTES + self.expiries.len() * size_of::<Time>()
+    }
+
+    fn allow(&mut self, bytes: usize) {
+        self.multiway.capacity = (bytes / WAITING_BYTES).clamp(1, Self::MAX_WAITING);
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct MultiwayJoin {
     window: Span,
     terms: Vec<Liveness>,
     waiting: BTreeMap<(Time, SensorId, QuantityId), f64>,
-    capacity: usize,
+    pub(super) capacity: usize,
     /// What had expired by this time is forgotten.
     horizon: Time,
     losses: Losses,
@@ -119,6 +119,10 @@ impl MultiwayJoin {
         {
             oldest.remove();
         }
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting.len()
     }
 
     /// How many readings came too late, or were pushed out to make room.

@@ -16,6 +16,7 @@ use super::queue::Queue;
 use super::saved::{RowStatus, Saved};
 use super::steps;
 use super::table::{Limits, Table};
+use crate::engine::Growing;
 use crate::query::summary::{Cover, Sharing, Summary};
 use crate::{Directory, Losses, Reading, SensorId, Span, Step, Time};
 
@@ -28,6 +29,8 @@ pub struct Summariser {
     calendar: Calendar,
     queue: Queue,
     limits: Limits,
+    /// The bytes that the table's tracks take, with the room that they have left.
+    granted: usize,
     intake: Intake,
     table: Table,
     judge: Judge,
@@ -51,6 +54,7 @@ impl Summariser {
             calendar,
             queue: Queue::default(),
             limits,
+            granted: limits.bytes,
             intake: Intake::new(&plan),
             judge: Judge::new(&plan),
             table: Table::new(plan, limits),
@@ -345,5 +349,17 @@ impl Summariser {
     pub fn losses(&self) -> Losses {
         let (late, overflow) = (self.intake.counts.late, self.intake.counts.overflow);
         Losses { late, overflow, unplaced: self.table.unplaced }
+    }
+}
+
+impl Growing for Summariser {
+    fn bytes(&self) -> usize {
+        self.granted - self.table.room
+    }
+
+    fn allow(&mut self, bytes: usize) {
+        let taken = self.bytes();
+        self.granted = bytes.min(self.limits.bytes).max(taken);
+        self.table.room = self.granted - taken;
     }
 }

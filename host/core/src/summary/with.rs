@@ -131,6 +131,10 @@ impl With {
         self.stages.iter().map(|stage| &stage.summariser)
     }
 
+    pub(crate) fn summarisers_mut(&mut self) -> impl Iterator<Item = &mut Summariser> {
+        self.stages.iter_mut().map(|stage| &mut stage.summariser)
+    }
+
     /// Takes `sensor` out of every part, until it reports again.
     pub fn forget(&mut self, sensor: SensorId, directory: &Directory) {
         self.stages.iter_mut().for_each(|stage| stage.summariser.forget(sensor, directory));

@@ -84,3 +84,11 @@ fn broken_sensors() {
     ];
     insta::assert_snapshot!(beside(&inputs, |input| sensors(input).err()));
 }
+
+#[test]
+fn a_row_of_too_many_cells_is_refused_with_or_without_quotes() {
+    for cell in [",a", ",\"a\""] {
+        let error = read(format!("time,id,t\n1,a,1\n2{}\n", cell.repeat(131_072))).unwrap_err();
+        assert!(error.contains("line 3 has more than 131072 cells"), "{error}");
+    }
+}

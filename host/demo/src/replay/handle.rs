@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use crate::playback::PlaybackChange;
-use isotherm_node::api::{Backend, Lines, Problem, ProblemKind, Reply, Request, Stream};
+use isotherm_node::api::{Backend, Lines, Problem, ProblemKind, Reply, Request, Stream, Written};
 
 /// More than the server has connections.
 const MAX_WAITING: usize = 256;
@@ -14,7 +14,7 @@ const MAX_WAITING: usize = 256;
 type Answer<T> = oneshot::Sender<Result<T, Problem>>;
 
 pub(super) enum Job {
-    Call(Request, Answer<serde_json::Value>),
+    Call(Request, Answer<Box<serde_json::value::RawValue>>),
     Open(Stream, Answer<Lines>),
     Steer(PlaybackChange, Answer<serde_json::Value>),
 }
@@ -45,7 +45,7 @@ impl PlayerHandle {
 }
 
 impl Backend for PlayerHandle {
-    fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
+    fn call(&self, request: Request) -> BoxFuture<'static, Written> {
         self.ask(|answer| Job::Call(request, answer))
     }
 

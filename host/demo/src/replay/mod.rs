@@ -13,7 +13,7 @@ use self::handle::{Job, PlayerHandle};
 pub use self::served::ServedReplay;
 use super::Routes;
 use super::playback::{self, Playback, PlaybackChange, Show};
-use isotherm_node::api::{Backend, Problem, Reply, Request};
+use isotherm_node::api::{Backend, Problem, Reply, Request, Written, read};
 
 /// The longest that requests wait for the replay, or the replay for requests.
 const TURN: Duration = Duration::from_millis(40);
@@ -103,13 +103,14 @@ impl<'a> Player<'a> {
         }
     }
 
-    fn answer(&self, request: &Request) -> Reply {
-        let mut view = self.served.answer(request)?;
-        if *request == Request::Status {
-            view["uptime_s"] = self.started_at.elapsed().as_secs().into();
-            view = self.playback.added_to(view);
+    fn answer(&self, request: &Request) -> Written {
+        let view = self.served.answer(request)?;
+        if *request != Request::Status {
+            return Ok(view);
         }
-        Ok(view)
+        let mut status: serde_json::Value = read(&view)?;
+        status["uptime_s"] = self.started_at.elapsed().as_secs().into();
+        self.playback.added_to(status)
     }
 
     fn steer(&mut self, change: PlaybackChange) -> Reply {

@@ -8,12 +8,11 @@ use isotherm_core::engine::{Numbered, Role};
 use isotherm_core::{Reading, Span, Time};
 use isotherm_lab::replay::Replay;
 use isotherm_node::api::{
-    Alarms, Lines, NodeView, Problem, ProblemKind, QueryView, Reply, Request, Sample, Site, Status,
-    Stream,
+    Alarms, Lines, NodeView, Problem, ProblemKind, QueryView, Request, Sample, Site, Status,
+    Stream, Written, write, write_list,
 };
 use isotherm_node::results::ResultLog;
 use isotherm_node::views;
-use serde_json::json;
 
 /// How many results are kept for a page that opens late, and in how many bytes.
 const MAX_RESULTS: (usize, usize) = (5000, 16 << 20);
@@ -98,41 +97,40 @@ impl ServedReplay {
         self.log.watch(first.unwrap_or_default())
     }
 
-    pub(super) fn answer(&self, request: &Request) -> Reply {
+    pub(super) fn answer(&self, request: &Request) -> Written {
         let (engine, directory) = (&self.replay.engine, self.replay.directory());
-        Ok(match request {
-            Request::Status => json!(self.status()),
+        match request {
+            Request::Status => write(self.status()),
             Request::Sensors | Request::Glance => {
-                json!(views::sensors(engine, &self.title, &["file".to_owned()]))
+                write_list(views::sensors(engine, &self.title, vec!["file".to_owned()]))
             }
             Request::Recent { sensor } => {
                 let recent = self.recent[views::find_sensor(engine, sensor)?.index()].iter().rev();
-                json!(Vec::from_iter(recent.map(|&Reading { time, quantity, value, .. }| {
-                    Sample { time, quantity: directory.quantity(quantity).to_owned(), value }
+                write(Vec::from_iter(recent.map(|&Reading { time, quantity, value, .. }| Sample {
+                    time,
+                    quantity: directory.quantity(quantity).to_owned(),
+                    value,
                 })))
             }
             Request::Site => {
                 let (name, sensors) = (self.title.clone(), self.recent.len());
                 let only = NodeView { name: name.clone(), uplink: None, reachable: true, sensors };
-                json!(Site { node: name, nodes: vec![only], links: Vec::new() })
+                write(Site { node: name, nodes: vec![only], links: Vec::new() })
             }
-            Request::Queries => json!([self.query()]),
-            Request::Explain { name } => check_name(name).map(|()| json!(self.query()))?,
+            Request::Queries => write([self.query()]),
+            Request::Explain { name } => check_name(name).and_then(|()| write(self.query())),
             Request::Results { name, after } => {
-                check_name(name).map(|()| json!(views::results(&self.log, *after)))?
+                check_name(name).and_then(|()| write(views::results(&self.log, *after)))
             }
-            Request::Alarms => json!(Alarms { now: engine.now(), ..Alarms::default() }),
+            Request::Alarms => write(Alarms { now: engine.now(), ..Alarms::default() }),
             Request::Bundles => {
                 let in_use = self.replay.running().in_use.iter().flat_map(|it| &it.bundles);
                 let uses =
                     Vec::from_iter(in_use.map(|it| (Role::Query(Replay::QUERY.into()), it.digest)));
-                self.bundles
-                    .iter()
-                    .map(|it| json!(views::bundle(it.clone(), &uses, engine)))
-                    .collect()
+                write_list(self.bundles.iter().map(|it| views::bundle(it.clone(), &uses, engine)))
             }
-            _ => return Err(read_only()),
-        })
+            _ => Err(read_only()),
+        }
     }
 
     fn status(&self) -> Status {

@@ -69,7 +69,7 @@ impl Demo {
         let options = || Options { replayer: Some(replayer.clone()), ..Options::new(folder) };
         let root = gateways::ROOT.start(options(), None, &field)?;
         let status = runtime.block_on(root.backend().call(Request::Status))?;
-        let Status { broker, .. } = serde_json::from_value(status).map_err(failed)?;
+        let Status { broker, .. } = isotherm_node::api::read(&status)?;
         let children =
             gateways::CHILDREN.iter().map(|it| it.start(options(), Some(&broker.url), &field));
         let children: Vec<_> = children.collect::<Result<_, _>>()?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use isotherm_node::api::{Backend, Lines, Problem, Reply, Request, Stream};
+use isotherm_node::api::{Backend, Lines, Problem, Request, Stream, Written, read};
 use isotherm_node::history::History;
 
 use super::{SharedField, lock};
@@ -14,14 +14,14 @@ pub(super) struct Shown {
 }
 
 impl Backend for Shown {
-    fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
+    fn call(&self, request: Request) -> BoxFuture<'static, Written> {
         if request != Request::Status {
             return self.root.call(request);
         }
         let (status, field) = (self.root.call(request), self.field.clone());
         Box::pin(async move {
-            let status = status.await?;
-            Ok(lock(&field).playback().added_to(status))
+            let status = read(&status.await?)?;
+            lock(&field).playback().added_to(status)
         })
     }
 

@@ -7,6 +7,8 @@ pub(super) struct Limits {
     pub(super) connections: usize,
     /// Fewer than the connections, so that followers cannot keep requests out.
     pub(super) streams: usize,
+    /// The bytes in large answers that their clients have yet to take.
+    pub(super) unsent: u32,
     /// Requests that read the past, each on a thread of its own.
     pub(super) scans: usize,
     /// How long another waits for one of those to end.
@@ -23,6 +25,8 @@ pub(super) struct Limits {
 
 impl Limits {
     pub(super) const HEAD_BYTES: usize = 64 << 10;
+    /// An answer of up to this size is always given.
+    pub(super) const SMALL_ANSWER: usize = 256 << 10;
     pub(super) const JSON_BYTES: usize = 1 << 20;
 }
 
@@ -31,6 +35,7 @@ impl Default for Limits {
         Self {
             connections: 128,
             streams: 32,
+            unsent: 32 << 20,
             scans: 4,
             queue: Duration::from_secs(5),
             head: Duration::from_secs(10),

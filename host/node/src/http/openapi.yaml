@@ -541,7 +541,9 @@ components:
         ready: &flag {type: boolean}
         now: &time {$ref: "#/components/schemas/Time"}
         uptime_s: *count
-        broker: {type: object, properties: {url: *text, embedded: *flag, online: *flag}}
+        broker:
+          type: object
+          properties: {url: *text, embedded: *flag, online: *flag, queued: *count}
         sensors:
           type: object
           propertyNames: {$ref: "#/components/schemas/Health"}

@@ -9,6 +9,7 @@ use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, delete, get, post, put};
 use axum::{Json, Router};
+use bytes::Bytes;
 use isotherm_bundles::{Bundle, Capability};
 use isotherm_core::Span;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
@@ -20,11 +21,11 @@ use super::limits::Limits;
 use super::refusal::{self, Refusal};
 use super::worker::work;
 use super::{Admission, BACKUP_TYPE, PREFIX, body, guard, history, metrics, stream};
-use crate::api::{Backend, Packed, Problem, ProblemKind, Request, Status, Stream};
+use crate::api::{self, Backend, Packed, Problem, ProblemKind, Request, Status, Stream, Unsent};
 use crate::links::commands::MAX_ENVELOPE;
 use crate::manifest::Manifest;
 
-type Answer = Result<Json<Value>, Refusal>;
+type Answer = Result<Response, Refusal>;
 pub(super) type Api = State<Arc<Shared>>;
 
 pub(super) struct Shared {
@@ -34,8 +35,11 @@ pub(super) struct Shared {
     pub(super) scans: Arc<Semaphore>,
     /// Bundles, manifests and imports are large, so one is in memory at a time.
     pub(super) upload: Mutex<()>,
-    /// Callers without a token take turns, so that no crowd of them can keep the node busy.
-    anonymous: Mutex<()>,
+    /// Views are made one at a time, so that no crowd of callers can keep the node busy.
+    looking: Mutex<()>,
+    /// Checks of health have a queue of their own, and so never wait long.
+    checking: Mutex<()>,
+    unsent: Unsent,
 }
 
 pub(super) fn all(
@@ -50,7 +54,9 @@ pub(super) fn all(
         streams: Arc::new(Semaphore::new(limits.streams)),
         scans: Arc::new(Semaphore::new(limits.scans)),
         upload: Mutex::default(),
-        anonymous: Mutex::default(),
+        looking: Mutex::default(),
+        checking: Mutex::default(),
+        unsent: Unsent::new(limits.unsent),
     });
     let own = table().into_iter().fold(Router::new(), |own, (path, route)| own.route(&path, route));
     own.with_state(shared)
@@ -63,7 +69,7 @@ pub(super) fn all(
 }
 
 pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
-    let plain = |request: Request| |api| ask(api, request);
+    let plain = |request: Request| |api| look(api, request);
     let named = |request: fn(String) -> Request| move |api, Path(name)| ask(api, request(name));
     let api = [
         ("/openapi.json", get(description)),
@@ -120,21 +126,37 @@ pub(super) fn table() -> Vec<(String, MethodRouter<Arc<Shared>>)> {
 }
 
 async fn ask(api: Api, request: Request) -> Answer {
-    Ok(Json(api.backend.call(request).await?))
+    let json = Box::<str>::from(api.backend.call(request).await?);
+    Ok(send(&api, "application/json", json.into())?)
+}
+
+async fn look(api: Api, request: Request) -> Answer {
+    let _turn = api.looking.lock().await;
+    ask(api.clone(), request).await
+}
+
+fn send(api: &Api, media_type: &'static str, text: String) -> Result<Response, Problem> {
+    let body = match text.len() {
+        ..=Limits::SMALL_ANSWER => Bytes::from(text),
+        _ => api.unsent.hold(text.into()).map_err(|_| {
+            let message = "too many large answers wait for clients that do not read them";
+            Problem::new(ProblemKind::Unavailable, message).with_help("try again in a minute")
+        })?,
+    };
+    Ok(([(header::CONTENT_TYPE, media_type)], body).into_response())
 }
 
 async fn view<T: DeserializeOwned>(api: &Api, request: Request) -> Result<T, Problem> {
-    let reply = api.backend.call(request).await?;
-    serde_json::from_value(reply).map_err(|error| Problem::new(ProblemKind::Failed, error))
+    api::read(&api.backend.call(request).await?)
 }
 
-async fn description() -> Answer {
+async fn description() -> Result<Json<Value>, Problem> {
     let description = serde_yaml::from_str(include_str!("openapi.yaml"));
     Ok(Json(description.map_err(|error| Problem::new(ProblemKind::Failed, error))?))
 }
 
 async fn health(api: Api) -> Result<&'static str, Problem> {
-    let _turn = api.anonymous.lock().await;
+    let _turn = api.checking.lock().await;
     match view(&api, Request::Status).await {
         Ok(Status { ready: true, .. }) => Ok("ok\n"),
         _ => Err(Problem::new(ProblemKind::Unavailable, "the gateway is not ready")
@@ -143,7 +165,7 @@ async fn health(api: Api) -> Result<&'static str, Problem> {
 }
 
 async fn measure(api: Api) -> Result<impl IntoResponse, Problem> {
-    let _turn = api.anonymous.lock().await;
+    let _turn = api.looking.lock().await;
     let status: Status = view(&api, Request::Status).await?;
     let queries: Vec<_> = view(&api, Request::Queries).await?;
     let site = view(&api, Request::Site).await?;
@@ -151,8 +173,7 @@ async fn measure(api: Api) -> Result<impl IntoResponse, Problem> {
         true => view(&api, Request::Sensors).await?,
         false => Vec::new(),
     };
-    let page = metrics::page(&status, &queries, &site, &sensors);
-    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], page))
+    send(&api, metrics::CONTENT_TYPE, metrics::page(&status, &queries, &site, &sensors))
 }
 
 #[derive(Deserialize)]

@@ -27,6 +27,7 @@ impl From<&Manifest> for Config {
             uplink: manifest.uplink.as_ref().map(|uplink| uplink.node.clone()),
             entries: manifest.sensors.iter().map(entry).collect(),
             positions: manifest.positions.clone(),
+            memory: manifest.query_memory.try_into().unwrap_or(usize::MAX),
             ticks: TickSettings {
                 has_archive: true,
                 ..TickSettings::live(manifest.timezone.0.clone())
@@ -49,5 +50,6 @@ fn entry(listed: &SensorEntry) -> Entry {
         },
         operators: listed.operators.iter().map(|call| call.name.clone()).collect(),
         silent_after: Some(listed.silent_after),
+        forget_after: listed.forget_after,
     }
 }

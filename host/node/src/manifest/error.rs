@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use isotherm_bundles::nesting::MAX_DEPTH;
 use isotherm_core::query::suggest;
 use isotherm_core::text::visible;
+use isotherm_files::yaml::Excess;
 
 use super::{KeyPath, Manifest, Text, locate};
 
@@ -64,9 +64,8 @@ impl ManifestError {
         Self::without_text(&message, "use wildcard topics and a `positions` file")
     }
 
-    pub(super) fn too_deep(text: &Arc<str>, at: usize) -> Self {
-        let message = format!("over {MAX_DEPTH} brackets are open here");
-        Self::new(text, at..at + 1, &message, Some("close them, also in quotes and comments"))
+    pub(super) fn too_heavy(text: &Arc<str>, Excess { at, message, help }: &Excess) -> Self {
+        Self::new(text, *at..text.ceil_char_boundary(at + 1), message, Some(help))
     }
 
     pub(super) fn from_yaml(text: &Arc<str>, error: &serde_yaml::Error) -> Self {

@@ -81,9 +81,8 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<(T, Text), ManifestError> {
         return Err(ManifestError::too_large());
     }
     let text = Text(text.trim_start_matches('\u{feff}').into());
-    if let Some(at) = isotherm_bundles::nesting::too_deep(&text.0) {
-        return Err(ManifestError::too_deep(&text.0, at));
-    }
+    isotherm_files::yaml::weigh(&text.0, Manifest::MAX_WEIGHT)
+        .map_err(|excess| ManifestError::too_heavy(&text.0, &excess))?;
     let read = serde_yaml::from_str(&text.0).map_err(|e| ManifestError::from_yaml(&text.0, &e))?;
     Ok((read, text))
 }
@@ -125,6 +124,8 @@ pub struct Manifest {
     pub timezone: Zone,
     /// The most bytes that may wait on disk for a broker.
     pub spool: u64,
+    /// The most bytes that all queries may hold together.
+    pub query_memory: u64,
     /// How far ahead of the node's clock a reading may be dated.
     pub skew: Span,
     /// How long after a swap a failure brings the old bundle back.
@@ -204,6 +205,8 @@ impl fmt::Debug for Text {
 impl Manifest {
     /// The largest manifest, in bytes.
     pub const MAX_BYTES: usize = 8 << 20;
+    /// The most that it may take once it is read. That of 8 MiB of ordinary entries is less.
+    const MAX_WEIGHT: usize = 160 << 20;
 
     /// Reads and checks the manifest in a file.
     pub fn load(path: &Path) -> Result<Self, ManifestError> {

@@ -39,6 +39,8 @@ pub struct SensorEntry {
     /// How long without a reading makes it silent, beyond any wait that adaptive sampling adds.
     /// A held value counts as a reading.
     pub silent_after: Span,
+    /// How long without a reading makes the gateway forget a sensor that only messages have named.
+    pub forget_after: Option<Span>,
 }
 
 /// Where a sensor's readings come from.
@@ -111,6 +113,7 @@ pub(super) struct WrittenSensor {
     fastest: Option<Span>,
     slowest: Option<Span>,
     silent_after: Option<Span>,
+    forget_after: Option<Span>,
     mqtt: Option<OneOrMany<WrittenFeed>>,
     modbus: Option<WrittenDevice>,
     hold: Option<Hold>,
@@ -144,6 +147,26 @@ pub(super) fn check_all(
         entries.push(entry);
     }
     Ok(entries)
+}
+
+fn check_forgetting(
+    forget_after: Option<Span>,
+    silent_after: Span,
+    source: &Source,
+    path: &KeyPath,
+) -> Result<(), Mistake> {
+    let has_ids =
+        matches!(source, Source::Mqtt { feeds, .. } if feeds.iter().any(|it| it.id.is_some()));
+    match forget_after {
+        Some(_) if !has_ids => Err(path.mistake(
+            "only sensors that `mqtt.id` takes from messages can be forgotten; leave this out",
+        )),
+        Some(span) if span < silent_after => Err(path.mistake(format!(
+            "a sensor is forgotten only once it is silent; make this {silent_after} or more, or \
+             lower `silent_after`"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn clash(wiring: &Wiring, other: &str, path: &KeyPath) -> Mistake {
@@ -181,6 +204,8 @@ impl WrittenSensor {
             }
         };
         let (slowest, silent_after) = self.patience(&source, path)?;
+        let forget_after = self.forget_after;
+        check_forgetting(forget_after, silent_after, &source, &path.key("forget_after"))?;
         let operator = |(written, n)| call::check(written, None, &path.key("operators").item(n));
         let operators =
             self.operators.into_iter().zip(0..).map(operator).collect::<Result<_, _>>()?;
@@ -188,7 +213,16 @@ impl WrittenSensor {
         let at = self.at.map(|at| at.check(&path.key("at"))).transpose()?;
         let own = Placed { at, tags: self.tags.0.into_iter().collect() };
         let Placed { at, tags } = own.or(positions.get(&self.id).unwrap_or(&Placed::default()));
-        Ok(SensorEntry { id: self.id, at, tags, source, operators, slowest, silent_after })
+        Ok(SensorEntry {
+            id: self.id,
+            at,
+            tags,
+            source,
+            operators,
+            slowest,
+            silent_after,
+            forget_after,
+        })
     }
 
     fn driven(&mut self, driver: WrittenCall, path: &KeyPath) -> Result<Driven, Mistake> {

@@ -209,6 +209,17 @@ fn a_damaged_manifest_never_panics_and_its_error_lies_within_it() {
 fn a_manifest_of_brackets_is_refused_unparsed() {
     let text = format!("node: n\nsensors: {}", "{".repeat(20_000));
     let error = Manifest::parse(&text, Path::new(".")).unwrap_err();
-    assert_eq!((error.line, &*error.message), (Some(2), "over 128 brackets are open here"));
+    assert_eq!((error.line, &*error.message), (Some(2), "over 128 lists and maps are open here"));
     assert_eq!(Outline::parse(&text).unwrap_err().message, error.message);
+}
+
+#[test]
+fn a_much_used_alias_is_refused_before_it_is_written_out() {
+    let sensors = "- {id: a, tags: *tags}\n".repeat(2000);
+    let text = format!(
+        "node: n\nsensors:\n- {{id: b, tags: &tags {{a: {}}}}}\n{sensors}",
+        "x".repeat(100_000)
+    );
+    let error = Manifest::parse(&text, Path::new(".")).unwrap_err();
+    assert_eq!(error.message, "with each alias written out, it passes 160 MiB here");
 }

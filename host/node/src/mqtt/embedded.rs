@@ -10,14 +10,15 @@ use mqtt5::broker::config::{BrokerConfig, StorageBackend, StorageConfig};
 use mqtt5::broker::server::MqttBroker;
 use tokio::sync::oneshot;
 
-use super::MAX_PACKET;
 use super::gate::Gate;
+use super::{Held, MAX_PACKET};
 use crate::manifest::{Broker, Embedded, Login, Secret};
 
 const MAX_CLIENTS: usize = 10_000;
-const MAX_RETAINED: usize = 100_000;
-const MAX_QUEUED: usize = 10_000;
-const MAX_QUEUED_BYTES: usize = 16 << 20;
+/// These lie beyond the backlog's limits, and catch only last wills, which that does not see.
+const MAX_RETAINED: usize = 200_000;
+const MAX_QUEUED: usize = 200_000;
+const MAX_QUEUED_BYTES: usize = 64 << 20;
 const SESSION_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 /// Time for an answer from a device nearby, and the longest that a stop waits for slow ones.
 const ROUND_TRIP: Duration = Duration::from_millis(100);
@@ -92,6 +93,11 @@ impl EmbeddedBroker {
         tokio::time::timeout(LINGER, self.gate.quiet_for(ROUND_TRIP)).await.ok();
     }
 
+    /// What it holds for its clients.
+    pub(crate) fn held(&self) -> Held {
+        self.gate.backlog().held()
+    }
+
     /// How this process connects to it.
     pub(crate) fn broker(&self) -> Broker {
         let host = match self.address.ip() {
@@ -140,6 +146,8 @@ async fn serve(
         .with_event_handler(gate.clone())
         .with_storage(storage);
     let broker = MqttBroker::with_config(config).await.map_err(io::Error::other)?;
+    let storage = broker.storage().as_ref().map(Arc::downgrade).unwrap_or_default();
+    gate.broker.get_or_init(|| (Arc::downgrade(&broker.router()), storage));
     let mut broker = broker.with_auth_provider(gate);
     started.send(Ok(broker.local_addr().unwrap_or(listen))).ok();
     tokio::select! {

@@ -11,6 +11,7 @@
 //! rumqttc reads and writes the packets (MQTT 3.1.1). Its event loop is not used, because that
 //! cannot be cancelled, pass over an oversize message, or put several packets in one write.
 
+mod backlog;
 mod connection;
 mod dial;
 mod embedded;
@@ -26,6 +27,7 @@ pub(crate) mod topic;
 
 use bytes::Bytes;
 
+pub(crate) use backlog::Held;
 pub(crate) use connection::{Connection, Options};
 pub(crate) use dial::crypto;
 pub(crate) use embedded::EmbeddedBroker;

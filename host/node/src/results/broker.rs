@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::acl::AclCheck;
 use crate::api::{BrokerView, Problem, ProblemKind};
 use crate::manifest::{BrokerChoice, Manifest};
-use crate::mqtt::{Connection, EmbeddedBroker, Event, Message, Options, PublishError};
+use crate::mqtt::{Connection, EmbeddedBroker, Event, Held, Message, Options, PublishError};
 use crate::store::{Reader, ResultQueue};
 
 /// How many results may go ahead of a notice, so that a backlog does not delay a change of state.
@@ -193,7 +193,17 @@ impl OwnBroker {
 
     pub(crate) fn view(&self) -> BrokerView {
         let (embedded, online) = (self.embedded.is_some(), self.connection.is_online());
-        BrokerView { url: self.options.broker.to_string(), embedded, online }
+        BrokerView {
+            url: self.options.broker.to_string(),
+            embedded,
+            online,
+            queued: self.held().queued,
+        }
+    }
+
+    /// What the embedded broker holds for its clients.
+    pub(crate) fn held(&self) -> Held {
+        self.embedded.as_ref().map(EmbeddedBroker::held).unwrap_or_default()
     }
 
     /// What the broker's access rules have been found to deny.

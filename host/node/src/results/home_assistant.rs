@@ -93,10 +93,12 @@ impl Announcer {
     pub(super) fn news(&mut self, sensors: &Sensors) -> Vec<Message> {
         let mut news = Vec::new();
         let Some(messages) = &self.messages else { return news };
-        if self.told.extract_if(|&(id, _), _| sensors.is_forgotten(id)).count() > 0 {
-            let id_of = |it: &Entity| sensors.directory.find_sensor(&it.sensor);
-            let is_forgotten = |it: &&Entity| id_of(it).is_some_and(|id| sensors.is_forgotten(id));
-            self.gone.extend(self.announced.iter().filter(is_forgotten).cloned());
+        let is_gone = |id| sensors.is_forgotten(id) || sensors.get(id).is_none();
+        let gone = self.told.extract_if(|&(id, _), _| is_gone(id));
+        let gone = BTreeSet::from_iter(gone.map(|((id, _), _)| sensors.directory.name(id)));
+        if !gone.is_empty() {
+            self.gone
+                .extend(self.announced.iter().filter(|it| gone.contains(&*it.sensor)).cloned());
         }
         for entity in self.gone.drain(..) {
             news.extend(messages.withdraw_sensor(&entity.sensor, &entity.quantity));

@@ -1,17 +1,23 @@
 //! Those who follow a stream of lines. One that cannot keep up is let go, never waited for.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use tokio::sync::mpsc;
 
-use crate::api::{Lines, Problem, ProblemKind};
+use crate::api::{Lines, Problem, ProblemKind, Unsent};
 
 /// The most watchers of one stream.
 const MAX_WATCHERS: usize = 64;
 /// How far a watcher may fall behind: so many runs of lines, and so many bytes.
 const MAX_RUNS: usize = 16_384;
 const MAX_BYTES: usize = 16 << 20;
+/// How far one may be behind, once all streams together hold more than [`UNSENT`] allows.
+const MAX_BYTES_IF_CROWDED: usize = 1 << 20;
+
+/// Memory belongs to the process, so the count does too.
+static UNSENT: LazyLock<Unsent> = LazyLock::new(|| Unsent::new(64 << 20));
 
 struct Watcher {
     runs: mpsc::Sender<Bytes>,
@@ -21,10 +27,10 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn send(&mut self, run: &Bytes) -> bool {
+    fn send(&mut self, run: &Bytes, most: usize) -> bool {
         let untaken = MAX_RUNS - self.runs.capacity();
         self.behind -= self.sizes.drain(..self.sizes.len().saturating_sub(untaken)).sum::<usize>();
-        let keeps_up = self.behind <= MAX_BYTES && self.runs.try_send(run.clone()).is_ok();
+        let keeps_up = self.behind <= most && self.runs.try_send(run.clone()).is_ok();
         self.sizes.push_back(run.len());
         self.behind += run.len();
         keeps_up
@@ -50,7 +56,14 @@ impl Watchers {
         let (runs, lines) = mpsc::channel(MAX_RUNS);
         let mut watcher = Watcher { runs, sizes: Default::default(), behind: 0 };
         if !first.is_empty() {
-            watcher.send(&first.into());
+            let busy = |_| {
+                Problem::new(
+                    ProblemKind::Unavailable,
+                    "too much waits for watchers that do not read",
+                )
+                .with_help("try again in a minute")
+            };
+            watcher.send(&UNSENT.hold(first).map_err(busy)?, MAX_BYTES);
         }
         self.watchers.push(watcher);
         Ok(lines)
@@ -73,8 +86,11 @@ impl Watchers {
 
     pub(super) fn flush(&mut self) {
         if !self.unsent.is_empty() {
-            let run = Bytes::from(std::mem::take(&mut self.unsent));
-            self.watchers.retain_mut(|watcher| watcher.send(&run));
+            let (run, most) = match UNSENT.hold(std::mem::take(&mut self.unsent)) {
+                Ok(run) => (run, MAX_BYTES),
+                Err(run) => (run.into(), MAX_BYTES_IF_CROWDED),
+            };
+            self.watchers.retain_mut(|watcher| watcher.send(&run, most));
         }
     }
 }

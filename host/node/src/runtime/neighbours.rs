@@ -48,8 +48,8 @@ impl Runtime {
                 in_background("scan", serve).unwrap_or_else(report);
             }
             Call::Look => {
-                let mut own = views::sensors_of(self);
-                own.retain(|sensor| sensor.node == self.manifest.node);
+                let own = views::sensors_of(self).filter(|it| it.node == self.manifest.node);
+                let own = Vec::from_iter(own);
                 if let Some(seen) = Glance::pack(&own) {
                     // Whoever gets no answer asks again.
                     seen.send(from, Default::default(), &mut self.engine).ok();

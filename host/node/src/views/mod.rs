@@ -7,6 +7,7 @@ mod queries;
 mod sensors;
 mod status;
 
+use std::future::ready;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -20,20 +21,18 @@ pub use self::queries::{query, results};
 pub(crate) use self::sensors::sensors_of;
 pub use self::sensors::{find_sensor, sensors};
 pub use self::status::{site, status};
-use crate::api::{BundleView, Lines, Problem, ProblemKind, Reply, Request, Stream};
+use crate::api::{
+    BundleView, Lines, Problem, ProblemKind, Request, Stream, Written, write, write_list,
+};
 use crate::control::setup::Setup;
 use crate::results::ResultLog;
 use crate::runtime::Runtime;
 
 /// A view that is yet to be turned into JSON, which is better done off the data path.
-type Answer = BoxFuture<'static, Reply>;
-
-fn json(view: impl Serialize) -> Reply {
-    serde_json::to_value(view).map_err(|error| Problem::new(ProblemKind::Failed, error))
-}
+type Answer = BoxFuture<'static, Written>;
 
 fn answer(view: impl Serialize + Send + 'static) -> Answer {
-    async { json(view) }.boxed()
+    async { write(view) }.boxed()
 }
 
 pub(crate) fn look(
@@ -48,15 +47,16 @@ pub(crate) fn look(
     let engine = &runtime.engine;
     Ok(match request {
         Request::Status => answer(status::of_gateway(runtime, setup)),
-        Request::Sensors => answer(sensors_of(runtime)),
-        Request::Glance => answer(sensors::with_glances(runtime)),
+        // Held as views, these would take five times the memory.
+        Request::Sensors => ready(write_list(sensors_of(runtime))).boxed(),
+        Request::Glance => ready(write_list(sensors::with_glances(runtime))).boxed(),
         Request::Recent { sensor } => {
             find_sensor(engine, &sensor)?;
             sensors::recent(sensor, &runtime.commits)
         }
         Request::Manifest => {
             let (setup, is_file_edited) = (setup.clone(), runtime.problems.is_file_edited);
-            async move { json(setup.view(is_file_edited)) }.boxed()
+            async move { write(setup.view(is_file_edited)) }.boxed()
         }
         Request::Site => answer(site(engine)),
         Request::Probations => answer(setup.decisions.verdicts()),

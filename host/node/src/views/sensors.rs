@@ -7,8 +7,8 @@ use isotherm_core::overlay::{Flow, RemoteSensor};
 use isotherm_core::{SensorId, Span};
 use tokio::sync::oneshot;
 
-use super::{Answer, json};
-use crate::api::{Health, Latest, Problem, ProblemKind, Sample, SensorView};
+use super::Answer;
+use crate::api::{Health, Latest, Problem, ProblemKind, Sample, SensorView, write};
 use crate::runtime::Runtime;
 use crate::store::Commits;
 
@@ -31,9 +31,13 @@ pub(super) fn each_own(
 }
 
 /// Every sensor of the site. `sources` says by entry where those of `node` get their readings.
-pub fn sensors(engine: &Engine, node: &str, sources: &[String]) -> Vec<SensorView> {
+pub fn sensors(
+    engine: &Engine,
+    node: &str,
+    sources: Vec<String>,
+) -> impl Iterator<Item = SensorView> {
     let sensors = &engine.sensors;
-    let own = each_own(sensors).map(|(sensor, entry, heard)| {
+    let own = each_own(sensors).map(move |(sensor, entry, heard)| {
         let (Diagnosis { health, reason, hint }, config) =
             (sensors.diagnose(entry, heard), &sensors.entries[entry].config);
         let of_entry = || SensorView {
@@ -55,23 +59,25 @@ pub fn sensors(engine: &Engine, node: &str, sources: &[String]) -> Vec<SensorVie
         }
     });
     let far = engine.overlay.remote_sensors(&sensors.directory);
-    own.chain(far.into_iter().map(|sensor| remote(sensor, engine))).collect()
+    own.chain(far.into_iter().map(|sensor| remote(sensor, engine)))
 }
 
-pub(crate) fn sensors_of(Runtime { engine, manifest, inputs, .. }: &Runtime) -> Vec<SensorView> {
-    let sources = Vec::from_iter(manifest.sensors.iter().map(|it| inputs.source_of(it)));
-    sensors(engine, &manifest.node, &sources)
+pub(crate) fn sensors_of(
+    Runtime { engine, manifest, inputs, .. }: &Runtime,
+) -> impl Iterator<Item = SensorView> {
+    let sources = manifest.sensors.iter().map(|it| inputs.source_of(it));
+    sensors(engine, &manifest.node, sources.collect())
 }
 
 /// The same, with what other gateways last said of theirs.
-pub(super) fn with_glances(runtime: &Runtime) -> Vec<SensorView> {
-    let (mut sensors, nodes) = (sensors_of(runtime), runtime.engine.overlay.nodes());
-    let away = BTreeSet::from_iter(nodes.iter().filter(|it| !it.reachable).map(|it| &it.name));
-    for sensor in &mut sensors {
+pub(super) fn with_glances(runtime: &Runtime) -> impl Iterator<Item = SensorView> {
+    let away = runtime.engine.overlay.nodes().into_iter().filter(|it| !it.reachable);
+    let away = BTreeSet::from_iter(away.map(|it| it.name));
+    sensors_of(runtime).map(move |mut sensor| {
         let is_reachable = !away.contains(&sensor.node);
-        runtime.links.glances.complete(sensor, is_reachable, runtime.instant);
-    }
-    sensors
+        runtime.links.glances.complete(&mut sensor, is_reachable, runtime.instant);
+        sensor
+    })
 }
 
 fn remote(
@@ -148,7 +154,7 @@ pub(super) fn recent(sensor: String, commits: &Commits) -> Answer {
         .run(move |_| drop(done.send(archive.recent(&sensor, MAX_RECENT, MAX_SEARCHED))));
     Box::pin(async {
         let readings = found.await.map_err(Problem::stopping)??.into_iter();
-        json(Vec::from_iter(readings.map(|(time, quantity, value)| Sample {
+        write(Vec::from_iter(readings.map(|(time, quantity, value)| Sample {
             time,
             quantity,
             value,

@@ -28,6 +28,7 @@ pub fn status(engine: &Engine) -> Status {
         ("future", inputs.future + overlay.future),
         ("sensor_faults", engine.sensors.faults),
         ("unnamed", inputs.unnamed),
+        ("silent_sensors_forgotten", engine.sensors.crowded_out),
         ("operator_down", inputs.unprocessed),
         ("thinned", inputs.thinned),
         ("shed", queries.shed),
@@ -56,6 +57,7 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
     let Runtime { engine, links, results, commits, exports, problems, .. } = runtime;
     let (mut status, broker, outputs) = (status(engine), &results.broker, results.outputs.status());
     let (archive, (refused, missed)) = (commits.archive.status(), exports.losses());
+    let held = broker.held();
     let connections = || [&broker.connection].into_iter().chain(&links.connection);
     status.dropped.extend(counts([
         (
@@ -64,6 +66,8 @@ pub(super) fn of_gateway(runtime: &Runtime, setup: &Setup) -> Status {
         ),
         ("undecoded_messages", runtime.inputs.undecoded()),
         ("spool_full", broker.spool.dropped),
+        ("broker_queue_full", held.dropped),
+        ("broker_retained_full", held.not_retained),
         ("output_changes", outputs.iter().map(|it| it.counts.dropped).sum()),
         ("history_unwritten", archive.unwritten_readings),
         ("results_unwritten", archive.unwritten_lines),

@@ -23,6 +23,7 @@ struct Entry {
 
 struct Hash {
     table: HashMap<u64, Vec<Entry>>,
+    quota: Option<usize>,
     window: Duration,
     next_sweep: Time,
 }
@@ -32,7 +33,12 @@ impl Join for Hash {
         if !setting.single_keys {
             return Err(NEEDS_SINGLE_KEYS.into());
         }
-        Ok(Self { table: HashMap::default(), window: setting.window, next_sweep: Time(i64::MIN) })
+        let (table, window) = (HashMap::default(), setting.window);
+        Ok(Self { table, quota: None, window, next_sweep: Time(i64::MIN) })
+    }
+
+    fn set_quota(&mut self, count: usize) {
+        self.quota = Some(count);
     }
 
     fn arrive(&mut self, arrival: Arrival, _: Pass, found: &mut Found) {
@@ -44,8 +50,17 @@ impl Join for Hash {
         if slot(key.high) != slot(key.low) {
             self.look_up(slot(key.high), arrival, found);
         }
-        let entry = Entry { key: key.key, expiry, sensor, id };
-        self.table.entry(slot(key.key)).or_default().push(entry);
+        let entries = self.table.entry(slot(key.key)).or_default();
+        entries.push(Entry { key: key.key, expiry, sensor, id });
+        let Some(quota) = self.quota else { return };
+        // Of one sensor's readings with one key, only those that expire last will ever be needed.
+        let twins = entries.iter().enumerate();
+        let twins = twins.filter(|(_, it)| it.sensor == sensor && it.key == key.key);
+        if twins.clone().count() > quota
+            && let Some((first, _)) = twins.min_by_key(|(_, it)| it.expiry)
+        {
+            entries.swap_remove(first);
+        }
     }
 }
 

@@ -42,6 +42,10 @@ impl Join for Probe {
         })
     }
 
+    fn set_quota(&mut self, count: usize) {
+        self.roster.quota = count;
+    }
+
     fn place(&mut self, sensor: SensorId, at: Option<Point>) {
         self.roster.place(sensor, at.unwrap_or_default());
     }

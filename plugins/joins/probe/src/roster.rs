@@ -21,13 +21,15 @@ struct Sensor {
     at: Point,
     /// How far along [`SLANT`] it is.
     along: f64,
-    /// Expired ones stay until the next sweep.
+    /// In order of expiry. Expired ones stay until the next sweep.
     readings: Vec<Entry>,
 }
 
 pub(crate) struct Roster {
     /// The radius, a hair too long so that rounding loses no pair.
     reach: f64,
+    /// The most partners that one probe gives.
+    pub(crate) quota: usize,
     window: Duration,
     sensors: Vec<Sensor>,
     /// Those with readings, in order of `along`, so that all within reach of one are in one run.
@@ -38,7 +40,8 @@ pub(crate) struct Roster {
 impl Roster {
     pub(crate) fn new(Setting { window, radius, .. }: Setting) -> Self {
         let reach = radius.map_or(f64::INFINITY, |radius| radius * (1.0 + 1e-9) + 1e-6);
-        Self { reach, window, sensors: Vec::new(), active: Vec::new(), next_sweep: Time(i64::MIN) }
+        let (sensors, active) = Default::default();
+        Self { reach, quota: usize::MAX, window, sensors, active, next_sweep: Time(i64::MIN) }
     }
 
     pub(crate) fn place(&mut self, sensor: SensorId, at: Point) {
@@ -55,7 +58,9 @@ impl Roster {
             let place = self.active.partition_point(|&other| self.along(other) <= here);
             self.active.insert(place, sensor);
         }
-        self.sensors[sensor.index()].readings.push(Entry { key: key.key, expiry, id });
+        let readings = &mut self.sensors[sensor.index()].readings;
+        let place = readings.iter().rposition(|it| it.expiry <= expiry).map_or(0, |at| at + 1);
+        readings.insert(place, Entry { key: key.key, expiry, id });
     }
 
     /// Drops what has expired, a few times a window.
@@ -96,8 +101,8 @@ impl Roster {
     ) -> bool {
         let readings = &self.sensors[target.index()].readings;
         let (before, range) = (ids.len(), arrival.key.low..=arrival.key.high);
-        let matches = |entry: &&Entry| range.contains(&entry.key) && entry.expiry > arrival.now;
-        ids.extend(readings.iter().filter(matches).map(|entry| entry.id));
+        let live = readings.iter().rev().take_while(|entry| entry.expiry > arrival.now);
+        ids.extend(live.filter(|it| range.contains(&it.key)).take(self.quota).map(|it| it.id));
         ids.len() > before
     }
 

@@ -37,26 +37,27 @@ impl EngineImports for Host<()> {
     }
 }
 
-pub(super) struct Engine {
-    pub(super) instance: Instance<bindings::Engine>,
+pub(in crate::sandbox) struct Engine {
+    guest: bindings::Engine,
     bundle: Bundle,
-    /// Why it must not be called again. What a script usually does wrong leaves it whole.
-    pub(super) ruin: Option<Fault>,
-    /// How many entries it has had.
-    pub(super) opened: u32,
 }
 
 impl Engine {
     /// Compiles the script, and runs none of it.
-    pub(super) fn start(sandbox: &Sandbox, binding: &Binding) -> Result<Self, StartError> {
-        let instance = sandbox.instantiate(
+    pub(super) fn start(
+        sandbox: &Sandbox,
+        binding: &Binding,
+    ) -> Result<Instance<Self>, StartError> {
+        let bundle = binding.bundle();
+        let mut instance = sandbox.instantiate(
             binding,
             (),
             |linker| bindings::Engine::add_to_linker::<_, HasSelf<_>>(linker, |host| host),
-            |store, linked, instance| EngineIndices::new(linked)?.load(store, instance),
+            |store, linked, instance| {
+                let guest = EngineIndices::new(linked)?.load(store, instance)?;
+                Ok(Self { guest, bundle: bundle.clone() })
+            },
         )?;
-        let bundle = binding.bundle();
-        let mut engine = Self { instance, bundle: bundle.clone(), ruin: None, opened: 0 };
         let ((file, source), manifest) = (bundle.script().unwrap_or_default(), bundle.manifest());
         let function = manifest.kind.function().unwrap_or_default();
         // Each entry runs the script anew, and so has its own variables. No line is added above it.
@@ -67,43 +68,41 @@ impl Engine {
         let prelude = format!("(() => {{ {PRELUDE}\nreturn prelude; }})()");
         // The rest is for the engine's stack, and for gaps in its heap.
         let heap = u32::try_from(manifest.memory() / 2).unwrap_or(u32::MAX);
-        let loaded = engine.instance.call(|it, store| {
-            match it.call_check(&mut *store, file, source)? {
-                Ok(()) => it.call_load(store, &prelude, file, &script, heap),
+        let loaded = instance.call(|Self { guest, .. }, store| {
+            match guest.call_check(&mut *store, file, source)? {
+                Ok(()) => guest.call_load(store, &prelude, file, &script, heap),
                 mistake => Ok(mistake),
             }
         })?;
         match loaded {
-            Ok(()) => Ok(engine),
+            Ok(()) => Ok(instance),
             Err(error) => {
-                Err(StartError::Invalid { bundle: bundle.build(), reason: engine.in_words(&error) })
+                let reason = instance.guest.in_words(&error);
+                Err(StartError::Invalid { bundle: bundle.build(), reason })
             }
         }
     }
 
-    /// Calls one of the prelude's functions.
+    /// Calls one of the prelude's functions. The inner fault is the script's, and leaves the engine
+    /// whole.
     pub(super) fn call(
-        &mut self,
+        instance: &mut Instance<Self>,
         (name, entry): (&str, u32),
         now: Time,
         text: &str,
         bytes: Option<&[u8]>,
-    ) -> Result<String, Fault> {
-        if let Some(ruin) = &self.ruin {
-            return Err(ruin.clone());
-        }
-        let answer = self
-            .instance
-            .call(|it, store| it.call_call(store, name, entry, now.micros(), text, bytes));
-        answer.inspect_err(|fault| self.ruin = Some(fault.clone()))?.map_err(|error| {
-            let manifest = self.bundle.manifest();
-            self.instance.fault(match &*error.message {
-                _ if self.instance.is_overdue() => Cause::Deadline(manifest.deadline()),
+    ) -> Result<Result<String, Fault>, Fault> {
+        let answer = instance
+            .call(|it, store| it.guest.call_call(store, name, entry, now.micros(), text, bytes))?;
+        Ok(answer.map_err(|error| {
+            let manifest = instance.guest.bundle.manifest();
+            instance.fault(match &*error.message {
+                _ if instance.is_overdue() => Cause::Deadline(manifest.deadline()),
                 // It is null when there is no room even for an error.
                 "InternalError: out of memory" | "null" => Cause::Memory(manifest.memory()),
-                _ => Cause::Exception(self.in_words(&error)),
+                _ => Cause::Exception(instance.guest.in_words(&error)),
             })
-        })
+        }))
     }
 
     /// What was thrown, with the script's file and the innermost line of it.

@@ -7,7 +7,7 @@ mod engine;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Arc;
 
 use isotherm_core::Time;
 use isotherm_core::service::{
@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tracing::Level;
 
-use self::engine::Engine;
-pub(super) use self::engine::engine;
+pub(super) use self::engine::{Engine, engine};
+use super::shared::{Share, Vacancy};
 use super::{Sandbox, StartError, v1};
 use crate::{Binding, Bundle, Kind, Value};
 
@@ -26,21 +26,12 @@ const NO_STATE: &str = "{}";
 /// So many readings are measured in one call, which has one deadline.
 const MEASURED_AT_ONCE: usize = 256;
 
-/// The engine that one bundle's entries share, while any of them is left.
-#[derive(Default)]
-pub(super) struct Shared(Mutex<Weak<Mutex<Engine>>>);
-
 /// A script, as one entry or one query runs it.
 pub(super) struct Script {
-    engine: Arc<Mutex<Engine>>,
-    entry: u32,
+    engine: Share<Engine>,
     binding: Binding,
     /// What `Date` shows.
     now: Time,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Scripts count in milliseconds.
@@ -52,25 +43,18 @@ impl Script {
     pub(super) fn start(sandbox: &Sandbox, binding: &Binding) -> Result<Self, StartError> {
         // A similarity is warmed off the data path, which must not wait for it.
         let is_shared = binding.bundle().manifest().kind != Kind::Similarity;
-        let slot = if is_shared { sandbox.engines.of(binding.bundle()) } else { Arc::default() };
-        Self::start_in(&slot, sandbox, binding)
+        let vacancy = if is_shared { sandbox.engines.of(binding.bundle()) } else { Arc::default() };
+        Self::start_in(&vacancy, sandbox, binding)
     }
 
-    fn start_in(slot: &Shared, sandbox: &Sandbox, binding: &Binding) -> Result<Self, StartError> {
-        let mut slot = lock(&slot.0);
-        let engine = match slot.upgrade().filter(|engine| lock(engine).ruin.is_none()) {
-            Some(engine) => engine,
-            None => Arc::new(Mutex::new(Engine::start(sandbox, binding)?)),
-        };
-        *slot = Arc::downgrade(&engine);
-        let entry = {
-            let mut engine = lock(&engine);
-            engine.opened += 1;
-            engine.opened
-        };
+    fn start_in(
+        vacancy: &Vacancy<Engine>,
+        sandbox: &Sandbox,
+        binding: &Binding,
+    ) -> Result<Self, StartError> {
+        let engine = vacancy.take(usize::MAX, || Engine::start(sandbox, binding))?;
         let now = jiff::Timestamp::now().into();
-        let (script, bundle) =
-            (Self { engine, entry, binding: binding.clone(), now }, binding.bundle());
+        let (script, bundle) = (Self { engine, binding: binding.clone(), now }, binding.bundle());
         match script.open(NO_STATE) {
             Ok(true) => Ok(script),
             Ok(false) => {
@@ -93,7 +77,7 @@ impl Script {
     /// Checks its syntax, and that it has its kind's function. It may yet refuse its parameters.
     pub(super) fn verify(sandbox: &Sandbox, bundle: &Bundle) -> Result<(), StartError> {
         let has_all = bundle.manifest().parameters.values().all(|it| it.default.is_some());
-        match Self::start_in(&Shared::default(), sandbox, &Binding::of_defaults(bundle)) {
+        match Self::start_in(&Vacancy::default(), sandbox, &Binding::of_defaults(bundle)) {
             Err(StartError::Refused { .. }) if !has_all => Ok(()),
             started => started.map(drop),
         }
@@ -116,7 +100,7 @@ impl Script {
     }
 
     fn call(&self, name: &str, text: &str, bytes: Option<&[u8]>) -> Result<String, Fault> {
-        lock(&self.engine).call((name, self.entry), self.now, text, bytes)
+        self.engine.call(|it| Engine::call(it, (name, self.engine.entry), self.now, text, bytes))?
     }
 
     /// A script can replace `JSON`, so even what the prelude gives is doubted.
@@ -127,7 +111,7 @@ impl Script {
     }
 
     fn warn(&self, text: &str) {
-        lock(&self.engine).instance.log().write(Level::WARN, text);
+        self.engine.with(|instance| instance.log().write(Level::WARN, text));
     }
 }
 
@@ -139,7 +123,7 @@ impl Drop for Script {
 
 impl Service for Script {
     fn fault(&self, cause: Cause) -> Fault {
-        lock(&self.engine).instance.fault(cause)
+        self.engine.with(|instance| instance.fault(cause))
     }
 
     fn snapshot(&mut self) -> Result<Vec<u8>, Fault> {

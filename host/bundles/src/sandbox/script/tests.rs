@@ -101,7 +101,7 @@ fn entries_share_an_engine_and_neither_their_variables_nor_their_faults() {
         }";
     let binding = bind(&bundle("operator", source), "");
     let [first, second] = [(); 2].map(|()| Script::start(&SANDBOX, &binding).unwrap());
-    assert!(Arc::ptr_eq(&first.engine, &second.engine));
+    assert_eq!((first.engine.entry, second.engine.entry), (1, 2));
     let (mut first, mut second) = (Box::new(first) as Box<dyn Operator>, Box::new(second) as _);
     assert_eq!([0.0, 0.0].map(|value| process(&mut first, value)), ["t=1@0", "t=2@0"]);
     assert_eq!(process(&mut first, 1.0), "overran its deadline of 200 ms");

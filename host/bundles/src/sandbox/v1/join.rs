@@ -3,28 +3,35 @@
 use isotherm_core::service::{Arrivals, Fault, Join, Note, Pairs, Pass, Places};
 use isotherm_core::{SensorId, Time};
 
-use super::exports::join as wit;
+use super::exports::{join as wit, quota};
 use super::no_imports;
 use crate::Binding;
 use crate::sandbox::{Instance, Sandbox, Setting, StartError};
 
 struct Api {
     guest: wit::Guest,
+    /// A join may do without it.
+    quota: Option<quota::Guest>,
     wants_notes: bool,
 }
 
 pub(in crate::sandbox) fn start(
     sandbox: &Sandbox,
     binding: &Binding,
-    Setting { window, radius, single_keys }: Setting,
+    Setting { window, radius, single_keys, quota }: Setting,
 ) -> Result<Box<dyn Join>, StartError> {
     let mut instance =
         sandbox.instantiate(binding, (), no_imports, |store, linked, instance| {
-            let guest = wit::GuestIndices::new(linked)?.load(store, instance)?;
-            Ok(Api { guest, wants_notes: false })
+            let guest = wit::GuestIndices::new(linked)?.load(&mut *store, instance)?;
+            let quota = quota::GuestIndices::new(linked).ok().map(|it| it.load(store, instance));
+            Ok(Api { guest, quota: quota.transpose()?, wants_notes: false })
         })?;
     let setting = wit::Setting { window: window.micros(), radius, single_keys };
     instance.start(|it, store, parameters| it.guest.call_start(store, parameters, setting))?;
+    instance.call(|it, store| match it.quota.as_ref().zip(quota) {
+        Some((quota, count)) => quota.call_set(store, count),
+        None => Ok(()),
+    })?;
     instance.guest.wants_notes = instance.call(|it, store| it.guest.call_wants_notes(store))?;
     Ok(Box::new(instance))
 }

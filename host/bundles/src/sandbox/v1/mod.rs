@@ -15,7 +15,7 @@ use self::bindings::exports::isotherm::bundle as exports;
 pub use self::bindings::isotherm::bundle::{log, types};
 use super::{Host, Instance};
 use crate::text::printable;
-use crate::{Binding, Kind, Value};
+use crate::{Binding, Kind, Manifest, Value};
 
 mod bindings {
     // One world for four kinds gives them the same types. Each loads only its own interface.
@@ -26,8 +26,10 @@ mod bindings {
             world any-bundle {
                 import isotherm:bundle/log@1.0.0;
                 export isotherm:bundle/decoder@1.0.0;
+                export isotherm:bundle/entries@1.0.0;
                 export isotherm:bundle/join@1.0.0;
                 export isotherm:bundle/operator@1.0.0;
+                export isotherm:bundle/quota@1.0.0;
                 export isotherm:bundle/similarity@1.0.0;
             }",
         world: "isotherm:host/any-bundle",
@@ -118,13 +120,19 @@ pub(super) fn link_log<T>(linker: &mut Linker<Host<T>>) -> wasmtime::Result<()> 
 }
 
 /// Says in plain words what wasmtime would report as a failure to link.
-pub(super) fn check_shape(component: &Component, kind: Kind) -> Result<(), String> {
-    let (shape, engine) = (component.component_type(), component.engine());
+pub(super) fn check_shape(component: &Component, manifest: &Manifest) -> Result<(), String> {
+    let (shape, engine, kind) = (component.component_type(), component.engine(), manifest.kind);
     let is =
         |name: &str, interface: &str| name.starts_with(&format!("isotherm:bundle/{interface}@1."));
     if !shape.exports(engine).any(|(name, _)| is(name, &kind.to_string())) {
         return Err(format!(
             "its bundle.yaml says `kind: {kind}` and `abi: 1`, but it exports no such interface"
+        ));
+    }
+    if manifest.shared && !shape.exports(engine).any(|(name, _)| is(name, "entries")) {
+        let fix = "build it again with this release's SDK, or leave that out";
+        return Err(format!(
+            "its bundle.yaml says `shared: true`, but it exports no `entries`; {fix}"
         ));
     }
     let offered = |name: &str| match kind {

@@ -209,8 +209,11 @@ fn write_csv(cell: &Cell, out: &mut Vec<u8>) -> io::Result<()> {
         Cell::Count(count) => write!(out, "{count}"),
         Cell::Number(number) => write!(out, "{number}"),
         Cell::Truth(truth) => write!(out, "{truth}"),
-        Cell::Text(text) => write!(out, "{}", text_cell(text)),
-        Cell::Time(time) => write!(out, "{time}"),
+        Cell::Text(text) => out.write_all(text_cell(text).as_bytes()),
+        Cell::Time(time) => {
+            time.write(out);
+            Ok(())
+        }
     }
 }
 

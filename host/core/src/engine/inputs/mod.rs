@@ -248,6 +248,14 @@ impl Inputs {
         }
     }
 
+    /// Frees what it remembers of the sensors that have been let go.
+    pub(super) fn release(&mut self, sensors: &Sensors, now: Time) {
+        let is_gone = |sensor| sensors.get(sensor).is_none();
+        self.before_operators.release(is_gone, now);
+        self.intake.release(is_gone, now);
+        self.gate.release(is_gone);
+    }
+
     /// Forgets every identity and all that is early, since the clock has stepped back.
     pub(super) fn step_back(&mut self) {
         self.before_operators.step_back();

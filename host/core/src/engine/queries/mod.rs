@@ -345,8 +345,7 @@ impl Queries {
             }
             query.tick(site, results)?;
         }
-        let cx = site.context();
-        let successor = self.brief(role, successor, cx.directory).0;
+        let successor = self.brief(role, successor, &site.sensors.directory).0;
         let (Role::Query(name) | Role::Shadow(name)) = role else { return Ok(None) };
         let Some(query) = self.running.get_mut(name) else { return Ok(None) };
         let (candidate, bundles) = match (role, successor) {
@@ -364,7 +363,12 @@ impl Queries {
             }
             _ => return Ok(None),
         };
-        query.cut_over((*candidate, bundles), &mut self.epochs, cx, results)
+        query.cut_over((*candidate, bundles), &mut self.epochs, site, results)
+    }
+
+    /// Writes all that swaps have left to write.
+    pub(super) fn finish_swaps(&mut self, site: &Site<'_>, results: Results<'_>) {
+        self.running.values_mut().for_each(|query| query.finish_swap(site.context(), results));
     }
 
     pub(super) fn restate(&mut self, name: &str, directory: &Directory, results: Results<'_>) {

@@ -338,15 +338,20 @@ impl RunningQuery {
         &mut self,
         (candidate, bundles): (Candidate, [Configured; 2]),
         epochs: &mut Epochs,
-        cx: Context<'_>,
+        site: &Site<'_>,
         results: Results<'_>,
     ) -> Result<Option<Retired>, Fault> {
+        let cx = site.context();
         let at = self.ticker.as_mut().map_or(cx.clock.time, |ticker| ticker.cut_over());
         let retired = self.run(cx, results, |execution, sink| {
             let joiner = execution.joiner_mut();
             joiner.map(|it| it.cut_over(at, candidate, cx.directory, sink)).transpose()
         })?;
         self.in_use = Some(InUse { bundles, busy: self.busy() });
+        // Only a query that is settled at every turn can spread its difference over several.
+        if site.ticks.settings.is_recording || self.ticker.is_some() || self.resumption.is_some() {
+            self.finish_swap(cx, results);
+        }
         let (Some(resumption), Some(joiner)) = (self.resumption, self.execution.joiner_mut())
         else {
             return Ok(retired);
@@ -364,6 +369,12 @@ impl RunningQuery {
         self.run(cx, results, |execution, sink| execution.restate(cx.directory, sink));
         self.resumption = None;
         Ok(retired)
+    }
+
+    pub(super) fn finish_swap(&mut self, cx: Context<'_>, results: Results<'_>) {
+        self.run(cx, results, |execution, sink| {
+            execution.joiner_mut().map(|joiner| joiner.finish_swap(cx.directory, sink))
+        });
     }
 
     pub(super) fn restate(&mut self, directory: &Directory, results: Results<'_>) {

@@ -56,6 +56,11 @@ impl Entries {
         self.all.iter()
     }
 
+    /// Whether the user has named this sensor of `entry`, and so expects it.
+    pub(super) fn is_listed(&self, entry: usize, name: &str) -> bool {
+        self[entry].config.id == name || self.positions.contains_key(name)
+    }
+
     /// Why nothing can come from an entry just now, if that is so.
     pub(super) fn obstacle(&self, entry: usize) -> Option<Silence> {
         let is_pushed = matches!(self[entry].config.timing, Timing::Pushed { .. });

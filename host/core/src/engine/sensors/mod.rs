@@ -2,6 +2,7 @@
 
 mod entries;
 mod health;
+mod release;
 mod series;
 
 use std::sync::Arc;
@@ -11,6 +12,8 @@ use foldhash::HashSet;
 pub use self::entries::{Entries, EntryState};
 use self::health::{CLOCK_HINT, health_of};
 pub use self::health::{Diagnosis, Health, SensorHealth};
+#[cfg(test)]
+pub(super) use self::release::MAX_SILENT;
 pub use self::series::Series;
 use super::clock::Now;
 use super::config::Config;
@@ -21,6 +24,9 @@ use crate::{
     Arrival, Directory, Position, Positions, QuantityId, Reading, Sensor, SensorId, Span, Time,
 };
 
+/// The most sensors of its own that a gateway has at once, when messages name new ones.
+const MAX_OWN: usize = 200_000;
+
 /// Every sensor, of this gateway or another.
 #[derive(Default)]
 pub struct Sensors {
@@ -30,8 +36,13 @@ pub struct Sensors {
     pub entries: Entries,
     /// How many faults all entries have given.
     pub faults: u64,
+    /// How many silent ones were forgotten, because there were too many.
+    pub crowded_out: u64,
     /// By sensor.
-    health: Vec<SensorHealth>,
+    health: Vec<Option<Box<SensorHealth>>>,
+    own_count: usize,
+    /// The uptime at which to look for sensors that no gateway has any more.
+    next_release: Span,
     /// Something has happened that may change a query's state.
     pub(super) changed: bool,
     /// When a review may next find that a fault was more than a glitch.
@@ -49,11 +60,11 @@ impl Sensors {
 
     /// What has been heard of `sensor`, if anything.
     pub fn get(&self, sensor: SensorId) -> Option<&SensorHealth> {
-        self.health.get(sensor.index())
+        self.health.get(sensor.index())?.as_deref()
     }
 
     pub(super) fn get_mut(&mut self, sensor: SensorId) -> &mut SensorHealth {
-        slot(&mut self.health, sensor)
+        slot(&mut self.health, sensor).get_or_insert_default()
     }
 
     /// The index of the entry that `sensor` comes from, if it is this gateway's.
@@ -62,7 +73,7 @@ impl Sensors {
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = (SensorId, &SensorHealth)> {
-        (0..).map(SensorId).zip(&self.health)
+        (0..).zip(&self.health).filter_map(|(number, it)| Some((SensorId(number), it.as_deref()?)))
     }
 
     /// This gateway's own sensors, each with the index of its entry.
@@ -117,7 +128,11 @@ impl Sensors {
     pub(super) fn enrol(&mut self, sensor: SensorId, entry: usize, at: Option<Position>) {
         let placed = self.entries.place(entry, self.directory.name(sensor), at);
         self.directory.describe(sensor, placed.at, placed.tags);
-        self.get_mut(sensor).entry = Some(entry);
+        self.assign(sensor, entry);
+    }
+
+    pub(super) fn assign(&mut self, sensor: SensorId, entry: usize) {
+        self.own_count += usize::from(self.get_mut(sensor).entry.replace(entry).is_none());
     }
 
     /// Gives a sensor of an earlier run back to the entry with this id, if there still is one.
@@ -128,6 +143,7 @@ impl Sensors {
     }
 
     fn dismiss(&mut self, sensor: SensorId) {
+        self.own_count -= usize::from(self.entry_of(sensor).is_some());
         let health = self.get_mut(sensor);
         *health = SensorHealth { stamped: health.stamped, ..SensorHealth::default() };
         self.changed = true;
@@ -142,7 +158,7 @@ impl Sensors {
             let sensor =
                 self.directory.add_sensor(name).ok().filter(|it| !self.forgotten.contains(it))?;
             let known = self.directory.sensor(sensor);
-            let is_own = self.health.get(sensor.index()).is_some_and(|it| it.entry.is_some());
+            let is_own = self.entry_of(sensor).is_some();
             if !is_own && known.position.is_none() && known.tags.is_empty() {
                 self.directory.describe(sensor, position, tags.clone());
             }
@@ -174,10 +190,12 @@ impl Sensors {
 
     /// The sensor called `name`, which becomes `entry`'s if it is nobody's.
     pub(super) fn claim(&mut self, entry: usize, name: &str) -> Option<SensorId> {
-        let sensor = self.directory.add_sensor(name).ok()?;
-        if self.entry_of(sensor).is_none() {
-            self.enrol(sensor, entry, self.entries[entry].config.placed.at);
+        let known = self.directory.find_sensor(name).filter(|&it| self.entry_of(it).is_some());
+        if known.is_some() || self.own_count >= MAX_OWN && !self.entries.is_listed(entry, name) {
+            return known;
         }
+        let sensor = self.directory.add_sensor(name).ok()?;
+        self.enrol(sensor, entry, self.entries[entry].config.placed.at);
         Some(sensor)
     }
 
@@ -188,7 +206,7 @@ impl Sensors {
         quantity: QuantityId,
         uptime: Span,
     ) -> &mut Series {
-        let all = &mut slot(&mut self.health, sensor).series;
+        let all = &mut slot(&mut self.health, sensor).get_or_insert_default().series;
         let place = all.iter().position(|it| it.quantity == quantity).unwrap_or_else(|| {
             all.reserve_exact(1);
             all.push(Series::new(quantity, uptime));
@@ -224,7 +242,7 @@ impl Sensors {
             let Ok(sensor) = self.directory.add_sensor(name) else { continue };
             self.enrol(sensor, entry, *position);
             let stays = |it: &Series| quantities.contains(&self.directory.quantity(it.quantity));
-            self.health[sensor.index()].series.retain(stays);
+            self.health[sensor.index()].iter_mut().for_each(|it| it.series.retain(stays));
             quantities.iter().for_each(|it| _ = self.expect(entry, (Some(name), it), uptime));
         }
     }
@@ -244,7 +262,7 @@ impl Sensors {
 
     fn recover(&mut self, sensor: SensorId) {
         self.remember(sensor);
-        let health = &mut self.health[sensor.index()];
+        let health = self.get_mut(sensor);
         health.trouble = None;
         health.entry.inspect(|&entry| self.entries[entry].health.trouble = None);
     }
@@ -268,7 +286,7 @@ impl Sensors {
             health.trouble = Some(trouble.clone());
         }
         for sensor in sensors {
-            let health = &mut self.health[sensor.index()];
+            let health = self.health[sensor.index()].get_or_insert_default();
             health.count(&trouble);
             health.trouble = Some(trouble.clone());
             for series in &mut health.series {
@@ -293,7 +311,7 @@ impl Sensors {
 
     /// Lets a polled entry's sensors be quiet for `allowance` beyond their usual patience.
     pub(super) fn allow(&mut self, allowance: impl Fn(usize) -> Option<Span>, uptime: Span) {
-        for health in &mut self.health {
+        for health in self.health.iter_mut().flatten() {
             let Some(allowance) = health.entry.and_then(&allowance) else { continue };
             // Its wait so far was as it should be, and does not count as silence.
             if std::mem::replace(&mut health.allowance, allowance) > allowance {
@@ -305,7 +323,7 @@ impl Sensors {
     /// Finds what time alone has changed. `window` is the shortest that any query has.
     pub(super) fn review(&mut self, now: Now, window: Option<Span>) {
         self.next_review = None;
-        for health in &mut self.health {
+        for health in self.health.iter_mut().flatten() {
             let Some(entry) = health.entry else { continue };
             let patience = self.entries[entry].config.silent_after.map(|it| it + health.allowance);
             for series in &mut health.series {
@@ -319,6 +337,10 @@ impl Sensors {
     /// Whether a sensor has moved since this was last asked.
     pub(super) fn has_moved(&mut self) -> bool {
         let positions = self.directory.positions();
+        if positions.is_same(&self.placed.0) {
+            self.placed.1 = self.directory.sensors().len();
+            return false;
+        }
         let placed = (positions.clone(), self.directory.sensors().len());
         let (before, count) = std::mem::replace(&mut self.placed, placed);
         self.directory.sensors().take(count).any(|sensor| before.of(sensor) != positions.of(sensor))
@@ -326,7 +348,7 @@ impl Sensors {
 
     /// Forgets what is dated after `now`, to which the clock has stepped back.
     pub(super) fn step_back(&mut self, now: Time) {
-        for health in &mut self.health {
+        for health in self.health.iter_mut().flatten() {
             health.stamped = Time::MIN;
             health.series.iter_mut().for_each(|it| _ = it.latest.take_if(|(time, _)| *time > now));
         }

@@ -22,6 +22,8 @@ pub struct Series {
     /// The uptime at which it was last heard, or else began to be expected.
     pub(super) since: Span,
     pub(super) is_heard: bool,
+    /// As `since`, which a lapse and adaptive sampling also move.
+    pub(super) heard_at: Span,
     /// As of the last review.
     pub(super) is_quiet: bool,
     /// What has come since the last value.
@@ -38,7 +40,7 @@ pub struct Series {
 
 impl Series {
     pub(super) fn new(quantity: QuantityId, uptime: Span) -> Self {
-        Self { quantity, since: uptime, ..Self::default() }
+        Self { quantity, since: uptime, heard_at: uptime, ..Self::default() }
     }
 
     /// Whether a value has ever come.
@@ -50,7 +52,8 @@ impl Series {
     pub(super) fn hear(&mut self, uptime: Span) -> bool {
         let is_back = self.is_quiet || !self.is_heard;
         self.least_lateness.take_if(|_| is_back);
-        (self.since, self.is_heard, self.is_quiet, self.trouble) = (uptime, true, false, None);
+        (self.since, self.heard_at) = (uptime, uptime);
+        (self.is_heard, self.is_quiet, self.trouble) = (true, false, None);
         std::mem::take(&mut self.is_failing) || is_back
     }
 

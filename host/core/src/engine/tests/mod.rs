@@ -1,6 +1,7 @@
 //! Whole engines in virtual time, alone and as a site.
 
 mod alarms;
+mod bounds;
 mod gateway;
 mod health;
 mod links;

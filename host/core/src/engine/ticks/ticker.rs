@@ -291,6 +291,10 @@ impl Ticker {
         self.progress.with.iter().flat_map(With::summarisers)
     }
 
+    pub(in crate::engine) fn parts_mut(&mut self) -> impl Iterator<Item = &mut Summariser> {
+        self.progress.with.iter_mut().flat_map(With::summarisers_mut)
+    }
+
     fn summarisers<'a>(&'a self, execution: &'a Execution) -> impl Iterator<Item = &'a Summariser> {
         self.parts().chain(execution.summariser())
     }

@@ -135,6 +135,9 @@ pub struct BrokerView {
     pub embedded: bool,
     /// Whether the connection is up.
     pub online: bool,
+    /// The messages that the embedded broker holds for clients that are slow or away.
+    #[serde(default)]
+    pub queued: u64,
 }
 
 /// How much waits in a spool.

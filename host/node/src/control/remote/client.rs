@@ -197,7 +197,7 @@ impl Remote {
         match self.exchange(&Order { node, challenge, ticket, action }.signed(&self.key)) {
             Ok(Body::Reply(reply)) => return reply,
             Err(problem) if problem.kind != ProblemKind::Unavailable => return Err(problem),
-            Ok(Body::Working | Body::Stale) | Err(_) => {}
+            Ok(_) | Err(_) => {}
         }
         loop {
             let body = self.persist(|remote| remote.order(&Action::Outcome(ticket)));

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use isotherm_core::overlay::SendError;
-use serde_json::json;
 use tokio::time::timeout;
 
-use crate::api::{Packed, Problem, ProblemKind, Relayed, Reply};
+use crate::api::{Packed, Problem, ProblemKind, Relayed, Written, write};
 use crate::links::commands::undeliverable;
 use crate::runtime::RuntimeHandle;
 
@@ -14,9 +13,9 @@ use crate::runtime::RuntimeHandle;
 const PATIENCE: Duration = Duration::from_secs(30);
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
-pub(crate) async fn relay(runtime: RuntimeHandle, node: String, envelope: Packed) -> Reply {
+pub(crate) async fn relay(runtime: RuntimeHandle, node: String, envelope: Packed) -> Written {
     let answer = exchange(&runtime, &node, envelope.0.into()).await?;
-    Ok(json!(Relayed { answer: Packed(answer.into()) }))
+    write(Relayed { answer: Packed(answer.into()) })
 }
 
 /// Sends an envelope to `node`, and gives its answer.

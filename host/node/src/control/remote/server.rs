@@ -167,7 +167,7 @@ impl Server {
         };
         permit(&request, &delivery.trust)?;
         if request.is_read_only() {
-            return Ok(self.node.call(request).map(Body::Reply).boxed());
+            return Ok(self.node.call(request).map(Body::Written).boxed());
         }
         let relay = delivery.sender.gateway.clone();
         tracing::info!("a signed change has come through {relay:?}");

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::left::{Offer, SignedChange};
-use crate::api::{Packed, Problem, ProblemKind, Reply, Request};
+use crate::api::{Packed, Problem, ProblemKind, Reply, Request, Written};
 
 const VERSION: u8 = 1;
 /// What a command's signature is for, so that it can stand for nothing else.
@@ -142,6 +142,9 @@ pub(super) struct Answer {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Body {
     Reply(Reply),
+    /// The same on the wire.
+    #[serde(rename = "reply", skip_deserializing)]
+    Written(Written),
     /// The change is under way; ask for its outcome.
     Working,
     /// The challenge has lapsed, or is from before a restart. Nothing was done.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use isotherm_bundles::Bundle;
+use serde_json::Value;
 
 use super::{Answer, Limits, Rig, TOKEN, bearer, head, usual, wait_until};
 use crate::api::{Packed, ProblemKind, Request, Stream};
@@ -91,4 +92,21 @@ fn a_reader_who_stalls_is_dropped_and_holds_up_nobody() {
         assert_eq!(rig.ask("GET /healthz", "").status, 200);
         sender.is_closed()
     });
+}
+
+#[test]
+fn large_answers_that_nobody_reads_are_bounded_and_hold_up_no_small_one() {
+    let large = Value::from("x".repeat(24 << 20));
+    let rig = Rig::with(Limits::default(), move |request| {
+        Some(Ok(if *request == Request::Sensors { large.clone() } else { usual(request) }))
+    });
+    let mut stalled = rig.connect(&head("GET /api/v1/sensors", &bearer(TOKEN)));
+    stalled.read_exact(&mut [0]).unwrap();
+    assert!(rig.ask("GET /api/v1/sensors", "").problem(503).message.contains("do not read"));
+    assert_eq!(
+        ["/healthz", "/api/v1/status"].map(|it| rig.ask(&format!("GET {it}"), "").status),
+        [200; 2]
+    );
+    drop(stalled);
+    wait_until(|| rig.ask("GET /api/v1/sensors", "").status == 200);
 }

@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 use super::limits::Limits;
 use super::{Admission, Client, Server};
-use crate::api::{Backend, Lines, Problem, Reply, Request, Stream};
+use crate::api::{Backend, Lines, Problem, Reply, Request, Stream, Written, write};
 
 const TOKEN: &str = "open-sesame";
 const VIEWER: &str = "wall-screen";
@@ -36,10 +36,10 @@ struct Scripted {
 }
 
 impl Backend for Scripted {
-    fn call(&self, request: Request) -> BoxFuture<'static, Reply> {
+    fn call(&self, request: Request) -> BoxFuture<'static, Written> {
         let reply = (self.script)(&request);
         self.asked.lock().unwrap().push(request);
-        reply.map_or(pending().boxed(), |reply| ready(reply).boxed())
+        reply.map_or(pending().boxed(), |reply| ready(reply.and_then(write)).boxed())
     }
 
     fn open(&self, stream: Stream) -> BoxFuture<'static, Result<Lines, Problem>> {

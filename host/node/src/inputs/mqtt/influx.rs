@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use isotherm_core::text::quoted;
 
 use super::fault::{Cause, Fault};
-use super::json::Json;
+use super::json::{Json, snug};
 
 /// Each line becomes a record of its tags, its fields, `_measurement` and `_time`. A line that is
 /// malformed becomes that fault, and the others stand.
@@ -42,7 +42,7 @@ fn point(line: &str) -> Option<Json<'_>> {
         let time = cursor.0.strip_prefix(' ')?.trim_start().parse().ok()?;
         pairs.push(("_time".into(), Json::Integer(time)));
     }
-    Some(Json::Object(pairs))
+    Some(Json::Object(snug(pairs)))
 }
 
 /// The rest of a line.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::senml;
 use crate::manifest::Pointer;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,8 @@ pub(super) enum Json<'a> {
     List(Vec<Self>),
     /// Messages have few keys, so a search beats a hash table.
     Object(Vec<(Cow<'a, str>, Self)>),
+    /// An object that takes a third of the room.
+    Senml(Box<senml::Record<'a>>),
 }
 
 impl<'a> Json<'a> {
@@ -33,7 +36,8 @@ impl<'a> Json<'a> {
     fn into_owned(self) -> Json<'static> {
         let own = |text: Cow<str>| Cow::Owned(text.into_owned());
         match self {
-            Self::Null => Json::Null,
+            // The parser never gives a SenML record.
+            Self::Null | Self::Senml(_) => Json::Null,
             Self::Flag(flag) => Json::Flag(flag),
             Self::Integer(number) => Json::Integer(number),
             Self::Number(number) => Json::Number(number),
@@ -49,6 +53,7 @@ impl<'a> Json<'a> {
     pub(super) fn get(&self, key: &str) -> Option<&Self> {
         match self {
             Self::Object(pairs) => pairs.iter().rfind(|(k, _)| k == key).map(|(_, value)| value),
+            Self::Senml(record) => record.get(key),
             Self::List(items) => items.get(key.parse::<usize>().ok()?),
             _ => None,
         }
@@ -83,7 +88,7 @@ impl fmt::Display for Json<'_> {
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => f.write_str(text),
             Self::List(_) => f.write_str("[...]"),
-            Self::Object(_) => f.write_str("{...}"),
+            Self::Object(_) | Self::Senml(_) => f.write_str("{...}"),
         }
     }
 }
@@ -155,7 +160,7 @@ impl<'de> Visitor<'de> for Any {
         while let Some(item) = list.next_element()? {
             items.push(item);
         }
-        Ok(Json::List(items))
+        Ok(Json::List(snug(items)))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -163,8 +168,14 @@ impl<'de> Visitor<'de> for Any {
         while let Some((Json::Text(key), value)) = map.next_entry()? {
             pairs.push((key, value));
         }
-        Ok(Json::Object(pairs))
+        Ok(Json::Object(snug(pairs)))
     }
+}
+
+/// A vector has room for four from the start, which a message of tiny lists would multiply.
+pub(super) fn snug<T>(mut items: Vec<T>) -> Vec<T> {
+    items.shrink_to(items.len() * 3 / 2);
+    items
 }
 
 /// Rounds arithmetic's noise away, so that 71.6 °F is exactly 22 °C to a query.

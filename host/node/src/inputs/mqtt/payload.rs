@@ -3,7 +3,7 @@
 use isotherm_core::text::quoted;
 
 use super::fault::{Cause, Fault};
-use super::json::Json;
+use super::json::{Json, snug};
 use super::{advice, influx, senml};
 use crate::manifest::Format;
 
@@ -58,7 +58,7 @@ fn delimited(text: &str, separator: char) -> Json<'_> {
     let lines = lines.filter(|line| !line.trim().is_empty()).map(|line| {
         let values = line.split(separator).map(str::trim);
         let values = values.filter(|value| separator != ' ' || !value.is_empty());
-        Json::List(values.map(|value| Json::Text(value.trim_matches('"').into())).collect())
+        Json::List(snug(values.map(|value| Json::Text(value.trim_matches('"').into())).collect()))
     });
     Json::List(lines.collect())
 }

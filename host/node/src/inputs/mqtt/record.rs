@@ -90,6 +90,7 @@ impl<'a> Record<'a> {
             pointer.0.iter().scan(self.json, |value, key| value.get(key).inspect(|v| *value = v));
         let found = match steps.last().unwrap_or(self.json) {
             Json::Object(pairs) => Vec::from_iter(pairs.iter().map(|(key, _)| &**key)).join(", "),
+            Json::Senml(record) => Vec::from_iter(record.pairs().map(|(key, _)| key)).join(", "),
             other => other.to_string(),
         };
         let message =

@@ -42,9 +42,13 @@ pub(super) fn incident(incident: &Incident) -> impl Iterator<Item = String> {
     [format!("{time}  {bundle} in {user}: {reason}{outcome}")].into_iter().chain(log)
 }
 
-fn broker(BrokerView { url, embedded, online }: &BrokerView) -> String {
+fn broker(BrokerView { url, embedded, online, queued }: &BrokerView) -> String {
     let whose = if *embedded { " (embedded)" } else { "" };
-    format!("{url}{whose}, {}", if *online { "online" } else { "OFFLINE" })
+    let queued = match queued {
+        0 => String::new(),
+        _ => format!(", {queued} queued for clients that are slow or away"),
+    };
+    format!("{url}{whose}, {}{queued}", if *online { "online" } else { "OFFLINE" })
 }
 
 fn link(LinkUsage { neighbour, bytes_this_month, bytes_a_month }: &LinkUsage) -> String {
