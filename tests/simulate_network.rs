@@ -57,7 +57,10 @@ fn nothing_is_missed_whether_stations_are_chosen_by_position_or_by_id() {
             (&report["isotherm"]["missed"], &report["pairwise-cover"]["missed"]),
             (&0.into(), &0.into())
         );
-        assert!(share(&report, "lower-bound") >= 1.0);
+        let order = ["naive", "filtered", "one-way-bound", "lower-bound"];
+        assert!(order.map(|scheme| share(&report, scheme)).is_sorted(), "{report}");
+        assert!(share(&report, "filtered") < 1.0);
+        assert_eq!(share(&report, "one-way-bound"), 1.0);
         assert!(share(&report, "naive") < share(&report, "shared-operators"));
         assert!(share(&report, "shared-operators") < 1.0);
     }
@@ -87,8 +90,8 @@ fn a_table_is_printed_and_a_chart_drawn() {
     let chart = std::fs::read_to_string(site.path().join("hops.svg")).unwrap();
     let lines: Vec<_> = chart.lines().filter(|line| line.starts_with("<polyline")).collect();
     let points: Vec<_> = lines.iter().map(|line| line.matches(',').count()).collect();
-    // The lower bound sends no subscriptions.
-    assert_eq!(points, [5, 5, 5, 5, 5, 5, 0, 5, 5, 5, 5, 5]);
+    // The two bounds send no subscriptions.
+    assert_eq!(points, [&[5; 8][..], &[0; 2], &[5; 6]].concat());
 }
 
 #[test]

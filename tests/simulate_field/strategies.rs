@@ -9,7 +9,7 @@ use isotherm_core::query::{JoinQuery, Query, parse};
 use isotherm_core::row::{Row, Sign};
 use isotherm_core::service::Strategies;
 use isotherm_core::{Directory, Execution, SensorId, Span, Time};
-use isotherm_lab::field::Field;
+use isotherm_lab::field::{Field, World};
 
 const PAIRS: &str = "SELECT i, j, value, ts FROM temperature SN \
     WHERE SN[i].value ~ SN[j].value AND i <> j AND value > 30 WINDOW 3 s";
@@ -43,7 +43,7 @@ struct Running {
 impl Running {
     fn new(sql: &'static str, clauses: &str) -> Self {
         let (query, mut directory) = (query(sql, clauses), Directory::default());
-        let field = Field::new(600, 5, &mut directory).unwrap();
+        let field = Field::new(&World::EASY, 600, 5, &mut directory).unwrap();
         let execution = Execution::join(&query, start(&query), Field::START);
         Self { sql, directory, field, execution, now: Field::START, rows: Vec::new() }
     }
@@ -114,7 +114,7 @@ fn every_pairing_swaps_into_every_other_and_back() {
 
 #[test]
 fn a_swap_to_probe_leaves_the_phenomena_as_they_are() {
-    let mut running = Running::new(Field::QUERY, "STRATEGY indexed");
+    let mut running = Running::new(World::EASY.query, "STRATEGY indexed");
     let (rows, phenomena) = (running.run(12).rows.len(), running.execution.live());
     running.swap("STRATEGY probe(explore = 0)");
     let Running { execution, directory, now, .. } = &mut running;

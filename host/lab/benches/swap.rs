@@ -1,7 +1,8 @@
 //! How long a hot swap keeps its query from taking readings, with 10,000 of them in the window.
 //!
 //! A swap is on the data path three times: to copy the window, to brief the candidate on what has
-//! arrived since, and to cut over. The pause reported is the sum of the three.
+//! arrived since, and to cut over. The pause reported is the sum of the three. A pair query then
+//! writes its difference in slices, between which the gateway does its other work.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -64,8 +65,8 @@ impl Bench {
         Ok(self.joiner.feed(&arrivals, &self.directory, &mut drop)?)
     }
 
-    /// Gives the pause, and how many rows the difference took.
-    fn swap(&mut self, query: &JoinQuery) -> Result<(Duration, usize)> {
+    /// Gives the pause, the longest slice and all slices together, and the rows of the difference.
+    fn swap(&mut self, query: &JoinQuery) -> Result<([Duration; 3], usize)> {
         let similarity = self.registry.bind(&query.similarity, Kind::Similarity)?;
         let join = self.registry.bind(&query.strategy, Kind::Join)?;
         let strategies = self.sandbox.strategies(&similarity, &join, query)?;
@@ -88,7 +89,13 @@ impl Bench {
             let retired = self.joiner.cut_over(self.now, candidate, &self.directory, sink)?;
             self.joiner.settle(self.now, &self.directory, sink).map(|()| retired)
         })?;
-        Ok((pause, rows))
+        let (mut longest, mut writing) = (Duration::ZERO, Duration::ZERO);
+        while self.joiner.deadline().is_some_and(|due| due <= self.now) {
+            let before = writing;
+            timed(&mut writing, || self.joiner.settle(self.now, &self.directory, sink))?;
+            longest = longest.max(writing - before);
+        }
+        Ok(([pause, longest, writing], rows))
     }
 }
 
@@ -110,19 +117,20 @@ fn measure(name: &str, form: &str, epsilons: [f64; 2]) -> Result<()> {
     bench.swap(&queries[1])?;
     bench.feed(10_000)?;
     let swaps = queries.iter().cycle().take(SWAPS).map(|query| bench.swap(query));
-    let (mut pauses, rows): (Vec<_>, Vec<_>) = swaps.collect::<Result<_>>()?;
-    pauses.sort();
-    let [p50, p99] = [50, 99].map(|percent| pauses[SWAPS * percent / 100].as_secs_f64() * 1e3);
-    let (window, rows) = (bench.joiner.window_len(), rows.iter().sum::<usize>() / SWAPS);
-    println!("{name:<34} {window:>7} {:>7} {rows:>7} {p50:>7.3} {p99:>7.3}", bench.joiner.live());
+    let (times, rows): (Vec<_>, Vec<_>) = swaps.collect::<Result<_>>()?;
+    let [pause, slice, writing] = [0, 1, 2].map(|which| {
+        let mut times = Vec::from_iter(times.iter().map(|it| it[which]));
+        times.sort();
+        times[SWAPS * 99 / 100].as_secs_f64() * 1e3
+    });
+    let (live, rows) = (bench.joiner.live(), rows.iter().sum::<usize>() / SWAPS);
+    println!("{name:<34} {live:>7} {rows:>7} {pause:>7.3} {slice:>7.3} {writing:>7.3}");
     Ok(())
 }
 
 fn main() -> Result<()> {
-    println!(
-        "{:<34} {:>7} {:>7} {:>7} {:>7} {:>7}",
-        "swap", "window", "live", "rows", "p50 ms", "p99 ms"
-    );
+    let heads = ["live", "rows", "pause", "slice", "slices"].map(|head| format!("{head:>7}"));
+    println!("{:<34} {}", "swap, in ms at p99", heads.join(" "));
     measure("phenomena, same answer", PHENOMENA, [0.5, 0.5])?;
     measure("phenomena, epsilon 0.5 <-> 0.01", PHENOMENA, [0.01, 0.5])?;
     measure("pairs, same answer", PAIRS, [0.5, 0.5])?;

@@ -7,7 +7,7 @@ use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, Query};
 use isotherm_core::{Arrival, Directory, Span, Time};
 use isotherm_csv::{Options, Recording};
-use isotherm_lab::field::{Comparison, Field, Outcome, Sampling};
+use isotherm_lab::field::{Comparison, Field, Outcome, Sampling, World};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -52,8 +52,8 @@ fn begin(sql: &str, rivals: &[String], start: Time, directory: &Directory) -> Fa
 
 fn on_field(sensors: u32, seed: u64, seconds: i64, rivals: &[String]) -> Fallible<Comparison> {
     let mut directory = Directory::default();
-    let mut field = Field::new(sensors, seed, &mut directory)?;
-    let mut comparison = begin(Field::QUERY, rivals, Field::START, &directory)?;
+    let mut field = Field::new(&World::EASY, sensors, seed, &mut directory)?;
+    let mut comparison = begin(World::EASY.query, rivals, Field::START, &directory)?;
     for now in (1..=seconds).map(|second| Field::START + Span::from_secs(second)) {
         comparison.feed(&field.read(now), now - Span::TICK)?;
     }

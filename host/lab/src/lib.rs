@@ -1,5 +1,6 @@
 //! File replay and the field and network simulators.
 
+pub mod chart;
 pub mod field;
 pub mod network;
 pub mod replay;

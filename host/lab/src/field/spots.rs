@@ -6,10 +6,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use isotherm_core::Span;
 
-/// The temperature outside every hot spot, in °C.
-const BACKGROUND: f64 = 20.0;
-const TEMPERATURES: Range<f64> = 32.0..80.0;
-const LIFE_SECS: Range<f64> = 30.0..180.0;
+use super::World;
+
 /// The share of the field that is hot, on average.
 const COVER: f64 = 0.1;
 /// Radii, as multiples of their mean.
@@ -42,14 +40,14 @@ struct Life {
 }
 
 impl Life {
-    fn draw(born: f64, side: f64, radius: f64, rng: &mut Rng) -> Self {
-        let secs = uniform(rng, LIFE_SECS);
+    fn draw(born: f64, (side, radius): (f64, f64), world: &World, rng: &mut Rng) -> Self {
+        let secs = uniform(rng, world.lives.clone());
         let inland = radius..side - radius;
         let first = Spot {
             x: uniform(rng, inland.clone()),
             y: uniform(rng, inland.clone()),
             radius: radius * uniform(rng, SIZES),
-            temperature: uniform(rng, TEMPERATURES),
+            temperature: uniform(rng, world.temperatures.clone()),
         };
         let (heading, way) = (uniform(rng, 0.0..TAU), radius * secs * uniform(rng, SPEEDS));
         let warmed = first.temperature + secs * uniform(rng, WARMING);
@@ -57,7 +55,7 @@ impl Life {
             x: (first.x + way * heading.cos()).clamp(inland.start, inland.end),
             y: (first.y + way * heading.sin()).clamp(inland.start, inland.end),
             radius: radius * uniform(rng, SIZES),
-            temperature: warmed.clamp(TEMPERATURES.start, TEMPERATURES.end),
+            temperature: warmed.clamp(world.temperatures.start, world.temperatures.end),
         };
         Self { span: born..born + secs, first, last }
     }
@@ -77,10 +75,10 @@ impl Life {
 
 /// The true temperature of a field, for as long as anyone asks.
 ///
-/// The background is 20 °C. Hot spots of 32-80 °C live 30-180 s, drift in place, size and
-/// temperature, and together cover about a tenth of the field. When one dies another is born.
+/// Hot spots drift in place, size and temperature. When one dies another is born.
 #[derive(Clone, Debug)]
 pub struct HotSpots {
+    world: &'static World,
     side: f64,
     radius: f64,
     now: f64,
@@ -93,16 +91,17 @@ impl HotSpots {
     ///
     /// # Panics
     /// If `side` is negative or not finite.
-    pub fn new(side: f64, count: usize, seed: u64) -> Self {
+    pub fn new(world: &'static World, side: f64, count: usize, seed: u64) -> Self {
         assert!(side.is_finite() && side >= 0.0, "a field cannot be {side} m wide");
         let radius = side * (COVER / count.max(1) as f64 / PI).sqrt();
         let mut rng = Rng::with_seed(seed);
         let begin = |_| {
             let mut rng = Rng::with_seed(rng.u64(..));
             // Begun well before the start, so that the spots are of all ages by then.
-            (Life::draw(-2.0 * LIFE_SECS.end, side, radius, &mut rng), rng)
+            (Life::draw(-2.0 * world.lives.end, (side, radius), world, &mut rng), rng)
         };
-        let mut spots = Self { side, radius, now: 0.0, lives: (0..count).map(begin).collect() };
+        let mut spots =
+            Self { world, side, radius, now: 0.0, lives: (0..count).map(begin).collect() };
         spots.advance(Span::ZERO);
         spots
     }
@@ -112,7 +111,7 @@ impl HotSpots {
         self.now = self.now.max(elapsed.secs_f64());
         for (life, rng) in &mut self.lives {
             while life.span.end <= self.now {
-                *life = Life::draw(life.span.end, self.side, self.radius, rng);
+                *life = Life::draw(life.span.end, (self.side, self.radius), self.world, rng);
             }
         }
     }
@@ -128,7 +127,10 @@ impl HotSpots {
             let (east, north) = (x - spot.x, y - spot.y);
             east * east + north * north <= spot.radius * spot.radius
         };
-        self.spots().filter(covers).map(|spot| spot.temperature).fold(BACKGROUND, f64::max)
+        self.spots()
+            .filter(covers)
+            .map(|spot| spot.temperature)
+            .fold(self.world.background, f64::max)
     }
 }
 
@@ -142,7 +144,7 @@ mod tests {
 
     #[test]
     fn the_field_is_the_same_whatever_the_steps_of_time() {
-        let (mut stepped, mut leapt) = (HotSpots::new(50.0, 3, 9), HotSpots::new(50.0, 3, 9));
+        let [mut stepped, mut leapt] = [(); 2].map(|()| HotSpots::new(&World::EASY, 50.0, 3, 9));
         (0..=1000).for_each(|second| stepped.advance(Span::from_secs(second)));
         assert!(stepped.spots().ne(leapt.spots()));
         leapt.advance(Span::from_secs(1000));

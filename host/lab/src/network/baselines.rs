@@ -10,6 +10,9 @@ use super::{Hops, Stations};
 /// Some of the subscribers, a bit each.
 pub(super) type Recipients = u16;
 
+/// The gateway that asks, and the neighbour that it asks.
+type Link = (usize, usize);
+
 pub(super) struct Baselines<'a> {
     stations: &'a Stations,
     workload: &'a Workload,
@@ -71,6 +74,61 @@ impl<'a> Baselines<'a> {
             }
         }
         hops
+    }
+
+    /// Filters at the source, sends each reading over a link once, and joins at the subscriber.
+    pub(super) fn filtered(&self) -> Hops {
+        let reach = |request: &&Request| self.reach(self.gateway(request), request);
+        let subscription_hops = self.requests.iter().map(reach).sum();
+        Hops { reading_hops: self.once_a_link(false), subscription_hops, missed: None }
+    }
+
+    /// The least that any scheme can send while readings flow only towards subscribers. A gateway
+    /// then has to assume that a term with a sensor elsewhere is live.
+    pub(super) fn one_way_bound(&self) -> Hops {
+        Hops { reading_hops: self.once_a_link(true), ..Hops::default() }
+    }
+
+    /// The hops of the readings that pass a filter and, with `joins`, match the terms that lie
+    /// wholly behind their link.
+    fn once_a_link(&self, joins: bool) -> u64 {
+        let mut wanted = BTreeMap::<Link, BTreeSet<Vec<Filter>>>::new();
+        for request in &self.requests {
+            for (link, terms) in self.behind_each_link(request) {
+                let (whole, partial): (Vec<_>, Vec<_>) =
+                    terms.into_iter().partition(|term| joins && request.filters.contains(term));
+                let guarded = partial.into_iter().map(|term| [&whole[..], &[term]].concat());
+                wanted.entry(link).or_default().extend(guarded.chain([whole.clone()]));
+            }
+        }
+        // The links of a chain all carry the same.
+        let mut links = BTreeMap::<_, u64>::new();
+        wanted.into_values().for_each(|fragments| *links.entry(fragments).or_default() += 1);
+        let hops = |(fragments, count): (BTreeSet<Vec<Filter>>, u64)| {
+            let mut crosses = vec![false; self.stations.readings.len()];
+            let readings = fragments.iter().flat_map(|fragment| self.stations.answer(fragment));
+            count * readings.filter(|&it| !std::mem::replace(&mut crosses[it], true)).count() as u64
+        };
+        links.into_iter().map(hops).sum()
+    }
+
+    /// Each link on the way to a request's sources, with what lies behind it of each term.
+    fn behind_each_link(&self, request: &Request) -> BTreeMap<Link, Vec<Filter>> {
+        let mut links = BTreeMap::<Link, Vec<Filter>>::new();
+        for filter in &request.filters {
+            let mut behind = BTreeMap::<Link, Vec<usize>>::new();
+            for &station in &filter.stations {
+                let mut from = self.gateway(request);
+                while from != station {
+                    let to = self.workload.tree.next_hop(from, station);
+                    behind.entry((std::mem::replace(&mut from, to), to)).or_default().push(station);
+                }
+            }
+            for (link, stations) in behind {
+                links.entry(link).or_default().push(filter.over(stations));
+            }
+        }
+        links
     }
 
     /// Splits as the overlay does, but each distinct fragment on a link has a stream of its own.

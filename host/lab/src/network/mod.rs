@@ -3,13 +3,11 @@
 
 mod answer;
 mod baselines;
-mod chart;
 mod protocol;
 mod stations;
 mod tree;
 mod workload;
 
-pub use chart::Chart;
 use isotherm_core::DirectoryError;
 use isotherm_core::overlay::Cover;
 use serde::Serialize;
@@ -17,6 +15,7 @@ pub use stations::Stations;
 
 use self::baselines::Baselines;
 use self::workload::Workload;
+use crate::chart::{Chart, Panel};
 use isotherm_csv::FileError;
 
 /// What to simulate.
@@ -87,25 +86,31 @@ pub struct Report {
     pub isotherm: Hops,
     /// The same, pruning only what a single fragment covers.
     pub pairwise_cover: Hops,
+    /// Filters at the source, each reading once a link, and joins at the subscriber.
+    pub filtered: Hops,
     /// Filters at the source, a stream for each subscription, and joins at the subscriber.
     pub naive: Hops,
     /// Joins in the network, shared only when identical, each with a stream of its own.
     pub shared_operators: Hops,
     /// What passes some filter goes to the best-placed gateway, which multicasts the results.
     pub central: Hops,
+    /// The least that can be sent while gateways learn nothing of readings elsewhere.
+    pub one_way_bound: Hops,
     /// Only true results, multicast from their source.
     pub lower_bound: Hops,
 }
 
 impl Report {
     /// Each scheme, with its name.
-    pub fn schemes(&self) -> [(&'static str, &Hops); 6] {
+    pub fn schemes(&self) -> [(&'static str, &Hops); 8] {
         [
             ("isotherm", &self.isotherm),
             ("pairwise-cover", &self.pairwise_cover),
+            ("filtered", &self.filtered),
             ("naive", &self.naive),
             ("shared-operators", &self.shared_operators),
             ("central", &self.central),
+            ("one-way-bound", &self.one_way_bound),
             ("lower-bound", &self.lower_bound),
         ]
     }
@@ -128,9 +133,30 @@ pub fn simulate(stations: &Stations, settings: &Settings) -> Result<Report, Netw
             .sum(),
         isotherm: run(settings.cover)?,
         pairwise_cover: run(Cover::Pairwise)?,
+        filtered: baselines.filtered(),
         naive: baselines.naive(),
         shared_operators: baselines.shared_operators(),
         central: baselines.central(),
+        one_way_bound: baselines.one_way_bound(),
         lower_bound: baselines.lower_bound(),
     })
+}
+
+/// Each scheme's hops against the number of subscriptions.
+pub fn chart(reports: &[Report]) -> Chart {
+    let names = Vec::from_iter(reports.iter().take(1).flat_map(Report::schemes).map(|it| it.0));
+    let panel = |title: &str, measure: fn(&Hops) -> u64| {
+        let line = |scheme: usize| {
+            let point =
+                |it: &Report| (it.subscriptions as f64, measure(it.schemes()[scheme].1) as f64);
+            reports.iter().map(point).filter(|&(_, hops)| hops > 0.0).collect()
+        };
+        let lines = (0..names.len()).map(line).collect();
+        Panel { title: title.to_owned(), across: "subscriptions", is_logarithmic: true, lines }
+    };
+    let panels = vec![
+        panel("Reading hops", |hops| hops.reading_hops),
+        panel("Subscription hops", |hops| hops.subscription_hops),
+    ];
+    Chart { title: "Hops against the number of subscriptions", names, panels }
 }

@@ -59,7 +59,7 @@ impl Summary<'_> {
                     counted(found, "phenomenon", "phenomena"),
                     counted(results.rows, "event", "events"),
                 );
-                let pairs = counted(self.0.pairs(), "matching pair", "matching pairs");
+                let pairs = counted(self.0.pairs(), "pair examined", "pairs examined");
                 writeln!(f, "{found} found, in {events}, from {pairs}; {live} live at the end")
             }
         }?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use isotherm_bundles::{Registry, Sandbox};
 use isotherm_core::query::{self, JoinQuery, Query};
 use isotherm_core::{Directory, Span};
-use isotherm_lab::field::{self, Comparison, EntryError, Field, Sampling};
+use isotherm_lab::field::{self, Comparison, EntryError, Field, Sampling, World};
 use isotherm_lab::replay::ReplayError;
 use serde::Serialize;
 
@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// How many sensors to scatter over the field
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=50_000))]
     sensors: u32,
+    /// Make the hot spots faint, small and brief, the noise large, and some sensors die
+    #[arg(long)]
+    hard: bool,
     /// The same seed gives the same field and readings
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -83,7 +86,8 @@ impl Args {
     }
 
     fn simulate(&self) -> Outcome<Report> {
-        let Ok(Query::Join(exact)) = query::parse(Field::QUERY) else {
+        let world = if self.hard { &World::HARD } else { &World::EASY };
+        let Ok(Query::Join(exact)) = query::parse(world.query) else {
             unreachable!("the field's own query is a phenomenon query");
         };
         let clauses = format!("SIMILARITY {} STRATEGY {}", self.similarity, self.strategy);
@@ -93,7 +97,7 @@ impl Args {
 
         let mut directory = Directory::default();
         let mut field =
-            Field::new(self.sensors, self.seed, &mut directory).map_err(Failure::other)?;
+            Field::new(world, self.sensors, self.seed, &mut directory).map_err(Failure::other)?;
         let sandbox = Sandbox::new(Sandbox::user_cache().as_deref());
         let mut comparison = Comparison::new(Registry::standard(), sandbox, Field::START);
         for (query, sampling) in self.entries(&exact, &chosen) {

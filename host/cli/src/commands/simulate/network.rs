@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 use isotherm_core::overlay::Cover;
-use isotherm_lab::network::{self, Chart, NetworkError, Report, Settings, Stations};
+use isotherm_lab::network::{self, NetworkError, Report, Settings, Stations};
 
 use crate::commands::replay::reading::{self, ReadingFlags};
 use crate::failure::{Failure, Outcome};
@@ -119,7 +119,7 @@ fn write_chart(path: &Path, stations: &Stations, settings: Settings, full: Repor
     }
     reports.push(full);
     reports.dedup();
-    std::fs::write(path, Chart(&reports).to_string())
+    std::fs::write(path, network::chart(&reports).to_string())
         .map_err(|error| Failure::other(format!("cannot write {}: {error}", path.display())))
 }
 
