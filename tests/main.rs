@@ -5,7 +5,7 @@ mod authoring;
 mod binary;
 mod dashboard;
 mod engine;
-mod fuzz;
+mod fuzzed;
 mod gateway;
 mod history;
 mod reference;

@@ -21,7 +21,8 @@ Usage: cargo xtask TASK
   bundles [NAME...]              rebuild the committed components of these plugins, or of all
   bench [NAME...]                measure the release build beside its rivals
   soak [--seed S] [--minutes N]  run five gateways under load and faults
-  fuzz [--seed S] [--seconds N]  feed the parsers damaged input
+  fuzz [TARGET...] [--seed S] [--seconds N]
+                                 search for input that upsets a parser
   schedules [--seed S] [--count N]
                                  run random sites of engines in virtual time
   dist [--no-build] [ARCH...]    make a .deb and a tarball for amd64, arm64 or both
@@ -29,6 +30,9 @@ Usage: cargo xtask TASK
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if std::env::var_os(fuzz::AS_RUSTC).is_some() {
+        return fuzz::instrument(&arguments);
+    }
     let outcome = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", filter)) => test::run(filter),
         Some(("bundles", names)) => bundles::run(names),

@@ -5,13 +5,11 @@ use isotherm_node::inputs::mqtt::Sources;
 use tempfile::TempDir;
 
 use super::bundles::COMPONENT;
-use super::{Grammar, Target, assert_shows, files_in};
+use super::{Target, assert_shows, files_in};
 
-const YAML: Grammar = Grammar::Text(
-    r#"&a *a <<: !!str !x --- ... | >- ? ~ null true [] {} "" '' "\u00e9" "\n" %YAML ms s min h d kB MiB
+const YAML: &str = r#"&a *a <<: !!str !x --- ... | >- ? ~ null true [] {} "" '' "\u00e9" "\n" %YAML ms s min h d kB MiB
     GiB id at tags mqtt topic fields driver every hold type default min max number integer text
-    duration limits memory deadline {1} {/id} {0} {9} ~0 ~1 + # @1.2"#,
-);
+    duration limits memory deadline {1} {/id} {0} {9} ~0 ~1 + # @1.2"#;
 
 const GREENHOUSE: &str = r#"node: greenhouse
 http: 127.0.0.1:8080
@@ -40,23 +38,23 @@ queries:
 "#;
 
 /// Manifests are only parsed, so nothing that one names is ever contacted.
-#[test]
-fn a_node_manifest_is_usable_or_refused_in_place() {
+/// A node manifest is usable or refused in place.
+pub(crate) fn of_nodes() -> Target {
     let mut samples = files_in("manifests/sources", None);
-    samples.extend(vec![GREENHOUSE.into(); 4]);
+    samples.push(GREENHOUSE.into());
     let base = TempDir::new().unwrap();
-    Target { name: "node-manifests", grammar: YAML, samples, cases: 300 }.fuzz(|input| {
+    Target::new(samples, YAML, move |input| {
         isotherm_node::manifest::Manifest::parse(&String::from_utf8_lossy(input), base.path())
             .inspect(|manifest| Sources::default().configure(manifest))
             .inspect_err(|error| assert_shows(error.text(), &error.place, &error.message))
             .is_ok()
-    });
+    })
 }
 
-#[test]
-fn a_bundle_manifest_survives_packing_or_is_refused_in_place() {
+/// A bundle manifest survives packing or is refused in place.
+pub(crate) fn of_bundles() -> Target {
     let samples = files_in("host/bundles/standard", Some(Bundle::MANIFEST));
-    Target { name: "bundle-manifests", grammar: YAML, samples, cases: 300 }.fuzz(|input| {
+    Target::new(samples, YAML, move |input| {
         let text = String::from_utf8_lossy(input);
         if let Err(error) = isotherm_bundles::Manifest::parse(&text) {
             assert_shows(&text, &error.place, &error.message);
@@ -64,5 +62,5 @@ fn a_bundle_manifest_survives_packing_or_is_refused_in_place() {
         let Ok(bundle) = Bundle::new(input, COMPONENT) else { return false };
         assert_eq!(Bundle::unpack(&bundle.pack()).unwrap().digest(), bundle.digest());
         true
-    });
+    })
 }

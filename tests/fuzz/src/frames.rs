@@ -8,7 +8,7 @@ use isotherm_core::overlay::{Config, MAX_FRAME, Overlay, Problem, Urgency};
 use isotherm_core::query::parse;
 use isotherm_core::{Directory, Position, Reading, Span, Time};
 
-use super::{Grammar, Target};
+use super::Target;
 
 const START: Time = Time::from_secs(1_761_480_000);
 const ROUNDS: i64 = 3;
@@ -24,33 +24,32 @@ type Batch = Option<(u64, u64)>;
 type Frame = (u64, u64, bool, bool, i64, u64, Batch, Option<u64>, Option<Segment>);
 type Segment = (u64, bool, Batch, Vec<u8>);
 
-#[test]
-fn no_frame_upsets_a_gateway() {
-    fuzz("frames", |body| Some(body.to_vec()), |_, damaged| damaged.to_vec());
+/// No frame upsets a gateway.
+pub(crate) fn frames() -> Target {
+    target(|body| Some(body.to_vec()), |_, damaged| damaged.to_vec())
 }
 
-#[test]
-fn no_message_in_a_sound_frame_upsets_a_gateway() {
+/// No message in a sound frame upsets a gateway.
+pub(crate) fn messages() -> Target {
     let replace = |body: &[u8], message: &[u8]| {
         let (mut frame, more) = postcard::take_from_bytes::<Frame>(body).unwrap();
         frame.8.get_or_insert_default().3 = message.to_vec();
         [&postcard::to_stdvec(&frame).unwrap(), more].concat()
     };
     let message = |body: &[u8]| postcard::from_bytes::<Frame>(body).unwrap().8.map(|it| it.3);
-    fuzz("messages", message, replace);
+    target(message, replace)
 }
 
 /// An input is the number of a frame in the exchange, and then what is to `replace` its `part`.
-fn fuzz(
-    name: &'static str,
+fn target(
     part: impl Fn(&[u8]) -> Option<Vec<u8>>,
-    replace: impl Fn(&[u8], &[u8]) -> Vec<u8>,
-) {
+    replace: impl Fn(&[u8], &[u8]) -> Vec<u8> + 'static,
+) -> Target {
     let mut samples = Vec::new();
     exchange(|number, frame| {
         samples.extend(part(body(frame)).map(|part| [vec![number as u8], part].concat()));
     });
-    Target { name, grammar: Grammar::Binary, samples, cases: 100 }.fuzz(|input| {
+    Target::new(samples, "", move |input| {
         let Some((&chosen, damaged)) = input.split_first() else { return false };
         exchange(|number, frame| {
             if number == usize::from(chosen) {
@@ -59,7 +58,7 @@ fn fuzz(
                     .extend(crc::Crc::<u32>::new(&crc::CRC_32_ISCSI).checksum(frame).to_le_bytes());
             }
         })
-    });
+    })
 }
 
 fn body(frame: &[u8]) -> &[u8] {

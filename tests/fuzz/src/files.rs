@@ -8,17 +8,15 @@ use isotherm_core::{Directory, Position, Time};
 use isotherm_csv::{FileError, Options, Problem, ReadingsWriter, Recording, read_sensors};
 use tempfile::NamedTempFile;
 
-use super::{Grammar, Target, texts};
+use super::{Target, texts};
 
-const CSV: Grammar = Grammar::Text(
-    r#""" "a,b" ="007" '= NA NaN null time date timestamp sensor station id quantity value x y z lat
-    lon (°F) (km) sep=; T Z UTC +23:59 AM PM Jan 13 31 24:00 N S E W 1,234 1.234,5"#,
-);
+const CSV: &str = r#""" "a,b" ="007" '= NA NaN null time date timestamp sensor station id quantity value x y z lat
+    lon (°F) (km) sep=; T Z UTC +23:59 AM PM Jan 13 31 24:00 N S E W 1,234 1.234,5"#;
 
 type Row = (Time, String, String, f64);
 
-#[test]
-fn readings_come_in_order_and_survive_being_recorded_or_are_refused_in_place() {
+/// Readings come in order and survive being recorded or are refused in place.
+pub(crate) fn readings() -> Target {
     let samples = texts(&[
         "time,sensor,quantity,value\n2025-01-14T05:12:00Z,a,temperature,1.5\n\
          2025-01-14T05:11:00.25+01:00,\"b, \"\"c\"\"\",wind,-3e1\n2025-01-14,007,wind,NA\n",
@@ -27,29 +25,29 @@ fn readings_come_in_order_and_survive_being_recorded_or_are_refused_in_place() {
         "timestamp\tdevice\tco2\n1736831520\ta\t612\n1736831521.5\tb\t613\n",
         "date,time,id,level\n1/13/2025,5:12 PM,a,\"1,234.5\"\n1/14/2025,12:00 AM,a,7\n",
     ]);
-    fuzz_readings("readings", samples, &Options::default());
+    table(samples, Options::default())
 }
 
-#[test]
-fn so_do_readings_with_a_column_for_each_sensor() {
+/// So do readings with a column for each sensor.
+pub(crate) fn columns() -> Target {
     let samples = texts(&[
         "time,a,b,007\n2025-10-26 01:30,1,2,\n2025-10-26 03:30,4,NaN,6.5\n",
         "datetime;Küche;Hof\n1736831520000;21,5;3\n1736831521000;21,75;-3\n",
     ]);
     let timezone = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok();
     let options = Options { quantity: Some("temperature".into()), timezone, ..Options::default() };
-    fuzz_readings("columns", samples, &options);
+    table(samples, options)
 }
 
-#[test]
-fn sensors_have_possible_positions_or_are_refused_in_place() {
+/// Sensors have possible positions or are refused in place.
+pub(crate) fn sensors() -> Target {
     let samples = texts(&[
         "id,x,y,z,cable\n001,0,0,1,west\n002,0.5,-2,3,\"a, b\"\n003,,,,east\n",
         "Station;Latitude;Longitude;Name\r\n66062;-33,86;151,2;Küche\r\n9021;-31,9;115,97;Hof\r\n",
         "sensor,x (km),y (km)\na,1,2\nb,1.5,2e1\n",
     ]);
     let file = NamedTempFile::new().unwrap();
-    Target { name: "sensors", grammar: CSV, samples, cases: 300 }.fuzz(|input| {
+    Target::new(samples, CSV, move |input| {
         fs::write(&file, input).unwrap();
         let mut directory = Directory::default();
         let sensors = read_sensors(file.path(), &Options::default(), &mut directory);
@@ -60,14 +58,14 @@ fn sensors_have_possible_positions_or_are_refused_in_place() {
             assert!(!matches!(position, Position::Globe { lat, .. } if lat.abs() > 90.0));
         }
         true
-    });
+    })
 }
 
-fn fuzz_readings(name: &'static str, samples: Vec<Vec<u8>>, options: &Options) {
+fn table(samples: Vec<Vec<u8>>, options: Options) -> Target {
     let file = NamedTempFile::new().unwrap();
-    Target { name, grammar: CSV, samples, cases: 300 }.fuzz(|input| {
+    Target::new(samples, CSV, move |input| {
         fs::write(&file, input).unwrap();
-        let rows = read(file.path(), options);
+        let rows = read(file.path(), &options);
         let Ok(rows) = rows.inspect_err(|error| assert_placed(error, input)) else { return false };
         if !rows.is_empty() {
             let mut writer = ReadingsWriter::new(fs::File::create(&file).unwrap()).unwrap();
@@ -77,7 +75,7 @@ fn fuzz_readings(name: &'static str, samples: Vec<Vec<u8>>, options: &Options) {
             assert_eq!(read(file.path(), &Options::default()).unwrap(), rows);
         }
         true
-    });
+    })
 }
 
 /// A file's readings, sorted by identity.
@@ -103,7 +101,10 @@ fn read(path: &Path, options: &Options) -> Result<Vec<Row>, FileError> {
 
 /// The line that an error names must be one of the file's.
 fn assert_placed(error: &FileError, input: &[u8]) {
-    if let Problem::Content { line: Some(line), .. } = error.problem {
+    let is_gzipped = input.starts_with(b"\x1f\x8b");
+    if let Problem::Content { line: Some(line), .. } = error.problem
+        && !is_gzipped
+    {
         let lines = input.split(|byte| b"\r\n".contains(byte)).count() as u64;
         assert!((1..=lines).contains(&line), "{error}");
     }
