@@ -16,21 +16,29 @@ pub(crate) const LIMITS: Limits = Limits { bytes: 1 << 30, age: None, arrival_by
 const COMMIT: Span = Span::from_secs(5);
 const HISTORY: Span = Span::from_secs(3600);
 
-/// A name, a file under `../shared/data`, its quantity if it names none, and the aim.
+/// A name, a file in the folder `ISOTHERM_BENCH_DATA`, its quantity if it names none, and the aim.
 const DATA: [(&str, &str, Option<&str>, f64); 2] = [
     ("St Bernard", "stbernard/readings.csv.gz", None, 1.58),
     ("Intel lab", "intel-lab/readings.csv", Some("temperature"), 0.6),
 ];
 
 pub(crate) fn measure() -> Result<()> {
-    for (name, file, quantity, most) in DATA {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data").join(file);
-        if !path.exists() {
-            println!("  skipped: there is no ../shared/data/{file}");
-            continue;
+    let shipped =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/australia/readings.csv");
+    println!(
+        "  Australia, imported, bytes a reading: {:.3}",
+        imported(&shipped, Some("temperature"))?
+    );
+    if let Some(folder) = std::env::var_os("ISOTHERM_BENCH_DATA") {
+        for (name, file, quantity, most) in DATA {
+            let path = Path::new(&folder).join(file);
+            verdict(
+                &format!("{name}, imported, bytes a reading"),
+                imported(&path, quantity)?,
+                most,
+            );
+            println!("  {name}, live, bytes a reading: {:.3}", live(&path, quantity)?);
         }
-        verdict(&format!("{name}, imported, bytes a reading"), imported(&path, quantity)?, most);
-        println!("  {name}, live, bytes a reading: {:.3}", live(&path, quantity)?);
     }
     verdict("100 sensors at 1 Hz, MB written a day", written_a_day()?, 120.0);
     Ok(())

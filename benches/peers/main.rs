@@ -1,7 +1,9 @@
 //! The release binary, beside what a user would pick instead. `cargo xtask bench` runs this.
 
 mod archive;
+mod field;
 mod footprint;
+mod limits;
 mod links;
 mod month;
 mod mqtt;
@@ -15,12 +17,16 @@ use anyhow::Result;
 
 type Comparison = fn() -> Result<()>;
 
-const COMPARISONS: [(&str, Comparison); 8] = [
+const COMPARISONS: [(&str, Comparison); 12] = [
     ("replay", replay::beside_duckdb),
+    ("summary", replay::summary),
     ("scale", replay::at_scale),
+    ("windows", replay::long_windows),
     ("relay", relay::compare),
     ("script", script::compare),
     ("footprint", footprint::measure),
+    ("operators", footprint::with_operators),
+    ("limits", limits::try_each),
     ("archive", archive::measure),
     ("month", month::compare),
     ("links", links::measure),
@@ -50,5 +56,5 @@ fn median(mut figures: Vec<f64>) -> f64 {
 /// Prints a figure beside the most that it should be.
 fn verdict(what: &str, figure: f64, most: f64) {
     let verdict = if figure <= most { "met" } else { "MISSED" };
-    println!("  {what}: {figure:.3} (at most {most}: {verdict})");
+    println!("  {what}: {figure:.3} (at most {most:.3}: {verdict})");
 }

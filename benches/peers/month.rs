@@ -22,10 +22,20 @@ const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 const POINTS: i64 = 1000;
 
-pub(crate) fn compare() -> Result<()> {
+fn days() -> Result<i64> {
     let days = std::env::var("ISOTHERM_BENCH_DAYS").map_or(Ok(30), |days| days.parse())?;
     ensure!(days >= 1, "ISOTHERM_BENCH_DAYS must be at least 1");
+    Ok(days)
+}
+
+/// Gives the gateway on `broker` an archive that reaches up to now.
+pub(crate) fn fill_up(broker: &Broker) -> Result<()> {
     let end = jiff::Timestamp::now().as_second();
+    fill(broker, end - days()? * DAY, end, |_| Ok(()))
+}
+
+pub(crate) fn compare() -> Result<()> {
+    let (days, end) = (days()?, jiff::Timestamp::now().as_second());
     let start = end - days * DAY;
     let (of_hour, of_month) = (Broker::start()?, Broker::start()?);
     let rival = Victoria { folder: of_month.folder.path(), port: free_port() };

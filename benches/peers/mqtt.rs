@@ -2,18 +2,22 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytes::BytesMut;
 use isotherm_mosquitto::{Mosquitto, free_port};
+use isotherm_node::api::{Request, Status};
+use isotherm_node::http::{self, Access};
 use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::process::{Server, isotherm, wait_until};
 
-const MAX_PACKET: usize = 1 << 20;
+const MAX_PACKET: usize = 2 << 20;
 
 pub(crate) struct Broker {
     pub(crate) port: u16,
@@ -34,7 +38,12 @@ impl Broker {
         self.run(isotherm(), "bench", rest)
     }
 
-    /// The same, with any binary and name.
+    /// That of the gateway that was last started on it.
+    pub(crate) fn status(&self) -> Result<Status> {
+        ask(&self.folder.path().join("state"), &Request::Status)
+    }
+
+    /// A gateway with any binary and name.
     pub(crate) fn run(&self, mut binary: Command, name: &str, rest: &str) -> Result<Server> {
         let (http, path) = (free_port(), self.folder.path().join("node.yaml"));
         let head =
@@ -47,6 +56,12 @@ impl Broker {
     }
 }
 
+/// Asks the gateway that has this state folder.
+pub(crate) fn ask<T: DeserializeOwned>(state: &Path, request: &Request) -> Result<T> {
+    let (Access { url, token, .. }, _) = Access::read(state)?.context("no gateway is running")?;
+    Ok(serde_json::from_value(http::Client::new(&url.parse()?, &token).call(request)?)?)
+}
+
 pub(crate) struct Client {
     socket: TcpStream,
     buffer: BytesMut,
@@ -54,17 +69,25 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn connect(broker: &Broker, name: &str) -> Result<Self> {
-        let socket = TcpStream::connect(("127.0.0.1", broker.port))?;
+        Self::open(broker.port, Connect::new(name))
+    }
+
+    pub(crate) fn open(port: u16, connect: Connect) -> Result<Self> {
+        let socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(Duration::from_secs(3)))?;
         let mut client = Self { socket, buffer: BytesMut::new() };
-        client.send(&Packet::Connect(Connect { keep_alive: 0, ..Connect::new(name) }))?;
+        client.send(&Packet::Connect(Connect { keep_alive: 0, ..connect }))?;
         client.receive()?;
         Ok(client)
     }
 
     pub(crate) fn subscribe(&mut self, topic: &str) -> Result<()> {
-        let subscribe = Subscribe { pkid: 1, ..Subscribe::new(topic, QoS::AtMostOnce) };
+        self.subscribe_at(topic, QoS::AtMostOnce)
+    }
+
+    pub(crate) fn subscribe_at(&mut self, topic: &str, qos: QoS) -> Result<()> {
+        let subscribe = Subscribe { pkid: 1, ..Subscribe::new(topic, qos) };
         self.send(&Packet::Subscribe(subscribe))?;
         self.receive().map(drop)
     }
@@ -73,7 +96,7 @@ impl Client {
         self.send(&Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload)))
     }
 
-    fn send(&mut self, packet: &Packet) -> Result<()> {
+    pub(crate) fn send(&mut self, packet: &Packet) -> Result<()> {
         let mut bytes = BytesMut::new();
         packet.write(&mut bytes, MAX_PACKET)?;
         Ok(self.socket.write_all(&bytes)?)

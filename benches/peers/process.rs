@@ -1,32 +1,49 @@
 //! Child processes, and what Linux says that they cost.
 
 use std::fs;
+use std::io::Seek;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal};
+use wait4::{ResUse, Wait4};
 
 pub(crate) fn isotherm() -> Command {
     Command::new(env!("CARGO_BIN_EXE_isotherm"))
 }
 
-/// Runs a command to its end, and gives its CPU time in seconds and its standard error.
-pub(crate) fn cpu_of(command: &mut Command) -> Result<(f64, String)> {
-    let before = reaped_cpu()?;
-    let output = command.stdout(Stdio::null()).stderr(Stdio::piped()).output();
-    let output = output.with_context(|| format!("cannot run {command:?}"))?;
-    let said = String::from_utf8_lossy(&output.stderr).into_owned();
-    ensure!(output.status.success(), "{command:?} failed: {said}");
-    Ok((reaped_cpu()? - before, said))
+/// What a command took, from its start to its end.
+pub(crate) struct Cost {
+    /// User and system time, in seconds.
+    pub(crate) cpu: f64,
+    /// The most that was resident.
+    pub(crate) peak_mib: f64,
+    /// Its standard error.
+    pub(crate) said: String,
+    pub(crate) code: Option<i32>,
 }
 
-/// The user and system time of all children that have ended, which Linux counts in hundredths.
-fn reaped_cpu() -> Result<f64> {
-    let stat = fs::read_to_string("/proc/self/stat")?;
-    let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
-    Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+/// Runs a command, which must succeed.
+pub(crate) fn cost_of(command: &mut Command) -> Result<Cost> {
+    let cost = try_cost_of(command)?;
+    ensure!(cost.code == Some(0), "{command:?} failed: {}", cost.said);
+    Ok(cost)
+}
+
+pub(crate) fn try_cost_of(command: &mut Command) -> Result<Cost> {
+    let mut said = tempfile::tempfile()?;
+    let child = command.stdout(Stdio::null()).stderr(said.try_clone()?).spawn();
+    let child = child.with_context(|| format!("cannot run {command:?}"))?;
+    let ResUse { status, rusage } = child.wait4()?;
+    said.rewind()?;
+    Ok(Cost {
+        cpu: (rusage.utime + rusage.stime).as_secs_f64(),
+        peak_mib: rusage.maxrss as f64 / f64::from(1 << 20),
+        said: std::io::read_to_string(said)?,
+        code: status.code(),
+    })
 }
 
 pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) -> Result<()> {
@@ -93,6 +110,15 @@ impl Server {
     /// The part of that which is its binary and libraries, and which the kernel may evict.
     pub(crate) fn code_mib(&self) -> Result<f64> {
         Ok(field(self.0.id(), "status", "RssFile:")? / 1024.0)
+    }
+
+    /// The part that is its own, and which only swap could free.
+    pub(crate) fn anonymous_mib(&self) -> Result<f64> {
+        Ok(field(self.0.id(), "status", "RssAnon:")? / 1024.0)
+    }
+
+    pub(crate) fn peak_mib(&self) -> Result<f64> {
+        Ok(field(self.0.id(), "status", "VmHWM:")? / 1024.0)
     }
 
     /// Bytes sent to the storage layer so far.

@@ -11,17 +11,22 @@ use crate::programs::{self, cargo};
 use crate::root;
 
 /// Each comparison, and the benchmark target that holds it.
-const COMPARISONS: [(&str, &str); 12] = [
+const COMPARISONS: [(&str, &str); 17] = [
     ("replay", "peers"),
+    ("summary", "peers"),
     ("scale", "peers"),
+    ("windows", "peers"),
     ("relay", "peers"),
     ("script", "peers"),
     ("footprint", "peers"),
+    ("operators", "peers"),
+    ("limits", "peers"),
     ("archive", "peers"),
     ("month", "peers"),
     ("links", "peers"),
     ("sandbox", "sandbox"),
     ("swap", "swap"),
+    ("capture", "capture"),
     ("overlay", "overlay"),
     ("summaries", "summaries"),
 ];
@@ -33,8 +38,8 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     }
     let is_wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
     let rivals = root().join("target/bench");
-    if is_wanted("replay") {
-        install_duckdb(&rivals.join("duckdb"))?;
+    if is_wanted("replay") || is_wanted("summary") {
+        install_python_rivals(&rivals.join("python"))?;
     }
     if is_wanted("relay") || is_wanted("script") {
         install_node_red(&rivals.join("node-red"))?;
@@ -50,11 +55,11 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
 }
 
 fn path(rivals: &Path) -> Result<OsString> {
-    let own = ["duckdb/bin", "node-red/node_modules/.bin"].map(|folder| rivals.join(folder));
+    let own = ["python/bin", "node-red/node_modules/.bin"].map(|folder| rivals.join(folder));
     Ok(env::join_paths(own.into_iter().chain(env::split_paths(&programs::set_up()?)))?)
 }
 
-fn install_duckdb(folder: &Path) -> Result<()> {
+fn install_python_rivals(folder: &Path) -> Result<()> {
     if !folder.exists() {
         succeed(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
     }
@@ -63,6 +68,7 @@ fn install_duckdb(folder: &Path) -> Result<()> {
         "--quiet",
         "--disable-pip-version-check",
         "duckdb",
+        "polars",
     ]))
 }
 
