@@ -25,7 +25,8 @@ declare namespace Api {
   type BrokerView = {
     url: string,
     embedded: boolean,
-    online: boolean, };
+    online: boolean,
+    queued: number, };
   type BundleState = "installed" | "resolved" | "active" | "stopped" | "failed";
   type BundleView = {
     users: Array<string>,
@@ -79,7 +80,7 @@ declare namespace Api {
   type LinkUsage = {
     neighbour: string,
     bytes_this_month: number,
-    bytes_a_month: number, };
+    bytes_a_month: number | null, };
   type LinkView = {
     neighbour: string,
     online: boolean,

@@ -150,6 +150,7 @@ impl Scenario {
         run.feed(rest);
         let end = Time::from_micros(self.reference.end);
         run.restart(end, false);
+        run.joiner.finish_swap(&directory, &mut |row| run.rows.push(row));
         run.joiner.settle(end, &directory, &mut |row| run.rows.push(row)).unwrap();
         run.rows.iter().map(|row| serde_json::to_value(row.named(&directory)).unwrap()).collect()
     }

@@ -115,6 +115,11 @@ fn watch_sends_each_saved_change_and_outlasts_a_mistake() {
     wait_until("the mended version", || watch.stdout().lines().count() == 2);
     rig.mqtt.publish("raw", 7_u32.to_be_bytes());
     assert_eq!(rig.results("n", 1)[0]["value"], -7.0);
+
+    write_script(&rig.node, COUNT, "const process = (r) => { throw new Error('no good') }");
+    wait_until("the version that throws", || watch.stdout().lines().count() == 3);
+    rig.mqtt.publish("raw", 8_u32.to_be_bytes());
+    assert!(watch.says("is undone, because") && watch.says("no good"));
 }
 
 #[test]

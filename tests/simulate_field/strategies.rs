@@ -63,6 +63,7 @@ impl Running {
         let candidate = joiner.draft(&next, start(&next), Keying::Anew, &self.directory);
         let sink = &mut |row| self.rows.push(row);
         joiner.cut_over(self.now, candidate, &self.directory, sink).unwrap();
+        joiner.finish_swap(&self.directory, sink);
         self
     }
 

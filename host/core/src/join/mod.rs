@@ -370,14 +370,14 @@ impl Joiner {
         sink: Sink<'_>,
     ) -> Result<Retired, Fault> {
         self.finish_swap(directory, sink);
-        if matches!(self.mode, Mode::Drifting) {
-            self.work_off(directory, sink)?;
-        }
+        // What queued behind that difference came before this swap. A fault here is not the
+        // candidate's, and matters only if the candidate fails too.
+        self.unreported = self.work_off(directory, sink).err();
         let mut reporter = self.record.reporter(directory, sink);
         match self.mode {
-            Mode::Running(_) if self.backlog.is_empty() => self.state.advance(at, &mut reporter),
+            Mode::Running(_) => self.state.advance(at, &mut reporter),
             Mode::Drifting => self.state.drift(at, &mut reporter),
-            Mode::Running(_) | Mode::Holding => {}
+            Mode::Holding => {}
         }
         self.brief(&mut candidate, directory);
         candidate.warm()?;

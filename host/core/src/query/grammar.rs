@@ -64,7 +64,7 @@ pub fn parse(source: &str) -> Result<Query, QueryError> {
     }))
 }
 
-/// Reads a bundle with its parameters, such as `smooth(over = 5 s)`.
+/// Reads a bundle with its parameters, such as `smooth(half_life = 5 s)`.
 pub fn parse_call(text: &str) -> Result<Call, QueryError> {
     let mut parser = Parser::new(text)?;
     let call = parser.call()?;

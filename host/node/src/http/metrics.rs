@@ -77,7 +77,8 @@ fn query_work(page: &mut Page, queries: &[QueryView]) {
         page.of("query_faulted", "Whether its bundles are down.")
             .add(&[name], query.fault.is_some());
         page.of("query_probes_total", "Lookups by its join.").add(&[name], counts.probes);
-        page.of("query_pairs_total", "Pairs that its join has examined.").add(&[name], counts.pairs);
+        page.of("query_pairs_total", "Pairs that its join has examined.")
+            .add(&[name], counts.pairs);
         page.of("query_busy_seconds_total", "Time that this work took.").add(&[name], busy_s);
         for (rank, count) in query.feedback.iter().flat_map(|feedback| &feedback.shed) {
             page.of("query_shed_total", "Readings shed under overload.")

@@ -559,7 +559,7 @@ components:
         timezone: {type: [string, "null"]}
         links:
           type: array
-          items: {type: object, properties: {neighbour: *text, bytes_this_month: *count, bytes_a_month: *count}}
+          items: {type: object, properties: {neighbour: *text, bytes_this_month: *count, bytes_a_month: {type: [integer, "null"]}}}
         drift: *texts
         sensor_gauges: {type: boolean, description: Whether `/metrics` has sensors' values.}
         probations: *texts

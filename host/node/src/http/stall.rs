@@ -1,6 +1,6 @@
 //! A socket that gives up on a peer who has stopped reading.
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -38,8 +38,21 @@ impl AsyncWrite for Impatient {
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    /// Otherwise hyper copies each answer, and the copy would count against no limit.
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
         let Self { socket, patience, waiting } = self.get_mut();
-        let written = Pin::new(socket).poll_write(context, bytes);
+        let written = Pin::new(socket).poll_write_vectored(context, slices);
         if written.is_ready() {
             *waiting = None;
             return written;

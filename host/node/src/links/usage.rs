@@ -16,6 +16,8 @@ const SAVE_EVERY: Duration = Duration::from_secs(3600);
 /// What MQTT adds to a frame, beside its topic.
 const HEADER_BYTES: usize = 5;
 const MONTH_SECONDS: f64 = 30.0 * 86_400.0;
+/// Over less than this, a start or one bundle's upload would pass for the link's usual rate.
+const MIN_RATE_SECONDS: f64 = 3600.0;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Count {
@@ -37,6 +39,11 @@ impl Count {
         }
         self.bytes += total.checked_sub(self.total).unwrap_or(total);
         (self.total, self.seconds) = (total, self.seconds + elapsed.as_secs_f64());
+    }
+
+    fn bytes_a_month(&self) -> Option<u64> {
+        let rate = self.bytes as f64 / self.seconds;
+        (self.seconds >= MIN_RATE_SECONDS).then_some((rate * MONTH_SECONDS) as u64)
     }
 }
 
@@ -79,7 +86,7 @@ impl Usage {
         let view = |(neighbour, count): (&String, &Count)| LinkUsage {
             neighbour: neighbour.clone(),
             bytes_this_month: count.bytes,
-            bytes_a_month: (count.bytes as f64 * MONTH_SECONDS / count.seconds.max(1.0)) as u64,
+            bytes_a_month: count.bytes_a_month(),
         };
         self.counts.iter().map(view).collect()
     }
@@ -98,5 +105,11 @@ mod tests {
             count.bytes
         });
         assert_eq!((bytes, count.seconds), ([100, 150, 170, 180, 7], 1.0));
+    }
+
+    #[test]
+    fn a_month_is_not_foretold_from_less_than_an_hour() {
+        let rate = |seconds| Count { bytes: 3600, seconds, ..Count::default() }.bytes_a_month();
+        assert_eq!([42.0, 3600.0].map(rate), [None, Some(2_592_000)]);
     }
 }

@@ -78,7 +78,7 @@ fn new(folder: &Path, kind: Kind, language: Language, name: Option<String>) -> O
     author::scaffold(folder, &name, kind, language)?;
     eprintln!("Started the {kind} `{name}` in {}", folder.display());
     let source = if language == Language::Rust { "src/lib.rs" } else { "main.js" };
-    eprintln!("Edit {source} and bundle.yaml there, then run `isotherm bundle test`");
+    eprintln!("Go there, edit {source} and bundle.yaml, and run `isotherm bundle test`");
     Ok(())
 }
 

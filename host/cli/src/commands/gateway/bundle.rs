@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use isotherm_bundles::{Bundle, Capability, author};
-use isotherm_node::api::{Packed, Request};
+use isotherm_node::api::{Packed, ProbationView, Request, Verdict};
 use serde::Deserialize;
 use serde::de::value;
 
@@ -15,6 +15,7 @@ use super::{Asking, Changing};
 use crate::failure::{Failure, Outcome};
 
 const WATCH_EVERY: Duration = Duration::from_millis(200);
+const ASK_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -93,13 +94,29 @@ impl Upload {
         }
         super::note(&format!("Watching {}; Ctrl-C ends it", self.path.display()));
         let (mut sent, mut seen) = (None, saved_times(&self.path));
+        // While the last update may be undone: the probation before it, and when to ask again.
+        let mut awaited: Option<(Option<u64>, Instant)> = None;
         loop {
             // An editor saves in several steps, so it waits for the files to stand still.
             std::thread::sleep(WATCH_EVERY);
             let before = std::mem::replace(&mut seen, saved_times(&self.path));
             if seen == before && sent.as_ref() != Some(&seen) {
                 sent = Some(before);
-                self.send(update).unwrap_or_else(|failure| _ = failure.report());
+                let earlier = self.changing.asking.latest_probation().map(|it| it.id);
+                let outcome = self.send(update).map_err(Failure::report);
+                awaited = outcome.ok().map(|()| (earlier, Instant::now()));
+            } else if let Some((earlier, _)) = awaited.take_if(|it| it.1 <= Instant::now()) {
+                let own =
+                    self.changing.asking.latest_probation().filter(|it| Some(it.id) > earlier);
+                match own {
+                    Some(ProbationView { verdict: Verdict::Running, .. }) => {
+                        awaited = Some((earlier, Instant::now() + ASK_EVERY));
+                    }
+                    Some(own @ ProbationView { verdict: Verdict::Undone, .. }) => {
+                        Failure::from(own.undoing()).report();
+                    }
+                    _ => {}
+                }
             }
         }
     }

@@ -21,7 +21,7 @@ mod target;
 use std::io::{self, Write};
 
 use isotherm_node::api::{ProbationView, Request};
-use isotherm_node::remote::{Rollout, Step};
+use isotherm_node::remote::{Rollout, Route, Step};
 
 pub(crate) use self::apply::Apply;
 use self::remote::{Reach, Report};
@@ -76,6 +76,16 @@ impl Asking {
         let reply = self.target.client()?.call(request);
         let reply = reply.map_err(|problem| Failure::of_problem(source, problem))?;
         render::reply(request, reply, self.format)?.print()
+    }
+
+    /// That of the one gateway that is meant, if it can be asked.
+    fn latest_probation(&self) -> Option<ProbationView> {
+        let client = self.target.client().ok().filter(|_| !self.reach.is_several())?;
+        let mut route = match self.reach.is_given() {
+            true => self.reach.routes(client).ok()?.pop()?.1,
+            false => Route::Near(client.into()),
+        };
+        route.probations().ok()?.pop()
     }
 
     /// `source` gives the name of the text that a gateway is sent.

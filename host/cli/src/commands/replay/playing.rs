@@ -46,7 +46,7 @@ pub(crate) struct Playing {
     /// A file that holds the query
     #[arg(long, value_name = "FILE", groups = ["source", "sql"])]
     query_file: Option<PathBuf>,
-    /// First take the readings through this operator: a name, as in 'smooth(over = 5 s)', or a folder.
+    /// First take the readings through this operator: a name, as in 'smooth(half_life = 5 s)', or a folder.
     /// Without a query, print what it gives
     #[arg(long = "operator", value_name = "NAME", group = "source")]
     operators: Vec<String>,

@@ -62,8 +62,8 @@ pub struct LinkUsage {
     pub neighbour: String,
     /// Since this month began, in the gateway's zone.
     pub bytes_this_month: u64,
-    /// In 30 days, at this month's rate while the gateway ran.
-    pub bytes_a_month: u64,
+    /// In 30 days, at this month's rate while the gateway ran. None for the first hour of that.
+    pub bytes_a_month: Option<u64>,
 }
 
 /// A change that was left for a gateway that was away.

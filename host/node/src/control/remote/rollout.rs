@@ -142,10 +142,6 @@ impl Step {
         })
     }
 
-    fn probations(&mut self) -> Result<Vec<ProbationView>, Problem> {
-        self.route.view(&Request::Probations)
-    }
-
     fn change(&mut self, &Rollout { lenient, when_online, .. }: &Rollout) -> Result<Made, Fate> {
         if let (Route::Far(remote), true) = (&self.route, when_online)
             && remote.is_awaited().map_err(|problem| Fate::Failed { problem })?
@@ -153,7 +149,7 @@ impl Step {
             let problem = Problem::new(ProblemKind::Unavailable, "an earlier change waits for it");
             return Err(Fate::Offline { problem });
         }
-        let before = self.probations().map_err(|problem| match problem.kind {
+        let before = self.route.probations().map_err(|problem| match problem.kind {
             ProblemKind::Unavailable => Fate::Offline { problem },
             _ => Fate::Failed { problem },
         })?;
@@ -165,7 +161,7 @@ impl Step {
     fn settle(&mut self, Made { reply, after }: Made, wait: Option<OnWait>) -> Fate {
         let mut announced = false;
         loop {
-            let own = match self.probations() {
+            let own = match self.route.probations() {
                 Ok(all) => Vec::from_iter(all.into_iter().filter(|it| it.id > after)),
                 Err(_) if wait.is_none() => return Fate::Done { reply },
                 Err(problem) => {
@@ -175,7 +171,7 @@ impl Step {
             };
             let has = |verdict| own.iter().find(|it| it.verdict == verdict);
             if let Some(failed) = has(Verdict::Undone).or(has(Verdict::Withdrawn)) {
-                return Fate::Undone { problem: undone(failed) };
+                return Fate::Undone { problem: failed.undoing() };
             }
             match (has(Verdict::Running), wait) {
                 (None, _) if !own.is_empty() => return Fate::Passed { reply },
@@ -198,10 +194,13 @@ fn refusal(problem: Problem, lenient: bool) -> Fate {
     }
 }
 
-fn undone(ProbationView { change, reason, .. }: &ProbationView) -> Problem {
-    let message = match reason {
-        Some(reason) => format!("{change} is undone, because {reason}"),
-        None => format!("{change} was taken back or replaced during its probation"),
-    };
-    Problem::new(ProblemKind::Failed, message)
+impl ProbationView {
+    /// What to tell the user of a change that did not last.
+    pub fn undoing(&self) -> Problem {
+        let message = match &self.reason {
+            Some(reason) => format!("{} is undone, because {reason}", self.change),
+            None => format!("{} was taken back or replaced during its probation", self.change),
+        };
+        Problem::new(ProblemKind::Failed, message)
+    }
 }

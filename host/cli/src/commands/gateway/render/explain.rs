@@ -25,7 +25,7 @@ fn summary(query: &QueryView) -> String {
         let what = if query.rows.is_some() { "raised" } else { "live" };
         table.field("state", format!("{state}{since}, with {} {what}", query.count));
     }
-    table.fields("doubts", &query.unknown_reasons);
+    table.fields("in doubt", &query.unknown_reasons);
     table.field("results", format!("{}, in epoch {}", query.results, query.epoch));
     let Losses { late, overflow, unplaced } = query.losses;
     let losses = [

@@ -1,5 +1,6 @@
 //! `isotherm status`.
 
+use indicatif::DecimalBytes;
 use isotherm_node::api::{BrokerView, Incident, LinkUsage, Status};
 use isotherm_node::http::word;
 
@@ -52,9 +53,12 @@ fn broker(BrokerView { url, embedded, online, queued }: &BrokerView) -> String {
 }
 
 fn link(LinkUsage { neighbour, bytes_this_month, bytes_a_month }: &LinkUsage) -> String {
-    let [so_far, rate] =
-        [bytes_this_month, bytes_a_month].map(|&bytes| indicatif::DecimalBytes(bytes));
-    format!("{neighbour}: {so_far} this month, at {rate} a month")
+    let rate = bytes_a_month.map(|bytes| format!(", at {} a month", DecimalBytes(bytes)));
+    format!(
+        "{neighbour}: {} this month{}",
+        DecimalBytes(*bytes_this_month),
+        rate.unwrap_or_default()
+    )
 }
 
 fn size(bytes: u64) -> String {
