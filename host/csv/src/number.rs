@@ -78,7 +78,7 @@ impl Numbers {
     }
 
     /// Reads a cell on `line`. Pass no line if it does not matter which number the cell holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(&mut self, cell: &str, line: Option<u64>) -> Value {
         let Some((number, decimals, mark)) = plain(cell.as_bytes()) else {
             return self.read_spelled(cell, line);
@@ -94,6 +94,7 @@ impl Numbers {
     }
 
     /// Decides whether the one mark in a cell such as `1,234` is a decimal mark.
+    #[inline(never)]
     fn choose(&mut self, cell: &str, mark: Decimal, fraction: f64, line: Option<u64>) -> f64 {
         let Some(line) = line else { return fraction };
         let grouped = (fraction * 1000.0).round();
@@ -104,6 +105,7 @@ impl Numbers {
         self.evidence.pick(&meanings, customary, line, describe).unwrap_or(fraction)
     }
 
+    #[inline(never)]
     fn read_spelled(&mut self, cell: &str, line: Option<u64>) -> Value {
         let cell = &*narrowed(cell.trim());
         if is_missing(cell) {

@@ -76,7 +76,8 @@ impl<'a> Table<'a> {
         Ok(Self { source: Text::new(file)?, separator, text, at: 0, next_line: 1, unquoted, cells })
     }
 
-    #[inline]
+    /// Copying a row out of a call would cost as much as splitting it.
+    #[inline(always)]
     pub(crate) fn next_row(&mut self) -> Result<Option<Row<'_>>, Problem> {
         if self.at == self.text.len() && !self.refill()? {
             return Ok(None);
@@ -89,6 +90,7 @@ impl<'a> Table<'a> {
         Ok(Some(Row { text: &self.unquoted, cells: &self.cells, line }))
     }
 
+    #[cold]
     fn refill(&mut self) -> Result<bool, Problem> {
         self.at = 0;
         self.source.refill(&mut self.text, self.next_line)
@@ -124,6 +126,7 @@ impl<'a> Table<'a> {
         true
     }
 
+    #[inline(never)]
     fn trim_cells(&mut self) {
         for cell in &mut self.cells {
             let rest = self.text[cell.clone()].trim_start_matches(is_padding);
@@ -138,6 +141,7 @@ impl<'a> Table<'a> {
         self.next_line += 1;
     }
 
+    #[inline(never)]
     fn split_quoted(&mut self) -> Result<(), Problem> {
         self.cells.clear();
         self.unquoted.clear();

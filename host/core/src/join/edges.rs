@@ -7,7 +7,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -73,7 +73,7 @@ impl Side {
 
 /// Two sensors that have a live match, with an edge or without. It fills two cache lines.
 #[derive(Debug)]
-#[repr(align(128))]
+#[repr(C, align(128))]
 struct Couple {
     /// Ascending; `sides` is in the same order.
     sensors: [SensorId; 2],
@@ -94,15 +94,6 @@ impl Couple {
     }
 }
 
-/// What the arrival being added has to do with another sensor.
-#[derive(Clone, Copy, Debug)]
-struct Touch {
-    couple: u32,
-    latest_partner: Time,
-    /// What a support on the other sensor's side must outlast to be kept.
-    to_beat: Time,
-}
-
 pub(super) struct Edges {
     strength: usize,
     window: Span,
@@ -110,13 +101,12 @@ pub(super) struct Edges {
     /// For each couple.
     has_edge: Vec<bool>,
     vacant: Vec<u32>,
-    /// By the lower sensor, and then the higher. One table for all would not stay in the cache.
+    /// By either sensor, and then the other, so that an arrival looks in one small table.
     index: Vec<HashMap<SensorId, u32>>,
     timers: BinaryHeap<Reverse<(Time, u32)>>,
     len: usize,
-    /// By sensor, so that an arrival costs one lookup for each sensor and not for each pair.
-    touches: Vec<Option<Touch>>,
-    touched: Vec<SensorId>,
+    /// For each run of an arrival's partners that are of one sensor: the couple, and its length.
+    runs: Vec<(u32, usize)>,
 }
 
 impl Edges {
@@ -130,8 +120,7 @@ impl Edges {
             index: Vec::new(),
             timers: BinaryHeap::new(),
             len: 0,
-            touches: Vec::new(),
-            touched: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
@@ -156,85 +145,72 @@ impl Edges {
             return partners.is_empty();
         }
         let (here, strength) = (arrival.sensor, self.strength);
-        // In a large field each lookup waits for memory. In a loop of their own, the waits overlap.
-        for partner in partners {
-            let touch = match self.touches.get_mut(partner.sensor.index()) {
-                Some(Some(touch)) => touch,
-                _ => self.touch(here, partner.sensor),
-            };
-            touch.latest_partner = touch.latest_partner.max(partner.time);
+        let mut runs = std::mem::take(&mut self.runs);
+        let by_sensor = partners.chunk_by(|a, b| a.sensor == b.sensor);
+        runs.extend(by_sensor.map(|run| (self.couple(here, run[0].sensor), run.len())));
+        // In a large field each couple waits for memory. In a loop of their own, the waits overlap.
+        for &(number, _) in &runs {
+            let couple = &self.couples[number as usize];
+            black_box((couple.sensors, couple.due));
         }
-        for &other in &self.touched {
-            let Some(touch) = &mut self.touches[other.index()] else { continue };
-            let [own, theirs] = self.couples[touch.couple as usize].sides_from(here);
-            let until = touch.latest_partner.min(arrival.time);
-            own.offer(Support { reading: arrival.time, until }, strength);
-            touch.to_beat = theirs.holds(strength);
-        }
-        self.offer_partners(arrival, partners);
-        while let Some(other) = self.touched.pop() {
-            let Some(touch) = self.touches[other.index()].take() else { continue };
-            if !self.has_edge[touch.couple as usize] {
-                self.review(touch.couple, arrival.at, observer);
+        let mut rest = partners;
+        for (number, length) in runs.drain(..) {
+            let [own, theirs] = self.couples[number as usize].sides_from(here);
+            let (to_beat, mut longest) = (theirs.holds(strength), Time::MIN);
+            for partner in rest.split_off(..length).unwrap_or_default() {
+                let until = partner.time.min(arrival.time);
+                longest = longest.max(until);
+                if until > to_beat {
+                    theirs.offer(Support { reading: partner.time, until }, strength);
+                }
+            }
+            own.offer(Support { reading: arrival.time, until: longest }, strength);
+            if !self.has_edge[number as usize] {
+                self.review(number, arrival.at, observer);
             }
         }
+        self.runs = runs;
         true
     }
 
-    /// Most partners are too old to matter. Which ones is a coin toss, so they are sifted first.
-    fn offer_partners(&mut self, arrival: &Entry, partners: &[Partner]) {
-        const AT_ONCE: usize = 64;
-        let support = |reading: Time| Support { reading, until: reading.min(arrival.time) };
-        for partners in partners.chunks(AT_ONCE) {
-            let (mut useful, mut count) = ([(0, 0); AT_ONCE], 0);
-            for (n, partner) in partners.iter().enumerate() {
-                let Some(touch) = self.touches[partner.sensor.index()] else { continue };
-                useful[count % AT_ONCE] = (n as u32, touch.couple);
-                count += usize::from(support(partner.time).until > touch.to_beat);
-            }
-            for &(n, couple) in &useful[..count] {
-                let Partner { sensor, time, .. } = partners[n as usize];
-                let [theirs, _] = self.couples[couple as usize].sides_from(sensor);
-                theirs.offer(support(time), self.strength);
-            }
-        }
+    #[inline]
+    fn couple(&mut self, here: SensorId, other: SensorId) -> u32 {
+        let known = self.index.get(here.index()).and_then(|filed| filed.get(&other)).copied();
+        known.unwrap_or_else(|| self.add_couple(here, other))
     }
 
-    fn touch(&mut self, here: SensorId, other: SensorId) -> &mut Touch {
-        let sensors = [here.min(other), here.max(other)];
-        let couple = *slot(&mut self.index, sensors[0]).entry(sensors[1]).or_insert_with(|| {
-            let new = Couple { sensors, sides: Default::default(), due: Time::MAX };
-            let number = self.vacant.pop().unwrap_or(self.couples.len() as u32);
-            match self.couples.get_mut(number as usize) {
-                Some(vacant) => *vacant = new,
-                None => self.couples.push(new),
-            }
-            self.has_edge.resize(self.couples.len(), false);
-            number
-        });
-        self.touched.push(other);
-        slot(&mut self.touches, other).insert(Touch {
-            couple,
-            latest_partner: Time::MIN,
-            to_beat: Time::MIN,
-        })
+    #[inline(never)]
+    fn add_couple(&mut self, a: SensorId, b: SensorId) -> u32 {
+        let new =
+            Couple { sensors: [a.min(b), a.max(b)], sides: Default::default(), due: Time::MAX };
+        let number = self.vacant.pop().unwrap_or(self.couples.len() as u32);
+        match self.couples.get_mut(number as usize) {
+            Some(vacant) => *vacant = new,
+            None => self.couples.push(new),
+        }
+        self.has_edge.resize(self.couples.len(), false);
+        slot(&mut self.index, a).insert(b, number);
+        slot(&mut self.index, b).insert(a, number);
+        number
     }
 
     /// Gives a couple an edge, takes it away or forgets the couple, and sees that a timer is set for its next change.
     fn review(&mut self, number: u32, now: Time, observer: &mut impl Observer) {
         let couple = &mut self.couples[number as usize];
+        let [a, b] = couple.sensors;
         let has_edge = couple.holds(self.strength) + self.window > now;
         if has_edge != std::mem::replace(&mut self.has_edge[number as usize], has_edge) {
             self.len = if has_edge { self.len + 1 } else { self.len - 1 };
-            let [a, b] = couple.sensors;
             observer.edge(if has_edge { Sign::Plus } else { Sign::Minus }, a, b);
         }
         let due = couple.holds(if has_edge { self.strength } else { 1 }) + self.window;
         if due <= now {
-            let filed = &mut self.index[couple.sensors[0].index()];
-            filed.remove(&couple.sensors[1]);
-            if filed.is_empty() {
-                filed.shrink_to_fit();
+            for (one, other) in [(a, b), (b, a)] {
+                let filed = &mut self.index[one.index()];
+                filed.remove(&other);
+                if filed.is_empty() {
+                    filed.shrink_to_fit();
+                }
             }
             self.vacant.push(number);
         } else if due < couple.due {

@@ -10,6 +10,17 @@ use crate::{Span, Time};
 /// The longest that a reading stands in for a quantity that was not read at a later time.
 const MAX_LOOK_BACK: Span = Span::from_secs(600);
 
+/// The times of a reading that depend on nothing but its instant and its input.
+#[derive(Clone, Copy)]
+pub(super) struct Life {
+    /// The first tick that it can still count at.
+    pub(super) first_tick: Time,
+    /// The time from which no tick covers it. Readings that leave together share a pane.
+    pub(super) leaves: Time,
+    /// What `ts` says of it.
+    pub(super) stamp: Time,
+}
+
 /// A plan's times, in its zone.
 pub(super) struct Calendar {
     cover: Cover,
@@ -71,16 +82,13 @@ impl Calendar {
         if self.sums_up(input) { time - Span::TICK } else { time }
     }
 
-    /// What `ts` says of a reading at `time`.
-    #[inline]
-    pub(super) fn stamp(&self, input: usize, time: Time) -> Time {
-        self.periods[input].as_ref().map_or(time, |periods| periods.before(time))
+    /// That of a reading at `time`.
+    pub(super) fn life(&self, input: usize, time: Time, first_tick: Time) -> Life {
+        let stamp = self.periods[input].as_ref().map_or(time, |periods| periods.before(time));
+        Life { first_tick, leaves: self.leaves(input, time), stamp }
     }
 
-    /// The time from which no tick covers a reading at `time`. Readings that leave together
-    /// share a pane.
-    #[inline]
-    pub(super) fn leaves(&self, input: usize, time: Time) -> Time {
+    fn leaves(&self, input: usize, time: Time) -> Time {
         match (self.cover, &self.expiries) {
             (Cover::Window(window), Some(ticks)) => ticks.from(time + window),
             (Cover::Window(window), None) => time + window,

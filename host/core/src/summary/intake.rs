@@ -107,42 +107,58 @@ impl Intake {
         self.turn += 1;
     }
 
-    /// Takes one reading of the open instant.
-    #[inline]
+    /// Takes some readings of the open instant.
     pub(super) fn take(
         &mut self,
-        (reading, ahead): (&Reading, Ahead),
+        (readings, ahead): (&[Reading], Ahead),
         table: &mut Table,
         calendar: &Calendar,
         directory: &Directory,
     ) {
-        let input = self.input(reading);
-        self.counts.scanned[input] += 1;
-        let is_named = table.plan.slots.named & 1 << input != 0;
-        let at = match is_named.then(|| table.enrol(reading.sensor, directory)) {
+        let plan = table.plan.clone();
+        let cx = Context { slots: &plan.slots, calendar, directory, turn: self.turn };
+        for readings in readings.chunk_by(|a, b| a.quantity == b.quantity) {
+            let input = self.input(&readings[0]);
+            let life = calendar.life(input, readings[0].time, ahead.tick);
+            self.counts.scanned[input] += readings.len() as u64;
+            for reading in readings {
+                let Some((at, row)) = self.select((input, reading), table, &cx) else { continue };
+                self.counts.selected += 1;
+                if life.leaves <= ahead.tick {
+                    self.counts.late += u64::from(ahead.missed.is_some_and(|it| it < life.leaves));
+                    continue;
+                }
+                self.counts.covered += 1;
+                row.inspect(|&row| table.rows.touch(row));
+                let fits = table.members[at].take((input, reading), &life, &mut table.room, &cx);
+                self.counts.overflow += u64::from(!fits);
+            }
+        }
+    }
+
+    /// The member that wants a reading, and its row unless it is only pinned.
+    #[inline(always)]
+    fn select(
+        &mut self,
+        (input, reading): (usize, &Reading),
+        table: &mut Table,
+        cx: &Context<'_>,
+    ) -> Option<(usize, Option<usize>)> {
+        let is_named = cx.slots.named & 1 << input != 0;
+        let at = match is_named.then(|| table.enrol(reading.sensor, cx.directory)) {
             Some(Enrolment::Member(member)) => member,
-            Some(Enrolment::Outside) => return,
-            Some(Enrolment::Refused) => return self.counts.overflow += 1,
-            None => match table.find(reading.sensor) {
-                Some(member) => member,
-                None => return,
-            },
+            Some(Enrolment::Outside) => return None,
+            Some(Enrolment::Refused) => {
+                self.counts.overflow += 1;
+                return None;
+            }
+            None => table.find(reading.sensor)?,
         };
         let row = table.members[at].row.filter(|_| is_named);
-        if table.members[at].pinned & 1 << input != 0 {
+        let is_pinned = table.members[at].pinned & 1 << input != 0;
+        if is_pinned {
             table.hear_pin(at);
-        } else if row.is_none() {
-            return;
         }
-        self.counts.selected += 1;
-        let leaves = calendar.leaves(input, reading.time);
-        if leaves <= ahead.tick {
-            return self.counts.late += u64::from(ahead.missed.is_some_and(|tick| tick < leaves));
-        }
-        self.counts.covered += 1;
-        row.inspect(|&row| table.rows.touch(row));
-        let cx = Context { slots: &table.plan.slots, calendar, directory, turn: self.turn };
-        let fits = table.members[at].take((input, reading), leaves, &mut table.room, &cx);
-        self.counts.overflow += u64::from(!fits);
+        (is_pinned || row.is_some()).then_some((at, row))
     }
 }

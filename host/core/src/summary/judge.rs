@@ -31,6 +31,8 @@ pub(super) struct Judge {
     all_due: Time,
     neighbours: Vec<Neighbours>,
     due: Vec<usize>,
+    /// For each row that has been refreshed for this tick, when it must be again.
+    expiries: Vec<(usize, Time)>,
     /// Each with the row that is to write again at the next tick, if any.
     lines: Vec<(Option<usize>, Line)>,
 }
@@ -49,6 +51,7 @@ impl Judge {
             all_due: Time::MAX,
             neighbours: Neighbours::of(plan),
             due: Vec::new(),
+            expiries: Vec::new(),
             lines: Vec::new(),
         }
     }
@@ -146,6 +149,7 @@ impl Judge {
         self.lines.sort_by(|(_, a), (_, b)| a.key.cmp(&b.key));
         // A summary says the same again. In this order, the next sort has nothing to do.
         self.lines.iter().filter_map(|&(row, _)| row).for_each(|row| table.rows.touch(row));
+        self.expiries.drain(..).for_each(|(row, time)| table.rows.wake(row, time));
         self.lines.drain(..).map(|(_, line)| line)
     }
 
@@ -173,7 +177,7 @@ impl Judge {
         states
     }
 
-    /// Brings the sensors of the rows that are due up to `tick`, and sets the timers anew.
+    /// Brings the sensors of the rows that are due up to `tick`.
     fn refresh(
         &mut self,
         tick: Time,
@@ -200,8 +204,7 @@ impl Judge {
                 row.members.sort_by_key(|&member| directory.name(members[member].sensor));
             }
             let expiries = row.members.iter().map(|&it| members[it].refresh(tick, room, directory));
-            let next = expiries.min().unwrap_or(Time::MAX);
-            rows.wake(at, next);
+            self.expiries.push((at, expiries.min().unwrap_or(Time::MAX)));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::calendar::Calendar;
+use super::calendar::{Calendar, Life};
 use super::state::{Sample, measured};
 use super::track::Track;
 use crate::query::summary::Value;
@@ -117,12 +117,12 @@ impl Member {
         self.sampled = (cx.turn, done.fold(0, |set, (at, _)| set | 1 << at));
     }
 
-    /// Takes a reading that is live until it `leaves`. Returns whether there was room for it.
-    #[inline]
+    /// Takes a reading that is live. Returns whether there was room for it.
+    #[inline(always)]
     pub(super) fn take(
         &mut self,
         (input, reading): (usize, &Reading),
-        leaves: Time,
+        life @ &Life { leaves, stamp, .. }: &Life,
         room: &mut usize,
         cx: &Context<'_>,
     ) -> bool {
@@ -134,23 +134,22 @@ impl Member {
         if self.row.is_none() {
             return true;
         }
-        if self.sampled.0 != cx.turn {
-            self.sampled = (cx.turn, 0);
-        }
-        let (stamp, mut fits) = (cx.calendar.stamp(input, time), true);
+        let mut sampled = if self.sampled.0 == cx.turn { self.sampled.1 } else { 0 };
+        let mut fits = true;
         for (at, measure) in cx.slots.measures.iter().enumerate() {
-            if measure.triggers & 1 << input == 0 || self.sampled.1 & 1 << at != 0 {
+            if measure.triggers & 1 << input == 0 || sampled & 1 << at != 0 {
                 continue;
             }
-            self.sampled.1 |= 1 << at;
-            let Some(value) = self.value(measure, input, time, Some(value), cx) else { continue };
-            let (track, sample) = (&mut self.tracks[at], Sample { value, sensor, time, stamp });
-            // No tick may come for long, while the past is read or when there is only one.
-            if track.next_expiry() <= time {
-                track.expire(time, room, cx.directory);
-            }
-            fits &= track.add((measure.fold, sample), leaves, room, cx.directory);
+            sampled |= 1 << at;
+            let value = match measure.is_bare {
+                true => Some(value),
+                false => self.value(measure, input, time, Some(value), cx),
+            };
+            let Some(value) = value else { continue };
+            let sample = Sample { value, sensor, time, stamp };
+            fits &= self.tracks[at].add((measure.fold, sample), life, room, cx.directory);
         }
+        self.sampled = (cx.turn, sampled);
         if !fits {
             self.incomplete_until = self.incomplete_until.max(leaves);
         }
@@ -158,7 +157,7 @@ impl Member {
     }
 
     /// What `measure` takes at `time`, when `trigger` was read.
-    #[inline]
+    #[inline(never)]
     fn value(
         &self,
         measure: &Measure,

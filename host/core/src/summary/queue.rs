@@ -37,9 +37,7 @@ impl Queue {
     /// Appends the readings of the earliest instant to `out`, if that is no later than `until`.
     pub(super) fn pop_instant(&mut self, until: Time, out: &mut Vec<Reading>) -> Option<Time> {
         let time = self.earliest().filter(|&time| time <= until)?;
-        while let Some(reading) = self.in_order.pop_front_if(|reading| reading.time == time) {
-            out.push(reading);
-        }
+        out.extend(self.in_order.drain(..self.in_order.partition_point(|it| it.time <= time)));
         while let Some(first) = self.overtaken.first_entry().filter(|it| it.key().0 == time) {
             out.push(first.remove());
         }

@@ -21,7 +21,6 @@ pub(super) struct Row {
     pub(super) status: Status,
     /// Its columns at the last tick, while it is raised.
     pub(super) cells: Vec<Cell>,
-    is_due: bool,
     /// Its earliest timer.
     wake: Time,
 }
@@ -33,6 +32,8 @@ pub(super) struct Rows {
     places: HashMap<Key, usize>,
     /// To be judged at the next tick.
     due: Vec<usize>,
+    /// For each row. Every reading asks, so it is kept apart from the rest of the row.
+    is_due: Vec<bool>,
     timers: BinaryHeap<Reverse<(Time, usize)>>,
 }
 
@@ -50,9 +51,9 @@ impl Rows {
                 is_sorted: true,
                 status: Status::default(),
                 cells: Vec::new(),
-                is_due: false,
                 wake: Time::MAX,
             });
+            self.is_due.push(false);
             self.rows.len() - 1
         })
     }
@@ -64,7 +65,7 @@ impl Rows {
     /// Has `row` judged at the next tick.
     #[inline]
     pub(super) fn touch(&mut self, row: usize) {
-        if !std::mem::replace(&mut self.rows[row].is_due, true) {
+        if !std::mem::replace(&mut self.is_due[row], true) {
             self.due.push(row);
         }
     }
@@ -80,9 +81,9 @@ impl Rows {
     }
 
     /// Has `row` judged at the first tick from `time` on, if not before. A row that is woken too
-    /// early sets its timer again, so none is ever taken back.
+    /// early sets its timer again, so none is ever taken back, and one that is due needs none.
     pub(super) fn wake(&mut self, row: usize, time: Time) {
-        if time < self.rows[row].wake {
+        if !self.is_due[row] && time < self.rows[row].wake {
             self.rows[row].wake = time;
             self.timers.push(Reverse((time, row)));
         }
@@ -113,7 +114,7 @@ impl Rows {
     pub(super) fn take_due(&mut self, out: &mut Vec<usize>) {
         out.clear();
         std::mem::swap(&mut self.due, out);
-        out.iter().for_each(|&row| self.rows[row].is_due = false);
+        out.iter().for_each(|&row| self.is_due[row] = false);
     }
 }
 

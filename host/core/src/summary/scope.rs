@@ -87,7 +87,10 @@ impl<'a> Scope<'a> {
             }
         };
         let foreign = self.foreign.get(aggregate).copied().flatten();
-        State::merged(self.members.iter().filter_map(own).chain(foreign), self.directory)
+        match (self.members, foreign) {
+            ([only], None) => own(only),
+            (all, _) => State::merged(all.iter().filter_map(own).chain(foreign), self.directory),
+        }
     }
 
     /// What one sensor gives to an aggregate over sensors or neighbours.

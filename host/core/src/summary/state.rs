@@ -106,8 +106,18 @@ impl State {
         }
     }
 
+    /// Takes in one more value. The commonest folds need no state made of it.
+    #[inline(always)]
+    pub(super) fn add(&mut self, fold: Fold, sample: Sample, directory: &Directory) {
+        match self {
+            Self::Total { count, sum } => (*count, *sum) = (*count + 1.0, *sum + sample.value),
+            Self::Pick(_, picked) if prefers(fold, &sample, picked, directory) => *picked = sample,
+            Self::Pick(..) => {}
+            _ => self.merge(&Self::of(fold, sample), directory),
+        }
+    }
+
     /// Takes in a state of the same fold.
-    #[inline]
     pub(super) fn merge(&mut self, other: &Self, directory: &Directory) {
         match (self, other) {
             (Self::Total { count, sum }, Self::Total { count: more, sum: added }) => {
@@ -134,14 +144,15 @@ impl State {
     }
 
     /// All of `states` as one.
+    #[inline]
     pub(super) fn merged(
         states: impl IntoIterator<Item = Self>,
         directory: &Directory,
     ) -> Option<Self> {
-        states.into_iter().reduce(|mut all, state| {
-            all.merge(&state, directory);
-            all
-        })
+        let mut states = states.into_iter();
+        let mut all = states.next()?;
+        states.for_each(|state| all.merge(&state, directory));
+        Some(all)
     }
 }
 
@@ -159,7 +170,7 @@ impl Trend {
 }
 
 /// Whether `fold` picks `rival` rather than `picked`. Ties go by time, and then by sensor id.
-#[inline]
+#[inline(always)]
 fn prefers(fold: Fold, rival: &Sample, picked: &Sample, directory: &Directory) -> bool {
     let order = || {
         let by_name = || directory.name(rival.sensor).cmp(directory.name(picked.sensor));

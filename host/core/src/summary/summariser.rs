@@ -126,9 +126,7 @@ impl Summariser {
         let tick = if self.table.plan.timing.is_some() { self.next_tick() } else { time };
         let is_late = (self.start..self.unjudged).contains(&time);
         let ahead = Ahead { tick, missed: is_late.then(|| self.calendar.tick_from(time)) };
-        for reading in readings {
-            self.intake.take((reading, ahead), &mut self.table, &self.calendar, directory);
-        }
+        self.intake.take((readings, ahead), &mut self.table, &self.calendar, directory);
     }
 
     fn judge_ticks(&mut self, until: Time, directory: &Directory, sink: &mut dyn FnMut(Line)) {

@@ -62,6 +62,8 @@ pub(super) struct Table {
     pub(super) unplaced: usize,
     max_members: usize,
     enrolled: HashMap<SensorId, Enrolment>,
+    /// The member after the last one that was looked up. Sensors mostly report in one order.
+    expected: usize,
     /// The directory's revision and size when it was last followed.
     followed: (u64, usize),
 }
@@ -78,6 +80,7 @@ impl Table {
             unplaced: 0,
             max_members: limits.sensors,
             enrolled: HashMap::default(),
+            expected: 0,
             followed: (0, 0),
         }
     }
@@ -95,14 +98,20 @@ impl Table {
     }
 
     /// Makes `sensor` belong, if it passes `WHERE` now or once it does.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enrol(&mut self, sensor: SensorId, directory: &Directory) -> Enrolment {
-        match self.enrolled.get(&sensor) {
-            Some(&Enrolment::Member(member)) if !self.members[member].belongs => {}
-            Some(&enrolment) => return enrolment,
-            None => {}
+        let known = match self.members.get(self.expected) {
+            Some(member) if member.sensor == sensor => Some(Enrolment::Member(self.expected)),
+            _ => self.enrolled.get(&sensor).copied(),
+        };
+        match known {
+            Some(Enrolment::Member(member)) if self.members[member].belongs => {
+                self.expected = member + 1;
+                Enrolment::Member(member)
+            }
+            Some(Enrolment::Member(_)) | None => self.admit(sensor, directory),
+            Some(enrolment) => enrolment,
         }
-        self.admit(sensor, directory)
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::calendar::Life;
 use super::state::{Sample, State};
 use crate::query::summary::Fold;
 use crate::{Directory, Time};
@@ -12,31 +13,48 @@ const MAX_PATCHES: usize = 64;
 /// The live values of one sensor. Each *leaves* at the first time at which it is not live.
 pub(super) enum Track {
     Panes(Panes),
-    Values(Values),
+    Values(Box<Values>),
 }
 
 impl Track {
     pub(super) fn new(fold: Fold) -> Self {
         match fold {
-            Fold::Values => Self::Values(Values::default()),
+            Fold::Values => Self::Values(Box::default()),
             _ => Self::Panes(Panes::default()),
         }
     }
 
     /// Takes in a value, unless that needs more bytes than there is `room` for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         (fold, sample): (Fold, Sample),
-        leaves: Time,
+        life: &Life,
         room: &mut usize,
         directory: &Directory,
     ) -> bool {
-        let needed = match self {
-            Self::Panes(Panes { newest: Some(pane), .. }) if pane.leaves == leaves => {
-                pane.state.merge(&State::of(fold, sample), directory);
-                return true;
+        match self {
+            Self::Panes(Panes { newest: Some(pane), .. }) if pane.leaves == life.leaves => {
+                pane.state.add(fold, sample, directory);
+                true
             }
+            _ => self.grow((fold, sample), life, room, directory),
+        }
+    }
+
+    #[inline(never)]
+    fn grow(
+        &mut self,
+        (fold, sample): (Fold, Sample),
+        &Life { first_tick, leaves, .. }: &Life,
+        room: &mut usize,
+        directory: &Directory,
+    ) -> bool {
+        // No tick may come for long, while the past is read or when there is only one.
+        if self.next_expiry() <= first_tick {
+            self.expire(first_tick, room, directory);
+        }
+        let needed = match self {
             Self::Panes(_) => Pane::BYTES,
             Self::Values(_) => Values::BYTES,
         };
@@ -67,7 +85,10 @@ impl Track {
     /// When the next value leaves.
     pub(super) fn next_expiry(&self) -> Time {
         let first = match self {
-            Self::Panes(it) => it.older.front().or(it.newest.as_ref()).map(|pane| pane.leaves),
+            Self::Panes(it) => {
+                let older = it.older.as_ref().and_then(|older| older.panes.front());
+                older.or(it.newest.as_ref()).map(|pane| pane.leaves)
+            }
             Self::Values(it) => it.queue.front().map(|&(leaves, _)| leaves),
         };
         first.unwrap_or(Time::MAX)
@@ -75,17 +96,22 @@ impl Track {
 
     pub(super) fn bytes(&self) -> usize {
         match self {
-            Self::Panes(it) => (it.older.len() + usize::from(it.newest.is_some())) * Pane::BYTES,
+            Self::Panes(it) => {
+                let older = it.older.as_ref().map_or(0, |older| older.panes.len());
+                (older + usize::from(it.newest.is_some())) * Pane::BYTES
+            }
             Self::Values(it) => it.queue.len() * Values::BYTES,
         }
     }
 
     /// All its panes as one state.
+    #[inline]
     pub(super) fn state(&self, directory: &Directory) -> Option<State> {
-        let Self::Panes(panes) = self else { return None };
-        let front = panes.older.front().filter(|_| panes.front > 0).map(|pane| pane.state);
-        let parts = [front, panes.back, panes.newest.map(|pane| pane.state)];
-        State::merged(parts.into_iter().flatten(), directory)
+        let Self::Panes(Panes { newest, older }) = self else { return None };
+        let newest = newest.as_ref().map(|pane| pane.state);
+        let Some(older) = older else { return newest };
+        let front = older.panes.front().filter(|_| older.front > 0).map(|pane| pane.state);
+        State::merged([front, older.back, newest].into_iter().flatten(), directory)
     }
 
     /// Brings [`Self::sorted`] up to date.
@@ -112,52 +138,70 @@ impl Pane {
     const BYTES: usize = size_of::<Self>();
 }
 
-/// A queue of panes whose merged state costs the same however long it is: the two-stacks method.
 #[derive(Default)]
 pub(super) struct Panes {
-    /// In the order in which they leave.
-    older: VecDeque<Pane>,
-    /// So many of `older` are the front stack, where each also holds those after it in the stack.
-    front: usize,
-    /// The rest of `older`, merged.
-    back: Option<State>,
     /// The pane that is being filled.
     newest: Option<Pane>,
+    /// A summary of periods never has any, and most readings do not touch them.
+    older: Option<Box<Stacks>>,
 }
 
 impl Panes {
     fn add(&mut self, pane: Pane, directory: &Directory) {
-        let pane = match &mut self.newest {
+        let older = match &mut self.newest {
             Some(newest) if newest.leaves < pane.leaves => std::mem::replace(newest, pane),
             Some(_) => pane,
             None => return self.newest = Some(pane),
         };
-        let at = match self.older.back() {
+        self.older.get_or_insert_default().add(older, directory);
+    }
+
+    fn expire(&mut self, time: Time, directory: &Directory) {
+        self.newest.take_if(|newest| newest.leaves <= time);
+        if let Some(older) = &mut self.older {
+            older.expire(time, directory);
+        }
+    }
+}
+
+/// A queue of panes whose merged state costs the same however long it is: the two-stacks method.
+#[derive(Default)]
+struct Stacks {
+    /// In the order in which they leave.
+    panes: VecDeque<Pane>,
+    /// So many are the front stack, where each also holds those after it in the stack.
+    front: usize,
+    /// The rest, merged.
+    back: Option<State>,
+}
+
+impl Stacks {
+    fn add(&mut self, pane: Pane, directory: &Directory) {
+        let at = match self.panes.back() {
             Some(last) if last.leaves >= pane.leaves => {
-                self.older.partition_point(|older| older.leaves < pane.leaves)
+                self.panes.partition_point(|older| older.leaves < pane.leaves)
             }
-            _ => self.older.len(),
+            _ => self.panes.len(),
         };
-        let exists = self.older.get(at).is_some_and(|older| older.leaves == pane.leaves);
+        let exists = self.panes.get(at).is_some_and(|older| older.leaves == pane.leaves);
         if at < self.front {
             if !exists {
-                self.older.insert(at, Pane { leaves: pane.leaves, state: self.older[at].state });
+                self.panes.insert(at, Pane { leaves: pane.leaves, state: self.panes[at].state });
                 self.front += 1;
             }
-            self.older.range_mut(..=at).for_each(|it| it.state.merge(&pane.state, directory));
+            self.panes.range_mut(..=at).for_each(|it| it.state.merge(&pane.state, directory));
             return;
         }
         match exists {
-            true => self.older[at].state.merge(&pane.state, directory),
-            false => self.older.insert(at, pane),
+            true => self.panes[at].state.merge(&pane.state, directory),
+            false => self.panes.insert(at, pane),
         }
         self.back = State::merged(self.back.into_iter().chain([pane.state]), directory);
     }
 
     fn expire(&mut self, time: Time, directory: &Directory) {
-        self.newest.take_if(|newest| newest.leaves <= time);
         let mut gone = 0;
-        while self.older.pop_front_if(|pane| pane.leaves <= time).is_some() {
+        while self.panes.pop_front_if(|pane| pane.leaves <= time).is_some() {
             gone += 1;
         }
         if gone <= self.front {
@@ -165,11 +209,11 @@ impl Panes {
             return;
         }
         let mut later = None;
-        for pane in self.older.iter_mut().rev() {
+        for pane in self.panes.iter_mut().rev() {
             later.inspect(|later| pane.state.merge(later, directory));
             later = Some(pane.state);
         }
-        (self.front, self.back) = (self.older.len(), None);
+        (self.front, self.back) = (self.panes.len(), None);
     }
 }
 

@@ -103,7 +103,7 @@ impl Cell {
     #[inline(always)]
     fn gather(
         &self,
-        (arrival, quota): (&Arrival, usize),
+        wanted @ (arrival, _): (&Arrival, usize),
         is_near: impl Fn(SensorId) -> bool + Copy,
         sieve: &mut Sieve,
         partners: &mut Vec<ReadingId>,
@@ -113,7 +113,7 @@ impl Cell {
         self.shelf.gather(key, fits, sieve, partners);
         for track in &self.tracks {
             if track.may_match(arrival) && is_near(track.sensor) {
-                track.gather(arrival, quota, partners);
+                track.gather(wanted, sieve, partners);
             }
         }
     }

@@ -4,6 +4,8 @@ use isotherm_sdk::join::{Arrival, ReadingId};
 use isotherm_sdk::similarity::Key;
 use isotherm_sdk::{SensorId, Time};
 
+use crate::sieve::{STRIDE, Sieve};
+
 /// A search passes over this many readings at once, if none of them can match.
 const RUN: usize = 32;
 
@@ -53,18 +55,27 @@ impl Track {
         self.bounds.meet(arrival.key) & (self.sensor != arrival.sensor)
     }
 
-    /// Appends the `quota` partners of `arrival` that expire last.
+    /// Sifts out the `quota` partners of `arrival` that expire last.
     #[inline(always)]
-    pub(crate) fn gather(&self, arrival: &Arrival, quota: usize, partners: &mut Vec<ReadingId>) {
-        let (enough, range) = (partners.len() + quota, arrival.key);
+    pub(crate) fn gather(
+        &self,
+        (arrival, mut quota): (&Arrival, usize),
+        sieve: &mut Sieve,
+        partners: &mut Vec<ReadingId>,
+    ) {
+        let (now, range) = (arrival.now, arrival.key);
+        let mut is_done_after_few = |few: &[Entry]| {
+            sieve.sift(few.iter().rev(), partners, |it| {
+                let is_alike = (range.low <= it.key) & (it.key <= range.high);
+                let is_wanted = is_alike & (it.expiry > now) & (quota > 0);
+                quota -= usize::from(is_wanted);
+                (it.id, is_wanted)
+            });
+            (quota == 0) | few.first().is_some_and(|oldest| oldest.expiry <= now)
+        };
         let mut is_done_after = |entries: &[Entry]| {
-            entries.iter().rev().any(|entry| {
-                let is_live = entry.expiry > arrival.now;
-                if is_live & (range.low <= entry.key) & (entry.key <= range.high) {
-                    partners.push(entry.id);
-                }
-                !is_live | (partners.len() == enough)
-            })
+            let (oldest, strides) = entries.as_rchunks::<STRIDE>();
+            strides.iter().rev().any(|it| is_done_after_few(it)) || is_done_after_few(oldest)
         };
         let (runs, latest) = self.entries.as_chunks::<RUN>();
         if !is_done_after(latest) {

@@ -36,6 +36,9 @@ pub(super) struct Columns {
     is_headed: bool,
     /// The `name` tags of sensors, by id.
     names: HashMap<String, String>,
+    /// The latest tick, and how its lines begin in CSV.
+    tick: Option<Time>,
+    times: Vec<u8>,
 }
 
 impl Columns {
@@ -46,6 +49,8 @@ impl Columns {
             columns: Vec::new(),
             is_headed: false,
             names: HashMap::new(),
+            tick: None,
+            times: Vec::new(),
         }
     }
 
@@ -90,15 +95,15 @@ impl Columns {
 
     /// Prints a line of the plan that it was [prepared](Self::prepare) for.
     pub(super) fn line(&mut self, line: &Line, out: &mut Vec<u8>) -> io::Result<()> {
+        if self.is_csv {
+            self.record(line, out);
+            return Ok(());
+        }
         let times = line.period.into_iter().chain([line.tick]).map(Cell::Time);
         let event = line.event.map(|event| Cell::Text(event.to_string().into()));
         let keys = line.key.iter().map(|key| key.clone().map_or(Cell::Null, Cell::Text));
-        let unfinished = line.period.filter(|_| self.is_csv).map(|_| Cell::Truth(line.unfinished));
         self.head(out)?;
-        self.cells(
-            times.chain(event).chain(keys).chain(line.cells.iter().cloned()).chain(unfinished),
-            out,
-        )?;
+        self.cells(times.chain(event).chain(keys).chain(line.cells.iter().cloned()), out)?;
         let sensor = line.key.iter().flatten().next().filter(|_| line.heading.keys == ["sensor"]);
         let name = sensor.and_then(|id| self.names.get(&**id));
         let flags = [("partial", line.partial), ("unfinished", line.unfinished)];
@@ -108,6 +113,30 @@ impl Columns {
                 .chain(flags.into_iter().filter(|it| it.1).map(|it| it.0)),
             out,
         )
+    }
+
+    fn record(&mut self, line: &Line, out: &mut Vec<u8>) {
+        if self.tick.replace(line.tick) != Some(line.tick) {
+            self.times.clear();
+            if let Some(start) = line.period {
+                start.write(&mut self.times);
+                self.times.push(b',');
+            }
+            line.tick.write(&mut self.times);
+        }
+        out.extend(&self.times);
+        if let Some(event) = line.event {
+            out.extend(format!(",{event}").as_bytes());
+        }
+        for key in line.key.iter() {
+            out.push(b',');
+            out.extend(text_cell(key.as_deref().unwrap_or_default()).as_bytes());
+        }
+        let unfinished = line.period.map(|_| Cell::Truth(line.unfinished));
+        for cell in line.cells.iter().chain(&unfinished) {
+            out.push(b',');
+            write_csv(cell, out);
+        }
     }
 
     /// Prints a line that a node sent.
@@ -152,7 +181,7 @@ impl Columns {
         for (at, cell) in cells.enumerate() {
             if self.is_csv {
                 out.extend((at > 0).then_some(b','));
-                write_csv(&cell, out)?;
+                write_csv(&cell, out);
                 continue;
             }
             let text = self.shown(&cell);
@@ -203,17 +232,16 @@ impl Column {
     }
 }
 
-fn write_csv(cell: &Cell, out: &mut Vec<u8>) -> io::Result<()> {
+fn write_csv(cell: &Cell, out: &mut Vec<u8>) {
     match cell {
-        Cell::Null => Ok(()),
-        Cell::Count(count) => write!(out, "{count}"),
-        Cell::Number(number) => write!(out, "{number}"),
-        Cell::Truth(truth) => write!(out, "{truth}"),
-        Cell::Text(text) => out.write_all(text_cell(text).as_bytes()),
-        Cell::Time(time) => {
-            time.write(out);
-            Ok(())
+        Cell::Null => {}
+        Cell::Count(count) => out.extend(itoa::Buffer::new().format(*count).as_bytes()),
+        Cell::Number(number) => {
+            out.extend(zmij::Buffer::new().format(*number).trim_end_matches(".0").as_bytes());
         }
+        Cell::Truth(truth) => out.extend(if *truth { &b"true"[..] } else { b"false" }),
+        Cell::Text(text) => out.extend(text_cell(text).as_bytes()),
+        Cell::Time(time) => time.write(out),
     }
 }
 

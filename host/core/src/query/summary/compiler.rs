@@ -271,6 +271,8 @@ impl<'a> Compiler<'a> {
         std::iter::once(&argument).chain(&filter).for_each(|part| out.absorb(part));
         let measure = Measure {
             fold: call.fold,
+            is_bare: filter.is_none()
+                && matches!(argument.program[..], [Op::Load(Variable::Quantity(_))]),
             triggers: argument.reads,
             reads: argument.reads | filter.as_ref().map_or(0, |filter| filter.reads),
             argument: argument.program,

@@ -291,6 +291,8 @@ pub(crate) struct Measure {
     pub(crate) fold: Fold,
     pub(crate) argument: Program,
     pub(crate) filter: Option<Program>,
+    /// It takes a quantity's values just as they are.
+    pub(crate) is_bare: bool,
     /// The inputs in the argument. Over readings, each time that one has gives a value.
     pub(crate) triggers: Set,
     /// The inputs in the argument and the filter.
