@@ -33,6 +33,8 @@ pub(crate) fn cost_of(command: &mut Command) -> Result<Cost> {
 }
 
 pub(crate) fn try_cost_of(command: &mut Command) -> Result<Cost> {
+    // A child's peak starts from ours, so that is set back.
+    fs::write("/proc/self/clear_refs", "5")?;
     let mut said = tempfile::tempfile()?;
     let child = command.stdout(Stdio::null()).stderr(said.try_clone()?).spawn();
     let child = child.with_context(|| format!("cannot run {command:?}"))?;

@@ -16,7 +16,8 @@ use crate::{Bundle, Capability, Digest, Parameter, Value};
 #[derive(Clone, Debug)]
 pub struct Binding {
     bundle: Bundle,
-    values: Arc<BTreeMap<String, Value>>,
+    /// In order of name.
+    values: Arc<[(String, Value)]>,
 }
 
 impl Binding {
@@ -41,14 +42,14 @@ impl Binding {
                 return Err(mistake(&call.place, message, meaning(name, parameter)));
             }
         }
-        Ok(Self { bundle: bundle.clone(), values: Arc::new(values) })
+        Ok(Self { bundle: bundle.clone(), values: values.into_iter().collect() })
     }
 
     /// With the parameters that have defaults, and no others.
     pub(crate) fn of_defaults(bundle: &Bundle) -> Self {
         let parameters = bundle.manifest().parameters.iter();
         let values = parameters.filter_map(|(name, it)| Some((name.clone(), it.default.clone()?)));
-        Self { bundle: bundle.clone(), values: Arc::new(values.collect()) }
+        Self { bundle: bundle.clone(), values: values.collect() }
     }
 
     /// The bundle that it runs.
@@ -82,7 +83,7 @@ impl Binding {
     }
 
     /// Every parameter that was given or has a default.
-    pub fn values(&self) -> &BTreeMap<String, Value> {
+    pub fn values(&self) -> &[(String, Value)] {
         &self.values
     }
 }

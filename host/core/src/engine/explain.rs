@@ -88,7 +88,7 @@ fn unknown_names(query: &Query, Engine { sensors, overlay, .. }: &Engine) -> Vec
     // An entry's sensors will have its tags, though none may have reported yet.
     let entries = sensors.entries.iter().map(|entry| &entry.config);
     let entries = entries.map(|it| Sensor { name: &it.id, position: None, tags: &it.placed.tags });
-    query.unknown_names(&Vec::from_iter(known.chain(entries)))
+    query.unknown_names(known.chain(entries))
 }
 
 fn slow_sensors(query: &Query, Engine { sensors, .. }: &Engine) -> Option<String> {

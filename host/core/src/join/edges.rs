@@ -9,7 +9,6 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hint::{black_box, select_unpredictable};
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::observer::Observer;
@@ -101,8 +100,8 @@ pub(super) struct Edges {
     /// For each couple.
     has_edge: Vec<bool>,
     vacant: Vec<u32>,
-    /// By either sensor, and then the other, so that an arrival looks in one small table.
-    index: Vec<HashMap<SensorId, u32>>,
+    /// For each sensor its couples, in order of the other sensor.
+    index: Vec<Vec<(SensorId, u32)>>,
     timers: BinaryHeap<Reverse<(Time, u32)>>,
     len: usize,
     /// For each run of an arrival's partners that are of one sensor: the couple, and its length.
@@ -175,8 +174,13 @@ impl Edges {
 
     #[inline]
     fn couple(&mut self, here: SensorId, other: SensorId) -> u32 {
-        let known = self.index.get(here.index()).and_then(|filed| filed.get(&other)).copied();
-        known.unwrap_or_else(|| self.add_couple(here, other))
+        self.find(here, other).unwrap_or_else(|| self.add_couple(here, other))
+    }
+
+    #[inline]
+    fn find(&self, here: SensorId, other: SensorId) -> Option<u32> {
+        let filed = self.index.get(here.index())?;
+        filed.binary_search_by_key(&other, |it| it.0).ok().map(|at| filed[at].1)
     }
 
     #[inline(never)]
@@ -189,8 +193,10 @@ impl Edges {
             None => self.couples.push(new),
         }
         self.has_edge.resize(self.couples.len(), false);
-        slot(&mut self.index, a).insert(b, number);
-        slot(&mut self.index, b).insert(a, number);
+        for (one, other) in [(a, b), (b, a)] {
+            let filed = slot(&mut self.index, one);
+            filed.insert(filed.partition_point(|it| it.0 < other), (other, number));
+        }
         number
     }
 
@@ -207,7 +213,7 @@ impl Edges {
         if due <= now {
             for (one, other) in [(a, b), (b, a)] {
                 let filed = &mut self.index[one.index()];
-                filed.remove(&other);
+                filed.remove(filed.partition_point(|it| it.0 < other));
                 if filed.is_empty() {
                     filed.shrink_to_fit();
                 }
@@ -243,8 +249,7 @@ impl Edges {
     }
 
     fn has(&self, [low, high]: [SensorId; 2]) -> bool {
-        let number = self.index.get(low.index()).and_then(|filed| filed.get(&high));
-        number.is_some_and(|&number| self.has_edge[number as usize])
+        self.find(low, high).is_some_and(|number| self.has_edge[number as usize])
     }
 
     /// Ends the edges that `next` lacks, and forms those that only it has.

@@ -129,7 +129,7 @@ impl Query {
     }
 
     /// A warning for each sensor id, tag and tag value in it that none of `sensors` has.
-    pub fn unknown_names(&self, sensors: &[Sensor<'_>]) -> Vec<String> {
+    pub fn unknown_names<'a>(&self, sensors: impl Iterator<Item = Sensor<'a>>) -> Vec<String> {
         reads::unknown_names(self, sensors)
     }
 }

@@ -116,7 +116,15 @@ pub(super) fn tags(query: &Query) -> Vec<String> {
 }
 
 /// A warning for each sensor id, tag and tag value in `query` that none of `sensors` has.
-pub(super) fn unknown_names(query: &Query, sensors: &[Sensor<'_>]) -> Vec<String> {
+pub(super) fn unknown_names<'a>(
+    query: &Query,
+    sensors: impl Iterator<Item = Sensor<'a>>,
+) -> Vec<String> {
+    let mentions = mentions(query);
+    if mentions.is_empty() {
+        return Vec::new();
+    }
+    let sensors = Vec::from_iter(sensors);
     let is_made =
         |id: &str| query.with().iter().any(|part| id.split('/').next() == Some(&part.name));
     let ids: BTreeSet<_> = sensors.iter().map(|sensor| sensor.name).collect();
@@ -130,7 +138,7 @@ pub(super) fn unknown_names(query: &Query, sensors: &[Sensor<'_>]) -> Vec<String
             nearest.map_or(String::new(), |it| format!("; the nearest is {}", quoted(it)));
         format!("no sensor has {subject}{nearest}")
     };
-    let warnings = mentions(query).into_iter().filter_map(|mention| match &mention {
+    let warnings = mentions.into_iter().filter_map(|mention| match &mention {
         Mention::Sensor(id) => (!ids.contains(&**id) && !is_made(id))
             .then(|| warn(format!("the id {}", quoted(id)), id, &ids)),
         Mention::Tag(tag) => {

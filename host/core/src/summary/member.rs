@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::calendar::{Calendar, Life};
 use super::state::{Sample, measured};
 use super::track::Track;
@@ -31,7 +33,7 @@ pub(super) struct Member {
     /// One for each measure.
     pub(super) tracks: Vec<Track>,
     /// One for each input.
-    series: Vec<Series>,
+    series: SmallVec<[Series; 1]>,
     /// A turn, and the measures that have taken their value in it.
     sampled: (u64, Set),
 }
@@ -84,7 +86,7 @@ impl Member {
             incomplete_until: Time::MIN,
             watch: Watch::default(),
             tracks: slots.measures.iter().map(|measure| Track::new(measure.fold)).collect(),
-            series: vec![Series::default(); slots.inputs.len()],
+            series: smallvec![Series::default(); slots.inputs.len()],
             sampled: (0, 0),
         }
     }
@@ -135,7 +137,7 @@ impl Member {
             return true;
         }
         let mut sampled = if self.sampled.0 == cx.turn { self.sampled.1 } else { 0 };
-        let mut fits = true;
+        let (mut sample, mut fits) = (Sample { value, sensor, time, stamp }, true);
         for (at, measure) in cx.slots.measures.iter().enumerate() {
             if measure.triggers & 1 << input == 0 || sampled & 1 << at != 0 {
                 continue;
@@ -146,8 +148,8 @@ impl Member {
                 false => self.value(measure, input, time, Some(value), cx),
             };
             let Some(value) = value else { continue };
-            let sample = Sample { value, sensor, time, stamp };
-            fits &= self.tracks[at].add((measure.fold, sample), life, room, cx.directory);
+            sample.value = value;
+            fits &= self.tracks[at].add((measure.fold, &sample), life, room, cx.directory);
         }
         self.sampled = (cx.turn, sampled);
         if !fits {

@@ -19,9 +19,14 @@ impl Queue {
         if self.in_order.back().is_none_or(|last| last.time <= reading.time) {
             self.in_order.push_back(reading);
         } else {
-            self.turns += 1;
-            self.overtaken.insert((reading.time, self.turns), reading);
+            self.push_overtaken(reading);
         }
+    }
+
+    #[cold]
+    fn push_overtaken(&mut self, reading: Reading) {
+        self.turns += 1;
+        self.overtaken.insert((reading.time, self.turns), reading);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -37,7 +42,9 @@ impl Queue {
     /// Appends the readings of the earliest instant to `out`, if that is no later than `until`.
     pub(super) fn pop_instant(&mut self, until: Time, out: &mut Vec<Reading>) -> Option<Time> {
         let time = self.earliest().filter(|&time| time <= until)?;
-        out.extend(self.in_order.drain(..self.in_order.partition_point(|it| it.time <= time)));
+        let count = self.in_order.partition_point(|it| it.time <= time);
+        out.extend(self.in_order.range(..count));
+        self.in_order.drain(..count);
         while let Some(first) = self.overtaken.first_entry().filter(|it| it.key().0 == time) {
             out.push(first.remove());
         }

@@ -108,12 +108,12 @@ impl State {
 
     /// Takes in one more value. The commonest folds need no state made of it.
     #[inline(always)]
-    pub(super) fn add(&mut self, fold: Fold, sample: Sample, directory: &Directory) {
+    pub(super) fn add(&mut self, fold: Fold, sample: &Sample, directory: &Directory) {
         match self {
             Self::Total { count, sum } => (*count, *sum) = (*count + 1.0, *sum + sample.value),
-            Self::Pick(_, picked) if prefers(fold, &sample, picked, directory) => *picked = sample,
+            Self::Pick(_, picked) if prefers(fold, sample, picked, directory) => *picked = *sample,
             Self::Pick(..) => {}
-            _ => self.merge(&Self::of(fold, sample), directory),
+            _ => self.merge(&Self::of(fold, *sample), directory),
         }
     }
 

@@ -28,7 +28,7 @@ impl Track {
     #[inline(always)]
     pub(super) fn add(
         &mut self,
-        (fold, sample): (Fold, Sample),
+        (fold, sample): (Fold, &Sample),
         life: &Life,
         room: &mut usize,
         directory: &Directory,
@@ -45,7 +45,7 @@ impl Track {
     #[inline(never)]
     fn grow(
         &mut self,
-        (fold, sample): (Fold, Sample),
+        (fold, sample): (Fold, &Sample),
         &Life { first_tick, leaves, .. }: &Life,
         room: &mut usize,
         directory: &Directory,
@@ -64,7 +64,7 @@ impl Track {
         *room += self.bytes();
         match self {
             Self::Panes(panes) => {
-                panes.add(Pane { leaves, state: State::of(fold, sample) }, directory)
+                panes.add(Pane { leaves, state: State::of(fold, *sample) }, directory)
             }
             Self::Values(values) => values.add(leaves, sample.value),
         }

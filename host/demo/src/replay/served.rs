@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use isotherm_bundles::Listing;
 use isotherm_core::engine::{Numbered, Role};
-use isotherm_core::{Reading, Span, Time};
+use isotherm_core::{Arrival, Reading, Span, Time};
 use isotherm_lab::replay::Replay;
 use isotherm_node::api::{
     Alarms, Lines, NodeView, Problem, ProblemKind, QueryView, Request, Sample, Site, Status,
@@ -75,16 +75,18 @@ impl ServedReplay {
         self.replay.engine.queries.set_epoch(self.epoch);
         while has_more && began.elapsed() < allowed {
             let results = &mut |result: Numbered<'_>| drop(self.log.add(&result));
-            has_more = self.replay.step(until, results).unwrap_or_else(|error| {
+            let fed = &mut |arrivals: &[Arrival]| {
+                for Arrival { reading, .. } in arrivals {
+                    let recent = &mut self.recent[reading.sensor.index()];
+                    recent.truncate(kept - 1);
+                    recent.push_front(*reading);
+                }
+            };
+            has_more = self.replay.step_showing(until, results, fed).unwrap_or_else(|error| {
                 tracing::error!("the replay has stopped: {error}");
                 self.failure = Some(format!("the replay has stopped: {error}"));
                 false
             });
-            for arrival in self.replay.fed() {
-                let recent = &mut self.recent[arrival.reading.sensor.index()];
-                recent.truncate(kept - 1);
-                recent.push_front(arrival.reading);
-            }
         }
         self.log.flush();
         has_more

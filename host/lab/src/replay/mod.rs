@@ -28,6 +28,8 @@ pub use self::source::Source;
 pub use self::summary::Summary;
 use isotherm_csv::{Counts, FileError};
 
+const AT_ONCE: usize = 1024;
+
 /// Why a replay stopped early.
 #[derive(Debug, thiserror::Error)]
 pub enum ReplayError {
@@ -141,7 +143,16 @@ impl Replay {
     /// Does a little of the work up to and including `until`, and says whether more is left
     /// before then. The clock never passes the end of the recording, and `until` must not go back.
     pub fn step(&mut self, until: Time, results: Results<'_>) -> Result<bool, ReplayError> {
-        self.arrivals.clear();
+        self.step_showing(until, results, &mut |_| {})
+    }
+
+    /// The same, and shows `fed` the readings that it plays.
+    pub fn step_showing(
+        &mut self,
+        until: Time,
+        results: Results<'_>,
+        fed: &mut dyn FnMut(&[Arrival]),
+    ) -> Result<bool, ReplayError> {
         let Some(until) = self.period().map(|period| until.min(*period.end())) else {
             return Ok(false);
         };
@@ -154,14 +165,19 @@ impl Replay {
         };
         let before_swap = self.swaps.front().map_or(until, |swap| until.min(swap.at - Span::TICK));
         if let Some(batch) = self.recording.next_batch_until(before_swap)? {
-            self.arrivals.extend(batch.iter().copied().map(Arrival::from));
-            for reading in batch {
-                self.reported[reading.sensor.index()] = true;
+            // An instant of a large field would push the query's state out of the cache.
+            for part in batch.chunks(if shows_order { usize::MAX } else { AT_ONCE }) {
+                self.arrivals.clear();
+                self.arrivals.extend(part.iter().copied().map(Arrival::from));
+                for reading in part {
+                    self.reported[reading.sensor.index()] = true;
+                }
+                if shows_order {
+                    sort_by_name(&mut self.arrivals, &engine.sensors.directory);
+                }
+                engine.play(&self.arrivals, results)?;
+                fed(&self.arrivals);
             }
-            if shows_order {
-                sort_by_name(&mut self.arrivals, &engine.sensors.directory);
-            }
-            engine.play(&self.arrivals, results)?;
         } else if let Some(Swap { at, to }) = self.swaps.pop_front_if(|swap| swap.at <= until) {
             engine.seek(at);
             engine.install(
@@ -177,11 +193,6 @@ impl Replay {
             return engine.poll(results).faults.pop().map_or(Ok(false), |(_, it)| Err(it.into()));
         }
         Ok(true)
-    }
-
-    /// The readings that the last [`Self::step`] played.
-    pub fn fed(&self) -> &[Arrival] {
-        &self.arrivals
     }
 
     /// The query as it runs now.

@@ -88,8 +88,8 @@ impl Summary<'_> {
         let (running @ RunningQuery { query, .. }, directory) =
             (self.0.running(), self.0.directory());
         let mut notes: Vec<_> = self.unplaced().into_iter().collect();
-        let sensors = Vec::from_iter(directory.sensors().map(|sensor| directory.sensor(sensor)));
-        notes.extend(query.unknown_names(&sensors));
+        let sensors = directory.sensors().map(|sensor| directory.sensor(sensor));
+        notes.extend(query.unknown_names(sensors));
         if query.tags().iter().any(|tag| !has_tag(tag, directory)) {
             notes.push("tags are columns of the --sensors file".to_owned());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use isotherm_bundles::{Binding, Sandbox, StartError};
+use isotherm_bundles::{Sandbox, StartError};
 use isotherm_core::Build;
 use isotherm_core::engine::{Role, Successor};
 use isotherm_core::query::QueryError;
@@ -60,9 +60,8 @@ pub(super) fn start(
     setup: &Setup,
     role: &Role,
 ) -> Result<Successor, StartFailure> {
-    let bound = setup.bindings.get(role).cloned().unwrap_or(Ok(Vec::new()));
-    let bindings: Vec<Binding> =
-        bound.map_err(|problem| StartFailure { culprit: None, problem })?;
+    let bound = setup.bindings.get(role).cloned().unwrap_or(Ok(Box::default()));
+    let bindings = bound.map_err(|problem| StartFailure { culprit: None, problem })?;
     let join = setup.statement(role).and_then(|statement| statement.query.join());
     let blame = |error: StartError| {
         let culprit = error.bundle().clone();

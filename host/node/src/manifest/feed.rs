@@ -24,7 +24,7 @@ pub struct Feed {
     /// Where in a message its records are, if it is not one itself.
     pub records: Option<Pointer>,
     /// At least one. A record may hold any of them.
-    pub fields: Vec<Field>,
+    pub fields: Box<[Field]>,
     /// How a record's sensor id is put together; none if it is the entry's.
     pub id: Option<Vec<IdPart>>,
     /// A record counts only if it has this text, or this number, at each of these places.
@@ -184,7 +184,7 @@ impl WrittenFeed {
             decoder: decoder.transpose()?,
             format,
             records: self.records.map(|pointer| pointer.0),
-            fields,
+            fields: fields.into(),
             id: id.map_err(|error| path.key("id").mistake(error))?,
             conditions: conditions.collect::<Result<_, _>>()?,
             time,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 /// A JSON pointer (RFC 6901), as its keys.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Pointer(pub Vec<String>);
+pub struct Pointer(pub Box<[String]>);
 
 impl FromStr for Pointer {
     type Err = String;

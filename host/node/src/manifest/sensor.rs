@@ -1,6 +1,7 @@
 //! The `sensors` list.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use isotherm_core::query::Call;
 use isotherm_core::{Position, Span};
@@ -33,7 +34,7 @@ pub struct SensorEntry {
     /// Where its readings come from.
     pub source: Source,
     /// What its readings pass through, in order.
-    pub operators: Vec<Call>,
+    pub operators: Box<[Call]>,
     /// The longest that adaptive sampling may leave it unread.
     pub slowest: Span,
     /// How long without a reading makes it silent, beyond any wait that adaptive sampling adds.
@@ -53,7 +54,7 @@ pub enum Source {
     /// Messages.
     Mqtt {
         /// At least one.
-        feeds: Vec<Feed>,
+        feeds: Arc<[Feed]>,
         /// Whether the last value is repeated.
         hold: Option<Hold>,
     },
@@ -280,7 +281,7 @@ impl WrittenSensor {
         }
         let path = path.key("mqtt");
         let feeds = match feeds {
-            OneOrMany::One(feed) => vec![feed.check(&path)?],
+            OneOrMany::One(feed) => Arc::from([feed.check(&path)?]),
             OneOrMany::Many(feeds) if feeds.is_empty() => {
                 return Err(path.mistake("this list is empty; add a topic"));
             }

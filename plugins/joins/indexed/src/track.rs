@@ -36,6 +36,40 @@ impl Bounds {
     }
 }
 
+/// Goes back through a track until it has its quota, or the entries have expired.
+struct Search<'a> {
+    range: Key,
+    now: Time,
+    quota: usize,
+    sieve: &'a mut Sieve,
+    partners: &'a mut Vec<ReadingId>,
+}
+
+impl Search<'_> {
+    #[inline(always)]
+    fn ends_in(&mut self, entries: &[Entry]) -> bool {
+        let (oldest, strides) = entries.as_rchunks::<STRIDE>();
+        for stride in strides.iter().rev() {
+            if self.ends_in_few(stride) {
+                return true;
+            }
+        }
+        self.ends_in_few(oldest)
+    }
+
+    #[inline(always)]
+    fn ends_in_few(&mut self, few: &[Entry]) -> bool {
+        let Self { range, now, quota, sieve, partners } = self;
+        sieve.sift(few.iter().rev(), partners, |it| {
+            let is_alike = (range.low <= it.key) & (it.key <= range.high);
+            let is_wanted = is_alike & (it.expiry > *now) & (*quota > 0);
+            *quota -= usize::from(is_wanted);
+            (it.id, is_wanted)
+        });
+        (*quota == 0) | few.first().is_some_and(|oldest| oldest.expiry <= *now)
+    }
+}
+
 pub(crate) struct Track {
     pub(crate) sensor: SensorId,
     /// Of all its entries, some of which may have expired.
@@ -59,28 +93,19 @@ impl Track {
     #[inline(always)]
     pub(crate) fn gather(
         &self,
-        (arrival, mut quota): (&Arrival, usize),
+        (arrival, quota): (&Arrival, usize),
         sieve: &mut Sieve,
         partners: &mut Vec<ReadingId>,
     ) {
-        let (now, range) = (arrival.now, arrival.key);
-        let mut is_done_after_few = |few: &[Entry]| {
-            sieve.sift(few.iter().rev(), partners, |it| {
-                let is_alike = (range.low <= it.key) & (it.key <= range.high);
-                let is_wanted = is_alike & (it.expiry > now) & (quota > 0);
-                quota -= usize::from(is_wanted);
-                (it.id, is_wanted)
-            });
-            (quota == 0) | few.first().is_some_and(|oldest| oldest.expiry <= now)
-        };
-        let mut is_done_after = |entries: &[Entry]| {
-            let (oldest, strides) = entries.as_rchunks::<STRIDE>();
-            strides.iter().rev().any(|it| is_done_after_few(it)) || is_done_after_few(oldest)
-        };
+        let mut search = Search { range: arrival.key, now: arrival.now, quota, sieve, partners };
         let (runs, latest) = self.entries.as_chunks::<RUN>();
-        if !is_done_after(latest) {
-            let runs = runs.iter().zip(&self.runs).rev();
-            runs.filter(|(_, bounds)| bounds.meet(range)).any(|(run, _)| is_done_after(run));
+        if search.ends_in(latest) {
+            return;
+        }
+        for (run, bounds) in runs.iter().zip(&self.runs).rev() {
+            if bounds.meet(arrival.key) && search.ends_in(run) {
+                return;
+            }
         }
     }
 

@@ -237,7 +237,9 @@ fn write_csv(cell: &Cell, out: &mut Vec<u8>) {
         Cell::Null => {}
         Cell::Count(count) => out.extend(itoa::Buffer::new().format(*count).as_bytes()),
         Cell::Number(number) => {
-            out.extend(zmij::Buffer::new().format(*number).trim_end_matches(".0").as_bytes());
+            let mut buffer = zmij::Buffer::new();
+            let text = buffer.format(*number);
+            out.extend(text.strip_suffix(".0").unwrap_or(text).as_bytes());
         }
         Cell::Truth(truth) => out.extend(if *truth { &b"true"[..] } else { b"false" }),
         Cell::Text(text) => out.extend(text_cell(text).as_bytes()),

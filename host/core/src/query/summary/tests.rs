@@ -146,7 +146,7 @@ fn names_that_no_sensor_has() {
         writeln!(
             listing,
             "{source}\n{}\n",
-            parse(source).unwrap().unknown_names(&sensors).join("\n")
+            parse(source).unwrap().unknown_names(sensors.into_iter()).join("\n")
         )
         .unwrap();
     }

@@ -34,10 +34,10 @@ use crate::manifest::{KeyPath, Manifest, SensorEntry, Source};
 use crate::store::Changes;
 
 /// The bundles that a role should run, or why it cannot.
-pub(crate) type Bound = Result<Vec<Binding>, Problem>;
+pub(crate) type Bound = Result<Box<[Binding]>, Problem>;
 
 /// A role's bundles if it can have them, its query's text, and its wiring.
-type Workload<'a> = (Option<Option<&'a Vec<Binding>>>, Option<String>, Option<&'a Wiring>);
+type Workload<'a> = (Option<Option<&'a [Binding]>>, Option<String>, Option<&'a Wiring>);
 
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -249,7 +249,7 @@ impl Setup {
     pub(crate) fn workload(&self, role: &Role) -> Workload<'_> {
         // A pin changes nothing that runs, but the query's steps should show it.
         let text = self.statement(role).map(|statement| statement.query.to_string());
-        (self.bindings.get(role).map(|bound| bound.as_ref().ok()), text, self.wiring(role))
+        (self.bindings.get(role).map(|bound| bound.as_deref().ok()), text, self.wiring(role))
     }
 
     pub(crate) fn query(&self, name: &str) -> Result<&Statement, Problem> {

@@ -35,22 +35,22 @@ pub(super) fn for_record(record: &Json, field: &Pointer) -> Option<String> {
     if named.is_some() {
         return Some("for SenML use `format: senml`".into());
     }
-    let mut place = Pointer::default();
-    holds_records(record, field, &mut place)
-        .then(|| format!("it is further in; use `records: \"{place}\"`, or a longer pointer"))
+    let mut keys = Vec::new();
+    let place = holds_records(record, field, &mut keys).then(|| Pointer(keys.into()))?;
+    Some(format!("it is further in; use `records: \"{place}\"`, or a longer pointer"))
 }
 
 /// Extends `place` to the first list or object whose items have something at `field`.
-fn holds_records(json: &Json, field: &Pointer, place: &mut Pointer) -> bool {
+fn holds_records(json: &Json, field: &Pointer, place: &mut Vec<String>) -> bool {
     let has_it = |item: &Json| item.at(field).is_some();
     match json {
         Json::List(items) => items.iter().any(has_it),
         Json::Object(members) if members.iter().any(|(_, item)| has_it(item)) => true,
-        Json::Object(members) if place.0.len() < MAX_DEPTH => members.iter().any(|(key, item)| {
-            place.0.push(key.to_string());
+        Json::Object(members) if place.len() < MAX_DEPTH => members.iter().any(|(key, item)| {
+            place.push(key.to_string());
             let is_printable = key.len() <= 64 && !key.contains(char::is_control);
             let is_found = is_printable && holds_records(item, field, place);
-            place.0.truncate(place.0.len() - usize::from(!is_found));
+            place.truncate(place.len() - usize::from(!is_found));
             is_found
         }),
         _ => false,

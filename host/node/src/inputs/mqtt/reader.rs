@@ -1,6 +1,7 @@
 //! Turns one message into one entry's samples, faults and held values.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use isotherm_core::engine::{Faulty, Input, Sample};
@@ -28,7 +29,7 @@ pub struct Now {
 #[derive(Debug, PartialEq)]
 pub(super) struct Settings {
     pub id: String,
-    pub feeds: Vec<Feed>,
+    pub feeds: Arc<[Feed]>,
     pub hold: Option<Hold>,
     pub silent_after: Span,
 }

@@ -130,5 +130,5 @@ impl<'a> Record<'a> {
 }
 
 fn is_key(pointer: &Pointer) -> bool {
-    pointer.0 == ["_key"]
+    *pointer.0 == ["_key"]
 }
