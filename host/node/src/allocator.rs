@@ -8,6 +8,7 @@ mod glibc {
 
     pub(super) const M_TRIM_THRESHOLD: c_int = -1;
     pub(super) const M_MMAP_THRESHOLD: c_int = -3;
+    pub(super) const M_ARENA_MAX: c_int = -8;
 
     // SAFETY: these are glibc's signatures, and neither call has preconditions.
     unsafe extern "C" {
@@ -16,12 +17,14 @@ mod glibc {
     }
 }
 
-/// Bounds the free end of each thread's heap, which [`trim`] does not reach. Left alone, the bound
-/// rises to twice the largest block ever freed.
+/// Has all threads share one heap, and bounds its free end. Left alone, each would have its own,
+/// and the bound would rise to twice the largest block ever freed.
 pub(crate) fn keep_little() {
     #[cfg(target_env = "gnu")]
-    for setting in [glibc::M_TRIM_THRESHOLD, glibc::M_MMAP_THRESHOLD] {
-        glibc::mallopt(setting, 512 << 10);
+    {
+        glibc::mallopt(glibc::M_ARENA_MAX, 1);
+        glibc::mallopt(glibc::M_TRIM_THRESHOLD, 512 << 10);
+        glibc::mallopt(glibc::M_MMAP_THRESHOLD, 512 << 10);
     }
 }
 

@@ -13,8 +13,8 @@ use smallvec::SmallVec;
 
 use super::observer::Observer;
 use super::pairing::Partner;
+use super::sparse::Sparse;
 use super::window::Entry;
-use crate::directory::slot;
 use crate::row::Sign;
 use crate::{SensorId, Span, Time};
 
@@ -101,7 +101,7 @@ pub(super) struct Edges {
     has_edge: Vec<bool>,
     vacant: Vec<u32>,
     /// For each sensor its couples, in order of the other sensor.
-    index: Vec<Vec<(SensorId, u32)>>,
+    index: Sparse<Vec<(SensorId, u32)>>,
     timers: BinaryHeap<Reverse<(Time, u32)>>,
     len: usize,
     /// For each run of an arrival's partners that are of one sensor: the couple, and its length.
@@ -116,7 +116,7 @@ impl Edges {
             couples: Vec::new(),
             has_edge: Vec::new(),
             vacant: Vec::new(),
-            index: Vec::new(),
+            index: Sparse::default(),
             timers: BinaryHeap::new(),
             len: 0,
             runs: Vec::new(),
@@ -179,7 +179,7 @@ impl Edges {
 
     #[inline]
     fn find(&self, here: SensorId, other: SensorId) -> Option<u32> {
-        let filed = self.index.get(here.index())?;
+        let filed = self.index.get(here)?;
         filed.binary_search_by_key(&other, |it| it.0).ok().map(|at| filed[at].1)
     }
 
@@ -194,7 +194,7 @@ impl Edges {
         }
         self.has_edge.resize(self.couples.len(), false);
         for (one, other) in [(a, b), (b, a)] {
-            let filed = slot(&mut self.index, one);
+            let filed = &mut self.index[one];
             filed.insert(filed.partition_point(|it| it.0 < other), (other, number));
         }
         number
@@ -212,7 +212,7 @@ impl Edges {
         let due = couple.holds(if has_edge { self.strength } else { 1 }) + self.window;
         if due <= now {
             for (one, other) in [(a, b), (b, a)] {
-                let filed = &mut self.index[one.index()];
+                let filed = &mut self.index[one];
                 filed.remove(filed.partition_point(|it| it.0 < other));
                 if filed.is_empty() {
                     filed.shrink_to_fit();

@@ -12,6 +12,7 @@ mod observer;
 mod pairing;
 mod pairs;
 mod report;
+mod sparse;
 mod state;
 mod succession;
 #[cfg(test)]

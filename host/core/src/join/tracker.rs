@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::sparse::Sparse;
 use super::succession::{self, Fate};
-use crate::directory::slot;
 use crate::{Directory, SensorId};
 
 #[derive(Clone, Debug, Default)]
@@ -17,7 +17,7 @@ struct Node {
 #[derive(Debug)]
 pub(super) struct Tracker {
     min_sensors: usize,
-    nodes: Vec<Node>,
+    nodes: Sparse<Node>,
     /// Members are sorted by name.
     phenomena: BTreeMap<u64, Vec<SensorId>>,
     next_id: u64,
@@ -32,7 +32,7 @@ impl Tracker {
     pub(super) fn new(min_sensors: u32) -> Self {
         Self {
             min_sensors: min_sensors.max(2) as usize,
-            nodes: Vec::new(),
+            nodes: Sparse::default(),
             phenomena: BTreeMap::new(),
             next_id: 1,
             seeds: Vec::new(),
@@ -44,7 +44,7 @@ impl Tracker {
     /// Takes over the phenomena of an earlier run. The next evaluation looks at all of them.
     pub(super) fn resume(&mut self, phenomena: BTreeMap<u64, Vec<SensorId>>, next_id: u64) {
         for (&id, members) in &phenomena {
-            members.iter().for_each(|&member| slot(&mut self.nodes, member).phenomenon = Some(id));
+            members.iter().for_each(|&member| self.nodes[member].phenomenon = Some(id));
             self.seeds.extend(members);
         }
         (self.phenomena, self.next_id) = (phenomena, next_id);
@@ -55,12 +55,12 @@ impl Tracker {
     }
 
     pub(super) fn phenomenon_of(&self, sensor: SensorId) -> Option<u64> {
-        self.nodes.get(sensor.index())?.phenomenon
+        self.nodes.get(sensor)?.phenomenon
     }
 
     pub(super) fn add_edge(&mut self, a: SensorId, b: SensorId) {
-        slot(&mut self.nodes, a).edges.push(b);
-        slot(&mut self.nodes, b).edges.push(a);
+        self.nodes[a].edges.push(b);
+        self.nodes[b].edges.push(a);
         if !self.together(a, b) {
             self.seeds.extend([a, b]);
         }
@@ -68,7 +68,7 @@ impl Tracker {
 
     pub(super) fn remove_edge(&mut self, a: SensorId, b: SensorId) {
         for (from, to) in [(a, b), (b, a)] {
-            let edges = &mut self.nodes[from.index()].edges;
+            let edges = &mut self.nodes[from].edges;
             if let Some(place) = edges.iter().position(|&other| other == to) {
                 edges.swap_remove(place);
             }
@@ -79,8 +79,8 @@ impl Tracker {
     }
 
     fn together(&self, a: SensorId, b: SensorId) -> bool {
-        let phenomenon = self.nodes[a.index()].phenomenon;
-        phenomenon.is_some() && phenomenon == self.nodes[b.index()].phenomenon
+        let phenomenon = self.nodes[a].phenomenon;
+        phenomenon.is_some() && phenomenon == self.nodes[b].phenomenon
     }
 
     /// Brings the phenomena up to date with the edges, and says what became of each that changed.
@@ -99,14 +99,14 @@ impl Tracker {
         }
         groups.sort_unstable_by_key(|group| directory.name(group[0]));
         let old = old_ids.iter().filter_map(|id| self.phenomena.remove_entry(id)).collect();
-        let owner = |sensor: SensorId| self.nodes[sensor.index()].phenomenon;
+        let owner = |sensor: SensorId| self.nodes[sensor].phenomenon;
         let fates = succession::settle(old, groups, owner, &mut self.next_id);
 
         for member in fates.iter().flat_map(|fate| &fate.before) {
-            self.nodes[member.index()].phenomenon = None;
+            self.nodes[*member].phenomenon = None;
         }
         for Fate { id, after, .. } in fates.iter().filter(|fate| !fate.after.is_empty()) {
-            after.iter().for_each(|member| self.nodes[member.index()].phenomenon = Some(*id));
+            after.iter().for_each(|&member| self.nodes[member].phenomenon = Some(*id));
             self.phenomena.insert(*id, after.clone());
         }
         fates
@@ -115,12 +115,12 @@ impl Tracker {
     /// Most edges that end have a detour this short, which spares a search of the phenomenon.
     fn two_steps_apart(&mut self, a: SensorId, b: SensorId) -> bool {
         self.search += 1;
-        self.nodes[a.index()].visited = self.search;
-        for n in 0..self.nodes[a.index()].edges.len() {
-            let neighbour = self.nodes[a.index()].edges[n];
-            self.nodes[neighbour.index()].visited = self.search;
+        self.nodes[a].visited = self.search;
+        for n in 0..self.nodes[a].edges.len() {
+            let neighbour = self.nodes[a].edges[n];
+            self.nodes[neighbour].visited = self.search;
         }
-        self.nodes[b.index()].edges.iter().any(|n| self.nodes[n.index()].visited == self.search)
+        self.nodes[b].edges.iter().any(|&n| self.nodes[n].visited == self.search)
     }
 
     /// The phenomena around the seeds that changed, and the groups that are there now.
@@ -129,8 +129,8 @@ impl Tracker {
         let (mut old_ids, mut groups) = (BTreeSet::new(), Vec::new());
         while let Some(seed) = self.seeds.pop() {
             let group = self.explore(seed);
-            let owners = group.iter().map(|member| self.nodes[member.index()].phenomenon);
-            let unchanged = self.nodes[seed.index()].phenomenon.is_some_and(|id| {
+            let owners = group.iter().map(|&member| self.nodes[member].phenomenon);
+            let unchanged = self.nodes[seed].phenomenon.is_some_and(|id| {
                 self.phenomena[&id].len() == group.len() && owners.clone().all(|o| o == Some(id))
             });
             if !unchanged {
@@ -145,12 +145,12 @@ impl Tracker {
     fn explore(&mut self, seed: SensorId) -> Vec<SensorId> {
         let search = self.search;
         let first_visit = |node: &mut Node| std::mem::replace(&mut node.visited, search) != search;
-        let mut group = Vec::from_iter(first_visit(&mut self.nodes[seed.index()]).then_some(seed));
+        let mut group = Vec::from_iter(first_visit(&mut self.nodes[seed]).then_some(seed));
         let mut done = 0;
         while let Some(&member) = group.get(done) {
-            let edges = std::mem::take(&mut self.nodes[member.index()].edges);
-            group.extend(edges.iter().filter(|other| first_visit(&mut self.nodes[other.index()])));
-            self.nodes[member.index()].edges = edges;
+            let edges = std::mem::take(&mut self.nodes[member].edges);
+            group.extend(edges.iter().filter(|&&other| first_visit(&mut self.nodes[other])));
+            self.nodes[member].edges = edges;
             done += 1;
         }
         group

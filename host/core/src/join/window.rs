@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Index;
 
+use super::sparse::Sparse;
 use crate::{Arrival, SensorId, Span, Time};
 
 /// Counts a query's readings. It holds across swaps, so two windows agree on it.
@@ -73,13 +74,20 @@ pub(super) struct Window {
     /// The first entry that is only staged.
     entered: Id,
     /// Each sensor's latest entry.
-    latest: Vec<Option<Id>>,
+    latest: Sparse<Option<Id>>,
 }
 
 impl Window {
     /// An empty window, whose next entry will be `first`.
     pub(super) fn new(span: Span, first: Id) -> Self {
-        Self { span, entries: Vec::new(), base: first, first, entered: first, latest: Vec::new() }
+        Self {
+            span,
+            entries: Vec::new(),
+            base: first,
+            first,
+            entered: first,
+            latest: Sparse::default(),
+        }
     }
 
     pub(super) fn first(&self) -> Id {
@@ -126,7 +134,7 @@ impl Window {
     pub(super) fn enter(&mut self) {
         let (id, offset) = (self.entered, self.offset(self.entered));
         let entry = &mut self.entries[offset];
-        let previous = crate::directory::slot(&mut self.latest, entry.sensor).replace(id);
+        let previous = self.latest[entry.sensor].replace(id);
         entry.back = previous.and_then(|previous| (id - previous).try_into().ok()).unwrap_or(0);
         self.entered += 1;
     }
@@ -153,7 +161,7 @@ impl Window {
     /// The sensors take turns, since each step back along one sensor's entries waits for memory.
     pub(super) fn live(&self, sensors: &[SensorId], now: Time) -> impl Iterator<Item = &Entry> {
         let is_held = |id: &Id| *id >= self.first;
-        let latest = sensors.iter().filter_map(|sensor| *self.latest.get(sensor.index())?);
+        let latest = sensors.iter().filter_map(|&sensor| *self.latest.get(sensor)?);
         let mut turns = VecDeque::from_iter(latest.filter(is_held));
         let entries = std::iter::from_fn(move || {
             let id = turns.pop_front()?;

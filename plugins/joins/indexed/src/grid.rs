@@ -74,12 +74,20 @@ pub(crate) struct Grid {
     reach: f64,
     numbers: BTreeMap<[i64; 3], usize>,
     cells: Vec<Cell>,
+    /// By sensor, its place in `sensors`. In a large field, few are ever placed.
+    places: Vec<u32>,
     sensors: Vec<(usize, Point)>,
 }
 
 impl Grid {
     pub(crate) fn new(reach: f64) -> Self {
-        Self { reach, numbers: BTreeMap::new(), cells: Vec::new(), sensors: Vec::new() }
+        Self {
+            reach,
+            numbers: BTreeMap::new(),
+            cells: Vec::new(),
+            places: Vec::new(),
+            sensors: Vec::new(),
+        }
     }
 
     pub(crate) fn place(&mut self, sensor: SensorId, at: Point) {
@@ -94,10 +102,9 @@ impl Grid {
                 self.cells[other].surroundings.take();
             }
         }
-        if self.sensors.len() <= sensor.index() {
-            self.sensors.resize(sensor.index() + 1, Default::default());
-        }
-        self.sensors[sensor.index()] = (cell, at);
+        self.places.resize(self.places.len().max(sensor.index() + 1), 0);
+        self.places[sensor.index()] = self.sensors.len() as u32;
+        self.sensors.push((cell, at));
     }
 
     pub(crate) fn cells(&self) -> usize {
@@ -105,7 +112,7 @@ impl Grid {
     }
 
     pub(crate) fn locate(&self, sensor: SensorId) -> (usize, Point) {
-        self.sensors[sensor.index()]
+        self.sensors[self.places[sensor.index()] as usize]
     }
 
     pub(crate) fn surroundings(&self, home: usize) -> &Surroundings {
