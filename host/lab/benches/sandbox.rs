@@ -21,6 +21,9 @@ const SECOND: i64 = 1_000_000;
 const ROUNDS: usize = 15;
 /// As many partners as the engine asks for at once.
 const PIECE: u32 = 8192;
+const PAIRS: &str =
+    "SELECT i, j, value, ts FROM t SN WHERE SN[i].value ~ SN[j].value AND i <> j WINDOW 10 s";
+const PHENOMENA: &str = "DETECT PHENOMENA IN t WINDOW 10 s STRENGTH 3 RADIUS 1.5 m";
 
 fn places() -> Places {
     let x = (0..SENSORS).map(|n| f64::from(n / 50 * 20 + n % 50 % 7)).collect();
@@ -67,6 +70,9 @@ fn in_wasm(
 fn natively(query: &JoinQuery, batches: &[Arrivals]) -> Result<(Duration, usize)> {
     let setting = Setting { window: query.window.into(), radius: query.radius, single_keys: false };
     let (mut join, places) = (Indexed::start(&Parameters::new(), setting)?, places());
+    if let Some(detect) = query.detect {
+        join.set_quota(detect.strength as usize);
+    }
     for (n, &sensor) in places.sensor.iter().enumerate() {
         join.place(SensorId(sensor), Some(Point([places.x[n], places.y[n], places.z[n]])));
     }
@@ -90,11 +96,13 @@ fn natively(query: &JoinQuery, batches: &[Arrivals]) -> Result<(Duration, usize)
 
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(None);
-    for (radius, seconds) in [("RADIUS 1.5 m", 120), ("", 30)] {
-        let Query::Join(query) = parse(&format!("DETECT PHENOMENA IN t WINDOW 10 s {radius}"))?
-        else {
-            return Err("not a join".into());
-        };
+    let cases = [
+        ("pairs, with a radius", format!("{PAIRS} RADIUS 1.5 m"), 120),
+        ("pairs, without", PAIRS.to_owned(), 30),
+        ("phenomena", PHENOMENA.to_owned(), 120),
+    ];
+    for (name, sql, seconds) in cases {
+        let Query::Join(query) = parse(&sql)? else { return Err("not a join".into()) };
         let (batches, mut times) = (batches(seconds), [Vec::new(), Vec::new()]);
         for _ in 0..ROUNDS {
             let ((wasm, pairs), (native, same)) =
@@ -105,9 +113,8 @@ fn main() -> Result<()> {
         }
         let [wasm, native] =
             times.map(|mut times| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1);
-        let name = if radius.is_empty() { "no radius" } else { radius };
         println!(
-            "{name:<13} WASM {wasm:.2} ns a pair, native {native:.2}: a ratio of {:.2}",
+            "{name:<20} WASM {wasm:.2} ns a pair, native {native:.2}: a ratio of {:.2}",
             wasm / native
         );
     }
