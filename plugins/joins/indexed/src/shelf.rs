@@ -40,9 +40,7 @@ impl Shelf {
         let in_range = move |it: &Entry| (range.low <= it.key) & (it.key <= range.high);
         match &self.pages[..] {
             [] => {}
-            [few] if few.len() <= FEW => {
-                sieve.sift_page(few, |it| in_range(it) & test(it), partners)
-            }
+            [few] if few.len() <= FEW => sieve.sift(few, |it| in_range(it) & test(it), partners),
             _ => self.search(range, |page| sieve.sift_many(page, test, partners)),
         }
     }

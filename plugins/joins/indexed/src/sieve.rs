@@ -15,44 +15,56 @@ pub(crate) struct Sieve {
     len: usize,
 }
 
+/// A sieve that has room, with its length where a register can hold it.
+pub(crate) struct Opening<'a> {
+    ids: &'a mut [ReadingId; ROOM],
+    len: usize,
+}
+
+impl Opening<'_> {
+    /// Whether an id passes is a coin toss, so this writes each and advances without a branch.
+    #[inline(always)]
+    pub(crate) fn offer(&mut self, id: ReadingId, passes: bool) {
+        self.ids[self.len % ROOM] = id;
+        self.len += usize::from(passes);
+    }
+}
+
 impl Sieve {
     pub(crate) fn new() -> Self {
         Self { ids: Box::new([ReadingId::default(); ROOM]), len: 0 }
     }
 
-    /// Keeps the ids of those `items`, at most a page of them, that `judge` passes.
+    /// Lets `fill` offer up to `count` ids, which are at most a page.
     #[inline(always)]
-    pub(crate) fn sift<T>(
+    pub(crate) fn open(
         &mut self,
-        items: impl ExactSizeIterator<Item = T>,
+        count: usize,
         partners: &mut Vec<ReadingId>,
-        mut judge: impl FnMut(T) -> (ReadingId, bool),
+        fill: impl FnOnce(&mut Opening),
     ) {
-        if self.len + items.len() >= ROOM {
+        if self.len + count >= ROOM {
             self.empty_into(partners);
         }
-        let (ids, mut len) = (&mut *self.ids, self.len);
-        // Whether an item passes is a coin toss, so write each and advance without a branch.
-        for (id, passes) in items.map(&mut judge) {
-            ids[len % ROOM] = id;
-            len += usize::from(passes);
-        }
-        self.len = len;
+        let mut opening = Opening { ids: &mut self.ids, len: self.len };
+        fill(&mut opening);
+        self.len = opening.len;
     }
 
-    /// Keeps the ids of those `entries` that pass `test`.
+    /// Keeps the ids of those `entries`, at most a page of them, that pass `test`.
     #[inline(always)]
-    pub(crate) fn sift_page(
+    pub(crate) fn sift(
         &mut self,
         entries: &[Entry],
         test: impl Fn(&Entry) -> bool,
         partners: &mut Vec<ReadingId>,
     ) {
-        let (strides, rest) = entries.as_chunks::<STRIDE>();
-        for stride in strides {
-            self.sift(stride.iter(), partners, |it| (it.id, test(it)));
-        }
-        self.sift(rest.iter(), partners, |it| (it.id, test(it)));
+        self.open(entries.len(), partners, |opening| {
+            let mut offer = |entry: &Entry| opening.offer(entry.id, test(entry));
+            let (strides, rest) = entries.as_chunks::<STRIDE>();
+            strides.iter().for_each(|stride| stride.iter().for_each(&mut offer));
+            rest.iter().for_each(offer);
+        });
     }
 
     /// The same in a function of its own, where a long loop keeps its values in registers.
@@ -63,7 +75,7 @@ impl Sieve {
         test: impl Fn(&Entry) -> bool,
         partners: &mut Vec<ReadingId>,
     ) {
-        self.sift_page(entries, test, partners);
+        self.sift(entries, test, partners);
     }
 
     #[inline(never)]

@@ -60,11 +60,13 @@ impl Search<'_> {
     #[inline(always)]
     fn ends_in_few(&mut self, few: &[Entry]) -> bool {
         let Self { range, now, quota, sieve, partners } = self;
-        sieve.sift(few.iter().rev(), partners, |it| {
-            let is_alike = (range.low <= it.key) & (it.key <= range.high);
-            let is_wanted = is_alike & (it.expiry > *now) & (*quota > 0);
-            *quota -= usize::from(is_wanted);
-            (it.id, is_wanted)
+        sieve.open(few.len(), partners, |opening| {
+            for entry in few.iter().rev() {
+                let is_alike = (range.low <= entry.key) & (entry.key <= range.high);
+                let is_wanted = is_alike & (entry.expiry > *now) & (*quota > 0);
+                *quota -= usize::from(is_wanted);
+                opening.offer(entry.id, is_wanted);
+            }
         });
         (*quota == 0) | few.first().is_some_and(|oldest| oldest.expiry <= *now)
     }
