@@ -71,7 +71,7 @@ fn search(fuzzer: &Path, name: &str, corpus: &Path, (seed, seconds): (u64, u64))
     // This fails if there is anything in it.
     fs::remove_dir(found).ok();
     let said = String::from_utf8_lossy(&output.stderr);
-    let is_progress = |line: &str| line.starts_with(['#', '"']) || line.starts_with("INFO");
+    let is_progress = |line: &str| line.starts_with(['#', '"', '\t']) || line.starts_with("INFO");
     let is_shown =
         |line: &&str| line.contains("DONE") || !(output.status.success() || is_progress(line));
     said.lines().filter(is_shown).for_each(|line| eprintln!("{name}: {line}"));

@@ -38,13 +38,14 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The `a-b` that the word at `place` is a part of, if it is.
-    pub(super) fn hyphenated(&self, place: Range<usize>) -> Option<&'a str> {
+    /// The `a-b` that the word at `place` is a part of, if it is, and its own place.
+    pub(super) fn hyphenated(&self, place: Range<usize>) -> Option<(&'a str, Range<usize>)> {
         let in_name = |c| is_in_word(c) || c == '-';
         let start = self.source[..place.start].trim_end_matches(in_name).len();
         let end = self.source.len() - self.source[place.end..].trim_start_matches(in_name).len();
-        let word = self.source[start..end].trim_start_matches('-').split("--").next()?;
-        Some(word.trim_end_matches('-')).filter(|word| word.contains('-'))
+        let rest = self.source[start..end].trim_start_matches('-');
+        let (word, start) = (rest.split("--").next()?.trim_end_matches('-'), end - rest.len());
+        word.contains('-').then_some((word, start..start + word.len()))
     }
 
     /// The text at `place`, without comments and with single spaces.

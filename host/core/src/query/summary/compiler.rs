@@ -220,7 +220,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn input(&mut self, name: &str, place: Range<usize>) -> Parsed<usize> {
-        let hyphenated = self.parser.hyphenated(place.clone());
+        let hyphenated = self.parser.hyphenated(place.clone()).map(|(word, _)| word);
         self.quantities.add(&mut self.slots.inputs, (name, place), hyphenated)
     }
 

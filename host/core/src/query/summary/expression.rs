@@ -228,15 +228,10 @@ pub(super) fn tag(parser: &mut Parser<'_>) -> Parsed<String> {
 
 /// A name where no subtraction can be meant.
 pub(super) fn whole_name(parser: &mut Parser<'_>, what: &str) -> Parsed<String> {
-    let place = parser.peek().place.clone();
-    if let Some(word) =
-        parser.hyphenated(place.clone()).filter(|_| parser.peek().kind == Kind::Word)
-    {
-        return Err(QueryError::new(
-            "here `-` is always minus",
-            place.start..place.start + word.len(),
-        )
-        .with_help(format!("put a name that has one in double quotes: \"{word}\"")));
+    let hyphenated = parser.hyphenated(parser.peek().place.clone());
+    if let Some((word, place)) = hyphenated.filter(|_| parser.peek().kind == Kind::Word) {
+        return Err(QueryError::new("here `-` is always minus", place)
+            .with_help(format!("put a name that has one in double quotes: \"{word}\"")));
     }
     parser.name(what)
 }
