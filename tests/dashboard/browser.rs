@@ -43,12 +43,14 @@ impl Browser {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let scratch = TempDir::new().unwrap();
+        // Left to choose, it takes a port that is free for IPv6, and may not be for IPv4.
+        let port = isotherm_mosquitto::free_port();
         let driver = Process::spawn(
-            Command::new("chromedriver").arg("--port=0").env("TMPDIR", scratch.path()),
+            Command::new("chromedriver")
+                .arg(format!("--port={port}"))
+                .env("TMPDIR", scratch.path()),
         );
-        let port: u16 = wait_for("chromedriver to start", || {
-            driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
-        });
+        wait_for("chromedriver to start", || driver.stdout().find("successfully on port"));
         let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let (session, agent) = (format!("http://127.0.0.1:{port}/session"), agent.build().into());
         let mut browser =

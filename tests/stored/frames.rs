@@ -50,6 +50,9 @@ impl End {
             _ => {}
         }
         let output = self.overlay.poll(&mut self.directory, now);
+        if output.past.is_some() {
+            self.overlay.end_past();
+        }
         self.overlay.save(&self.directory);
         self.overlay.committed();
         self.readings.extend(output.readings);

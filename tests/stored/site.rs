@@ -69,6 +69,11 @@ fn restore(release: &Path) -> (Rig, Node) {
     let (rig, orchard) = prepare(release);
     copy_state(&release.join("shed"), &rig.node.path("state"));
     copy_state(&release.join("orchard"), &orchard.path("state"));
+    // An upgrade finds its folder in place, so these must not be taken for copies.
+    for node in [&rig.node, &orchard] {
+        let store = rusqlite::Connection::open(node.path("state/isotherm.db")).unwrap();
+        store.execute("DELETE FROM documents WHERE key = 'identity'", []).unwrap();
+    }
     (rig, orchard)
 }
 

@@ -40,11 +40,6 @@ impl Joiner {
         self.record.tracker.as_ref().map_or(self.state.live(), |tracker| tracker.phenomena().len())
     }
 
-    /// How many readings the window holds.
-    pub fn window_len(&self) -> usize {
-        self.state.window.len()
-    }
-
     /// Each phenomenon's id and members, by ascending id.
     pub fn phenomena(&self) -> impl Iterator<Item = (u64, &[SensorId])> {
         let phenomena = self.record.tracker.iter().flat_map(Tracker::phenomena);
