@@ -75,6 +75,7 @@ fn files() -> Result<()> {
     ];
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("query"), "SELECT * FROM t WHERE value > 1")?;
+    // The texts are freed first, since a child's peak starts from our size.
     let mut written = Vec::new();
     for (name, arguments, code, text) in cases {
         std::fs::write(folder.path().join(name), text)?;
@@ -142,13 +143,14 @@ sensors:\n- id: all\n  mqtt: {{topic: in/+, {feed}}}\n{more}"
         self.publish(sensors.map(|n| message(&format!("in/s{n}"), "1")))
     }
 
-    fn report(&self, name: &str) -> Result<()> {
+    fn report(&self, name: &str, most: f64) -> Result<()> {
         let mut dropped = self.status().with_context(|| format!("{name} ended it"))?.dropped;
         dropped.retain(|_, count| *count > 0);
         let (at_rest, now) = (self.at_rest, self.server.resident_mib()?);
         let peak = self.server.peak_mib()?;
         println!("  {name}: {at_rest:.0} MiB before, {peak:.0} at the most, {now:.0} after");
         println!("    dropped: {dropped:?}");
+        verdict("  MiB at the most", peak, most);
         Ok(())
     }
 }
@@ -164,14 +166,14 @@ fn absent_subscribers() -> Result<()> {
         Client::open(gateway.mqtt, connect)?.subscribe_at("isotherm/#", QoS::AtLeastOnce)?;
     }
     gateway.sense((0..10_000).map(|n| n % 10))?;
-    gateway.report("10,000 results for 50 subscribers who left")
+    gateway.report("10,000 results for 50 subscribers who left", 100.0)
 }
 
 fn retained_messages() -> Result<()> {
     let (gateway, payload) = (Gateway::plain("")?, "a".repeat(MIB));
     let retained = |n| Publish { retain: true, ..message(&format!("kept/{n}"), &payload) };
     gateway.publish((0..1000).map(retained))?;
-    gateway.report("1,000 retained messages of 1 MiB")
+    gateway.report("1,000 retained messages of 1 MiB", 150.0)
 }
 
 fn stalled_readers() -> Result<()> {
@@ -195,7 +197,7 @@ fn stalled_readers() -> Result<()> {
         slowest = slowest.max(asked.elapsed());
         std::thread::sleep(Duration::from_millis(500));
     }
-    gateway.report("100 clients that ask for 10,000 sensors and do not read")?;
+    gateway.report("100 clients that ask for 10,000 sensors and do not read", 150.0)?;
     verdict("  seconds to answer /healthz", slowest.as_secs_f64(), 1.0);
     Ok(())
 }
@@ -204,7 +206,7 @@ fn passing_sensors() -> Result<()> {
     let gateway = Gateway::plain("  silent_after: 2s\nhistory: {age: 10s}")?;
     gateway.sense(0..100_000)?;
     std::thread::sleep(Duration::from_secs(80));
-    gateway.report("100,000 ids that are heard once, and leave the history")
+    gateway.report("100,000 ids that are heard once, and leave the history", 100.0)
 }
 
 fn messages() -> Result<()> {
@@ -229,7 +231,7 @@ fn messages() -> Result<()> {
     for (name, feed, payload) in cases {
         let gateway = Gateway::start(feed, "")?;
         gateway.publish([message("in/a", &payload)])?;
-        gateway.report(name)?;
+        gateway.report(name, 75.0)?;
     }
     Ok(())
 }
@@ -255,5 +257,5 @@ fn windows() -> Result<()> {
             .map(|it| message("in/a", &it))
             .inspect(|_| std::thread::sleep(Duration::from_millis(200))),
     )?;
-    gateway.report("1,500,000 readings in the windows of 20 queries")
+    gateway.report("1,500,000 readings in the windows of 20 queries", CAP_MIB as f64)
 }
