@@ -34,7 +34,7 @@ fn an_alarm_shows_on_every_view_and_is_acknowledged_silenced_and_logged() {
     rig.feed(&[("b", 5.0)]);
     browser.sees("[aria-label=Log] tr", "frost clear b temperature 5 °C");
     browser.sees("[aria-label=Log] tr", "frost raised b");
-    browser.press("Charts");
+    browser.turn_to("charts");
     browser.sees("[data-query=frost]", "frost");
     browser.sees_no(".alarm-banner");
     browser.has_no_complaints();

@@ -156,6 +156,12 @@ impl Browser {
         self.act(("xpath", &path), "click", &json!({}));
     }
 
+    /// Follows a tab. Its label will not do, since a count may appear in it at any moment.
+    #[track_caller]
+    pub(super) fn turn_to(&self, view: &str) {
+        self.click(&format!("nav a[href^='#/{view}']"));
+    }
+
     #[track_caller]
     pub(super) fn choose(&self, menu: &str, value: &str) {
         self.click(&format!("select[aria-label='{menu}'] option[value='{value}']"));

@@ -24,7 +24,7 @@ fn a_chosen_range_is_drawn_in_the_sites_zone_with_its_gap_and_read_out() {
     browser.sees(".readout", "a 11 °C");
     browser.click("[aria-label='Zoom in']");
     browser.sees(".readout", "a 9 to 11 °C");
-    browser.press("Field");
+    browser.turn_to("field");
     browser.sees(".timeline .now", "1 Mar 2025 16:30:30");
 
     browser.go("#/charts?from=2025-03-01T00:00:00Z&to=2025-03-01T11:00:30Z");

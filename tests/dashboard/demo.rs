@@ -50,7 +50,7 @@ fn the_demo_shows_hot_spots_across_three_gateways_and_its_commands_work() {
 
     browser.press("Pause");
     browser.sees(".playback button", "Play");
-    browser.press("Site");
+    browser.turn_to("site");
     browser.sees("[aria-label=Gateways]", "3 gateways");
     browser.sees("[aria-label=Fragments] tr", "both-ends");
     let paused = get(&browser, "truth")["spots"].take();

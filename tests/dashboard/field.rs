@@ -94,7 +94,7 @@ fn no_view_is_wider_than_a_phone() {
         ("bundles", "indexed"),
         ("field", "#1"),
     ] {
-        browser.click(&format!("nav a[href='#/{view}']"));
+        browser.turn_to(view);
         browser.sees("main", text);
         let overflow =
             "document.documentElement.scrollWidth - document.documentElement.clientWidth";

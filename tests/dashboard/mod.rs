@@ -21,7 +21,7 @@ use crate::gateway::harness::{Node, Process, wait_for};
 fn visit(node: &Node, view: &str) -> Browser {
     let (browser, access) = (Browser::start(), node.access());
     browser.open(&format!("{}/#token={}", access.url, access.token));
-    browser.click(&format!("nav a[href='#/{view}']"));
+    browser.turn_to(view);
     browser
 }
 

@@ -43,7 +43,7 @@ fn a_recording_plays_in_the_page_with_the_results_that_replay_prints() {
     browser.press("Pause");
     browser.sees(".playback button", "Play");
     let paused_at = client.call(&Request::Status).unwrap()["now"].clone();
-    browser.press("Queries");
+    browser.turn_to("queries");
     browser.sees(".results", "#");
     assert_eq!(client.call(&Request::Status).unwrap()["now"], paused_at);
     assert_eq!(browser.texts(".swap"), [""; 0], "a recording cannot be changed");

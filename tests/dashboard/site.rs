@@ -23,7 +23,8 @@ fn the_root_shows_values_that_no_query_pulls_and_names_a_far_gateway_that_dies()
 
     chain.shed.kill();
     browser.sees("[aria-label=Sensor]", "crate silent Its gateway is out of reach");
-    browser.press("Site");
+    browser.sees("nav .badge[title=Problems]", "1");
+    browser.turn_to("site");
     browser.sees("[aria-label=Gateways]", "Gateway shed is out of reach, which affects frost");
     browser.sees("[aria-label=Fragments]", "nothing comes from shed");
     browser.sees("main .notice", "Gateway shed does not answer orchard");
