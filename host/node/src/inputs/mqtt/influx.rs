@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use isotherm_core::text::quoted;
 
 use super::fault::{Cause, Fault};
-use super::json::{Json, snug};
+use super::json::{Json, Wide};
 
 /// Each line becomes a record of its tags, its fields, `_measurement` and `_time`. A line that is
 /// malformed becomes that fault, and the others stand.
@@ -40,9 +40,9 @@ fn point(line: &str) -> Option<Json<'_>> {
     }
     if !cursor.0.is_empty() {
         let time = cursor.0.strip_prefix(' ')?.trim_start().parse().ok()?;
-        pairs.push(("_time".into(), Json::Integer(time)));
+        pairs.push(("_time".into(), Json::Integer(Wide(time))));
     }
-    Some(Json::Object(snug(pairs)))
+    Some(Json::Object(pairs.into()))
 }
 
 /// The rest of a line.
@@ -78,7 +78,7 @@ impl<'a> Cursor<'a> {
         }
         let word = self.until(&[',', ' ']);
         match word.strip_suffix(['i', 'u']).and_then(|digits| digits.parse().ok()) {
-            Some(integer) => Some(Json::Integer(integer)),
+            Some(integer) => Some(Json::Integer(Wide(integer))),
             // As text, a number is still read, and `nan` or `true` is the fault of its field alone.
             None => (!word.is_empty()).then_some(Json::Text(word)),
         }

@@ -13,15 +13,20 @@ pub(super) enum Json<'a> {
     Null,
     Flag(bool),
     /// Kept apart from other numbers, since ids and nanoseconds need more than 53 bits.
-    Integer(i128),
+    Integer(Wide),
     Number(f64),
     Text(Cow<'a, str>),
-    List(Vec<Self>),
+    List(Box<[Self]>),
     /// Messages have few keys, so a search beats a hash table.
-    Object(Vec<(Cow<'a, str>, Self)>),
+    Object(Box<[(Cow<'a, str>, Self)]>),
     /// An object that takes a third of the room.
     Senml(Box<senml::Record<'a>>),
 }
+
+/// With its usual alignment, an `i128` would make every value a third larger.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(Rust, packed(8))]
+pub(super) struct Wide(pub i128);
 
 impl<'a> Json<'a> {
     /// Also takes the bare `NaN`, `nan` and `Infinity` that Python and much firmware write, as
@@ -66,7 +71,7 @@ impl<'a> Json<'a> {
     /// A number, even one written as text.
     pub(super) fn number(&self) -> Option<f64> {
         match self {
-            Self::Integer(number) => Some(*number as f64),
+            &Self::Integer(Wide(number)) => Some(number as f64),
             Self::Number(number) => Some(*number),
             Self::Text(text) => text.trim().parse().ok(),
             _ => None,
@@ -84,7 +89,7 @@ impl fmt::Display for Json<'_> {
         match self {
             Self::Null => f.write_str("null"),
             Self::Flag(flag) => flag.fmt(f),
-            Self::Integer(number) => number.fmt(f),
+            &Self::Integer(Wide(number)) => number.fmt(f),
             Self::Number(number) => number.fmt(f),
             Self::Text(text) => f.write_str(text),
             Self::List(_) => f.write_str("[...]"),
@@ -136,11 +141,11 @@ impl<'de> Visitor<'de> for Any {
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
-        Ok(Json::Integer(number.into()))
+        Ok(Json::Integer(Wide(number.into())))
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
-        Ok(Json::Integer(number.into()))
+        Ok(Json::Integer(Wide(number.into())))
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
@@ -160,7 +165,7 @@ impl<'de> Visitor<'de> for Any {
         while let Some(item) = list.next_element()? {
             items.push(item);
         }
-        Ok(Json::List(snug(items)))
+        Ok(Json::List(items.into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
@@ -168,14 +173,8 @@ impl<'de> Visitor<'de> for Any {
         while let Some((Json::Text(key), value)) = map.next_entry()? {
             pairs.push((key, value));
         }
-        Ok(Json::Object(snug(pairs)))
+        Ok(Json::Object(pairs.into()))
     }
-}
-
-/// A vector has room for four from the start, which a message of tiny lists would multiply.
-pub(super) fn snug<T>(mut items: Vec<T>) -> Vec<T> {
-    items.shrink_to(items.len() * 3 / 2);
-    items
 }
 
 /// Rounds arithmetic's noise away, so that 71.6 °F is exactly 22 °C to a query.

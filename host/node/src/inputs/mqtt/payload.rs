@@ -3,7 +3,7 @@
 use isotherm_core::text::quoted;
 
 use super::fault::{Cause, Fault};
-use super::json::{Json, snug};
+use super::json::Json;
 use super::{advice, influx, senml};
 use crate::manifest::Format;
 
@@ -37,7 +37,7 @@ impl<'a> Payload<'a> {
             Format::Senml => json().and_then(senml::resolve).into(),
             Format::Influx => {
                 let (points, fault) = influx::parse(text);
-                Self { content: Some(Json::List(points)).filter(|p| p.get("0").is_some()), fault }
+                Self { content: (!points.is_empty()).then(|| Json::List(points.into())), fault }
             }
         }
     }
@@ -58,7 +58,7 @@ fn delimited(text: &str, separator: char) -> Json<'_> {
     let lines = lines.filter(|line| !line.trim().is_empty()).map(|line| {
         let values = line.split(separator).map(str::trim);
         let values = values.filter(|value| separator != ' ' || !value.is_empty());
-        Json::List(snug(values.map(|value| Json::Text(value.trim_matches('"').into())).collect()))
+        Json::List(values.map(|value| Json::Text(value.trim_matches('"').into())).collect())
     });
     Json::List(lines.collect())
 }

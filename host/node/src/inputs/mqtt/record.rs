@@ -7,7 +7,7 @@ use isotherm_core::text::quoted;
 
 use super::advice;
 use super::fault::{Cause, Fault};
-use super::json::Json;
+use super::json::{Json, Wide};
 use crate::manifest::{Feed, Format, IdPart, Pointer};
 
 /// One record, as one feed sees it.
@@ -72,7 +72,7 @@ impl<'a> Record<'a> {
     pub(super) fn is_wanted(&self) -> bool {
         self.feed.conditions.iter().all(|(pointer, wanted)| match self.at(pointer) {
             Some(Json::Text(text)) => text == wanted,
-            Some(Json::Integer(number)) => wanted.parse() == Ok(*number),
+            Some(&Json::Integer(Wide(number))) => wanted.parse() == Ok(number),
             Some(Json::Number(number)) => wanted.parse() == Ok(*number),
             Some(Json::Flag(flag)) => wanted.parse() == Ok(*flag),
             _ => false,

@@ -78,5 +78,5 @@ pub(super) fn resolve(pack: Json) -> Result<Json, Fault> {
             has_label,
         })));
     }
-    Ok(Json::List(resolved))
+    Ok(Json::List(resolved.into()))
 }

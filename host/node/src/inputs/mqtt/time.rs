@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use super::fault::{Cause, Fault};
-use super::json::Json;
+use super::json::{Json, Wide};
 use super::record::Record;
 use crate::manifest::Format;
 
@@ -113,7 +113,7 @@ fn since_1970(written: &Json, number: f64) -> Option<Time> {
         (_, ..1e11) => (number * 1e6).round() as i64,
         (_, ..1e14) => (number * 1e3).round() as i64,
         (_, ..1e17) => number.round() as i64,
-        (Json::Integer(nanos), _) => (nanos / 1000).try_into().ok()?,
+        (&Json::Integer(Wide(nanos)), _) => (nanos / 1000).try_into().ok()?,
         (_, ..1e20) => (number / 1e3).round() as i64,
         _ => return None,
     };
