@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use isotherm_bundles::{Bundle, Capability, author};
-use isotherm_node::api::{Packed, ProbationView, Request, Verdict};
+use isotherm_node::api::{Packed, Request};
+use isotherm_node::remote::Standing;
 use serde::Deserialize;
 use serde::de::value;
 
@@ -95,26 +96,23 @@ impl Upload {
         super::note(&format!("Watching {}; Ctrl-C ends it", self.path.display()));
         let (mut sent, mut seen) = (None, saved_times(&self.path));
         // While the last update may be undone: the probation before it, and when to ask again.
-        let mut awaited: Option<(Option<u64>, Instant)> = None;
+        let mut awaited: Option<(u64, Instant)> = None;
+        let route = || self.changing.asking.only_route();
         loop {
             // An editor saves in several steps, so it waits for the files to stand still.
             std::thread::sleep(WATCH_EVERY);
             let before = std::mem::replace(&mut seen, saved_times(&self.path));
             if seen == before && sent.as_ref() != Some(&seen) {
                 sent = Some(before);
-                let earlier = self.changing.asking.latest_probation().map(|it| it.id);
+                let after = route().and_then(|mut it| it.last_probation().ok());
                 let outcome = self.send(update).map_err(Failure::report);
-                awaited = outcome.ok().map(|()| (earlier, Instant::now()));
-            } else if let Some((earlier, _)) = awaited.take_if(|it| it.1 <= Instant::now()) {
-                let own =
-                    self.changing.asking.latest_probation().filter(|it| Some(it.id) > earlier);
-                match own {
-                    Some(ProbationView { verdict: Verdict::Running, .. }) => {
-                        awaited = Some((earlier, Instant::now() + ASK_EVERY));
+                awaited = outcome.ok().and(after).map(|after| (after, Instant::now()));
+            } else if let Some((after, _)) = awaited.take_if(|it| it.1 <= Instant::now()) {
+                match route().and_then(|mut it| it.standing(after).ok()) {
+                    Some(Standing::Running(_)) => {
+                        awaited = Some((after, Instant::now() + ASK_EVERY))
                     }
-                    Some(own @ ProbationView { verdict: Verdict::Undone, .. }) => {
-                        Failure::from(own.undoing()).report();
-                    }
+                    Some(Standing::Undone(problem)) => _ = Failure::from(problem).report(),
                     _ => {}
                 }
             }

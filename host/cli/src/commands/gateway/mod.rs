@@ -78,14 +78,13 @@ impl Asking {
         render::reply(request, reply, self.format)?.print()
     }
 
-    /// That of the one gateway that is meant, if it can be asked.
-    fn latest_probation(&self) -> Option<ProbationView> {
+    /// The way to the one gateway that is meant, if there is one.
+    fn only_route(&self) -> Option<Route> {
         let client = self.target.client().ok().filter(|_| !self.reach.is_several())?;
-        let mut route = match self.reach.is_given() {
-            true => self.reach.routes(client).ok()?.pop()?.1,
-            false => Route::Near(client.into()),
-        };
-        route.probations().ok()?.pop()
+        match self.reach.is_given() {
+            true => Some(self.reach.routes(client).ok()?.pop()?.1),
+            false => Some(Route::Near(client.into())),
+        }
     }
 
     /// `source` gives the name of the text that a gateway is sent.

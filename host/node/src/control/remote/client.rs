@@ -15,8 +15,7 @@ use super::wire::{
     Action, Answer, Body, Envelope, Nonce, Order, Page, Purpose, UploadId, unreadable, versioned,
 };
 use crate::api::{
-    Packed, PendingChange, PendingState, ProbationView, Problem, ProblemKind, Relayed, Reply,
-    Request, Status,
+    Packed, PendingChange, PendingState, Problem, ProblemKind, Relayed, Reply, Request, Status,
 };
 use crate::history::broken;
 use crate::http::Client;
@@ -81,11 +80,6 @@ impl Route {
 
     pub(super) fn view<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Problem> {
         view(self.call(request))
-    }
-
-    /// The gateway's latest probations, oldest first.
-    pub fn probations(&mut self) -> Result<Vec<ProbationView>, Problem> {
-        self.view(&Request::Probations)
     }
 
     /// Writes a backup of the gateway.

@@ -16,6 +16,7 @@ mod pending;
 mod relay;
 mod rollout;
 mod server;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod uploads;
@@ -26,4 +27,5 @@ pub(crate) use pending::PendingChanges;
 pub(crate) use relay::relay;
 pub use rollout::{Fate, Rollout, Step};
 pub(crate) use server::serve;
+pub use standing::Standing;
 pub use wire::Page;

@@ -7,8 +7,8 @@ use isotherm_bundles::{Bundle, Selector};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Route;
-use crate::api::{BundleView, ProbationView, Problem, ProblemKind, Request, Verdict};
+use super::{Route, Standing};
+use crate::api::{BundleView, ProbationView, Problem, ProblemKind, Request};
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
@@ -149,36 +149,29 @@ impl Step {
             let problem = Problem::new(ProblemKind::Unavailable, "an earlier change waits for it");
             return Err(Fate::Offline { problem });
         }
-        let before = self.route.probations().map_err(|problem| match problem.kind {
+        let after = self.route.last_probation().map_err(|problem| match problem.kind {
             ProblemKind::Unavailable => Fate::Offline { problem },
             _ => Fate::Failed { problem },
         })?;
         let reply = self.route.call(&self.request).map_err(|it| refusal(it, lenient))?;
-        Ok(Made { reply, after: before.last().map_or(0, |last| last.id) })
+        Ok(Made { reply, after })
     }
 
     /// Finds out how a change has fared so far or, with `wait`, in the end.
     fn settle(&mut self, Made { reply, after }: Made, wait: Option<OnWait>) -> Fate {
         let mut announced = false;
         loop {
-            let own = match self.route.probations() {
-                Ok(all) => Vec::from_iter(all.into_iter().filter(|it| it.id > after)),
-                Err(_) if wait.is_none() => return Fate::Done { reply },
-                Err(problem) => {
+            match (self.route.standing(after), wait) {
+                (Ok(Standing::Undone(problem)), _) => return Fate::Undone { problem },
+                (Ok(Standing::Passed), _) => return Fate::Passed { reply },
+                (Ok(Standing::Running(probation)), Some(on_wait)) => {
+                    if !std::mem::replace(&mut announced, true) {
+                        on_wait(&self.node, &probation);
+                    }
+                }
+                (Err(problem), Some(_)) => {
                     let help = "the change was made, but how its probation ended is not known";
                     return Fate::Failed { problem: problem.with_help(help) };
-                }
-            };
-            let has = |verdict| own.iter().find(|it| it.verdict == verdict);
-            if let Some(failed) = has(Verdict::Undone).or(has(Verdict::Withdrawn)) {
-                return Fate::Undone { problem: failed.undoing() };
-            }
-            match (has(Verdict::Running), wait) {
-                (None, _) if !own.is_empty() => return Fate::Passed { reply },
-                (Some(running), Some(on_wait)) => {
-                    if !std::mem::replace(&mut announced, true) {
-                        on_wait(&self.node, running);
-                    }
                 }
                 _ => return Fate::Done { reply },
             }
@@ -191,16 +184,5 @@ fn refusal(problem: Problem, lenient: bool) -> Fate {
     match problem.kind {
         ProblemKind::NotFound if lenient => Fate::Skipped { problem },
         _ => Fate::Failed { problem },
-    }
-}
-
-impl ProbationView {
-    /// What to tell the user of a change that did not last.
-    pub fn undoing(&self) -> Problem {
-        let message = match &self.reason {
-            Some(reason) => format!("{} is undone, because {reason}", self.change),
-            None => format!("{} was taken back or replaced during its probation", self.change),
-        };
-        Problem::new(ProblemKind::Failed, message)
     }
 }
