@@ -130,6 +130,8 @@ fn what_a_query_said_outlives_restarts_and_the_query_and_so_do_a_phenomenon_s_ex
         assert_eq!(said(&["--to", &restarted]), published[..1]);
         let states = column(&said(&["--states"]), "state");
         assert!(states.windows(3).any(|it| it == ["active", "unknown", "active"]), "{states:?}");
+        let in_india = ["query", "results", "cold", "--states", "--timezone=Asia/Kolkata"];
+        assert!(rig.node.cli(&in_india).ok().contains("+05:30 "));
         assert!(rig.node.cli(&["query", "results", "cold"]).ok().contains("+ a, b"));
         assert!(
             rig.node.cli(&["query", "results", "colt"]).refused().contains("did you mean `cold`")

@@ -2,10 +2,24 @@
 
 use std::fmt::{self, Display};
 
+use isotherm_core::Time;
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+
 use crate::terminal;
 
 /// A longer cell pushes its own row out of line, and leaves the others narrow.
 const MAX_WIDTH: usize = 56;
+
+/// As the clocks in `zone` show it. The offset tells apart the hour that they repeat in autumn.
+pub(crate) fn local_time(time: Time, zone: &TimeZone) -> String {
+    match Timestamp::from_microsecond(time.micros()) {
+        Ok(instant) if zone.to_fixed_offset().ok() != Some(Offset::UTC) => {
+            instant.display_with_offset(zone.to_offset(instant)).to_string()
+        }
+        _ => time.to_string(),
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Table<const COLUMNS: usize> {

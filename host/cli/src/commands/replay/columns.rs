@@ -9,11 +9,11 @@ use isotherm_core::summary::{Cell, Line};
 use isotherm_core::text::visible;
 use isotherm_core::{Directory, Time};
 use isotherm_csv::text_cell;
-use jiff::Timestamp;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
 use super::table::{figure, station_names};
+use crate::table::local_time;
 
 /// The keys of a line from a node that are no columns, as CSV has them after those.
 const NODE_KEYS: [&str; 4] = ["seq", "epoch", "late", "partial"];
@@ -216,12 +216,7 @@ impl Columns {
             Cell::Number(number) => figure(*number),
             Cell::Truth(truth) => truth.to_string(),
             Cell::Text(text) => visible(text).into_owned(),
-            Cell::Time(time) => match Timestamp::from_microsecond(time.micros()) {
-                Ok(instant) if self.zone.to_fixed_offset().ok() != Some(Offset::UTC) => {
-                    instant.display_with_offset(self.zone.to_offset(instant)).to_string()
-                }
-                _ => time.to_string(),
-            },
+            Cell::Time(time) => local_time(*time, &self.zone),
         }
     }
 }

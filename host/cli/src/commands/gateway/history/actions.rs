@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use isotherm_core::Time;
 use isotherm_node::api::{Action, Deed};
+use jiff::tz::TimeZone;
 
 use super::past::Past;
 use super::{When, refuse_gaps};
@@ -11,7 +11,7 @@ use crate::commands::gateway::render::{key, view};
 use crate::commands::gateway::target::Target;
 use crate::failure::{Failure, Outcome};
 use crate::format::Format;
-use crate::table::Table;
+use crate::table::{Table, local_time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,18 +35,16 @@ impl Args {
         let actions: Result<_, _> =
             said.by_ref().map(|line| serde_json::from_str::<serde_json::Value>(&line)).collect();
         let actions: serde_json::Value = actions.map_err(Failure::other)?;
-        let local = |time: Time| {
-            time.in_zone(&zone.0).map(|it| it.strftime("%F %T").to_string()).unwrap_or_default()
-        };
         match self.format {
-            Format::Table => write!(io::stdout(), "{}", table(view(actions)?, local))?,
+            Format::Table => write!(io::stdout(), "{}", table(view(actions)?, &zone.0))?,
             Format::Json => writeln!(io::stdout(), "{actions:#}")?,
         }
         refuse_gaps(said.finish()?)
     }
 }
 
-fn table(actions: Vec<Action>, local: impl Fn(Time) -> String) -> Table<5> {
+fn table(actions: Vec<Action>, zone: &TimeZone) -> Table<5> {
+    let local = |time| local_time(time, zone);
     let mut table = Table::headed(["time", "action", "alarm", "of", "note"]);
     for Action { time, deed, note } in actions {
         let (action, name, of) = match deed {

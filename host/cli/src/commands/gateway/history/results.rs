@@ -4,12 +4,14 @@ use std::io::{self, BufWriter, Write};
 
 use isotherm_node::api::StateChange;
 use isotherm_node::history::{LineKind, Said, text};
+use jiff::tz::TimeZone;
 
 use super::past::Past;
 use super::{When, refuse_gaps};
 use crate::commands::gateway::target::Target;
 use crate::commands::replay::print::{Format, Printer};
 use crate::failure::Outcome;
+use crate::table::local_time;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -45,17 +47,21 @@ impl Args {
             }
             (true, Format::Jsonl) => text::write_states(&mut said, text::Format::Jsonl, &mut out),
             (true, Format::Csv) => text::write_states(&mut said, text::Format::Csv, &mut out),
-            (true, Format::Table) => states_table(&mut said, &mut out),
+            (true, Format::Table) => states_table(&mut said, &zone.0, &mut out),
         }?;
         out.flush()?;
         refuse_gaps(said.finish()?)
     }
 }
 
-fn states_table(mut lines: impl Iterator<Item = String>, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "{:27}  {:7}  count", "time", "state")?;
+fn states_table(
+    mut lines: impl Iterator<Item = String>,
+    zone: &TimeZone,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    writeln!(out, "{:32}  {:7}  count", "time", "state")?;
     lines.try_for_each(|line| {
         let StateChange { time, report } = serde_json::from_str(&line)?;
-        writeln!(out, "{:27}  {:7}  {:>5}", time.to_string(), report.state, report.count)
+        writeln!(out, "{:32}  {:7}  {:>5}", local_time(time, zone), report.state, report.count)
     })
 }
