@@ -1,4 +1,4 @@
-//! Text from outside, on its way into a message: it must not be able to give a terminal orders.
+//! What goes into messages. Text from outside must not be able to give a terminal orders.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -33,9 +33,28 @@ pub fn listed(names: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// As in `1 query` and `1,200 queries`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", grouped(count), if count == 1 { one } else { many })
+}
+
+/// With commas between its thousands.
+pub fn grouped(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_agrees_with_its_noun() {
+        let said = [0, 1, 1_002_030].map(|count| counted(count, "query", "queries"));
+        assert_eq!(said, ["0 queries", "1 query", "1,002,030 queries"]);
+    }
 
     #[test]
     fn a_quotation_is_short_and_harmless() {

@@ -7,7 +7,7 @@ use isotherm_core::query::{JoinQuery, Query};
 use isotherm_core::{Stage, Step};
 
 use super::{Replay, has_tag};
-use isotherm_core::text::listed;
+use isotherm_core::text::{counted, grouped, listed};
 use isotherm_csv::Counts;
 
 /// A few lines about a replay.
@@ -150,15 +150,4 @@ fn why_nothing(steps: &[Step]) -> Option<String> {
         (Stage::Join, _) => format!("no results: `{clause}` gave no {unit}"),
         (_, Some(before)) => format!("no results: `{clause}` gave no {unit} from {before}"),
     })
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", grouped(count), if count == 1 { one } else { many })
-}
-
-fn grouped(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
 }

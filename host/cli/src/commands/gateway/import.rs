@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use isotherm_core::text::counted;
 use isotherm_core::{Directory, Reading, Time};
 use isotherm_csv::{Counts, Recording};
 use isotherm_node::api::{Imported, Request};
@@ -55,9 +56,11 @@ impl Args {
     }
 
     fn report(&self, total @ Imported { added, repeated, future, evicted }: Imported) -> Outcome {
+        let (added, repeated) =
+            (counted(added, "reading", "readings"), counted(repeated, "was", "were"));
         match self.format {
             Format::Json => writeln!(io::stdout(), "{}", serde_json::json!(total)),
-            _ => writeln!(io::stdout(), "Imported {added} readings; {repeated} were there already"),
+            _ => writeln!(io::stdout(), "Imported {added}; {repeated} there already"),
         }?;
         if evicted {
             note(
@@ -67,8 +70,8 @@ impl Args {
         }
         if future > 0 {
             note(&format!(
-                "warning: {future} readings are dated in the future, and were refused; check \
-                 --timezone, and the gateway's clock"
+                "warning: refused {} dated in the future; check --timezone, and the gateway's clock",
+                counted(future, "reading", "readings")
             ));
         }
         Ok(())
