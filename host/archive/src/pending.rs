@@ -63,11 +63,11 @@ impl Pending {
         let names = &mut self.open.names;
         for &Arrival { at, reading } in &arrivals[..taken] {
             let sensor = *self.sensors.entry(reading.sensor).or_insert_with(|| {
-                names.sensors.push(NamedSensor {
+                names.sensors.push(Arc::new(NamedSensor {
                     description: Description::of(directory.sensor(reading.sensor)),
                     entry: entry_of(reading.sensor).map(str::to_owned),
                     since: reading.time,
-                });
+                }));
                 SensorId(names.sensors.len() as u32 - 1)
             });
             let quantity = *self.quantities.entry(reading.quantity).or_insert_with(|| {

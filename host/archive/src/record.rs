@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use isotherm_core::{Position, Sensor, Span, Time};
 use serde::{Deserialize, Serialize};
@@ -58,7 +59,8 @@ impl Description {
 /// What the numbers in some arrivals stand for.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Names {
-    pub(crate) sensors: Vec<NamedSensor>,
+    /// Shared, since a batch, its journal and a rewrite of that all list them.
+    pub(crate) sensors: Vec<Arc<NamedSensor>>,
     pub(crate) quantities: Vec<String>,
 }
 

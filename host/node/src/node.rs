@@ -95,7 +95,7 @@ impl Node {
         let store = Store::open(&file.data)?;
         let sandbox = Sandbox::new(Some(&file.data.join("compiled")));
         let (mut decisions, stored) = Decisions::load(&store)?;
-        let source = ManifestFile { folder: base.clone(), text: file.text().to_owned() };
+        let source = ManifestFile { folder: base.clone(), text: file.text().clone() };
         let is_dropped = decisions.applied.as_ref().is_some_and(|it| it.over != source.text);
         let pending = Arc::new(PendingChanges::open(file.data.join("pending")));
         let manifest = source.choose(file, &mut decisions)?;
@@ -250,7 +250,7 @@ impl Backend for Handle {
     fn backup(&self, with_archive: bool) -> BoxFuture<'static, Result<Backup, Problem>> {
         let Self { runtime, control, base, .. } = self.clone();
         let begin = move |it: &mut Runtime| {
-            it.back_up(ManifestFile::under(&control.setup(), base).text, with_archive)
+            it.back_up(ManifestFile::under(&control.setup(), base).text.to_string(), with_archive)
         };
         async move { runtime.ask(begin).await }.boxed()
     }

@@ -64,7 +64,7 @@ impl Encoder {
         }));
     }
 
-    fn sensor(&mut self, sensor: &NamedSensor) -> SensorId {
+    fn sensor(&mut self, sensor: &Arc<NamedSensor>) -> SensorId {
         if let Some(&number) = self.numbers.get(&sensor.description.name)
             && let known = &self.names.sensors[number.index()]
             && (&known.description, &known.entry) == (&sensor.description, &sensor.entry)

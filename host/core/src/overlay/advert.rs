@@ -23,11 +23,24 @@ pub enum Flow {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Written", into = "Written")]
 pub(super) struct Advert {
-    pub(super) quantities: BTreeMap<Arc<str>, Flow>,
+    /// From [`by_name`].
+    pub(super) quantities: Box<[(Arc<str>, Flow)]>,
     pub(super) position: Option<Position>,
     pub(super) tags: BTreeMap<String, String>,
     /// When it left. It is advertised only while its readings are retained.
     pub(super) withdrawn: Option<Time>,
+}
+
+impl Advert {
+    pub(super) fn flow(&self, quantity: &str) -> Option<Flow> {
+        let place = self.quantities.binary_search_by_key(&quantity, |(name, _)| name).ok()?;
+        Some(self.quantities[place].1)
+    }
+}
+
+/// In order, and each once. A map of one or two would take ten times the room.
+pub(super) fn by_name(flows: impl Iterator<Item = (Arc<str>, Flow)>) -> Box<[(Arc<str>, Flow)]> {
+    BTreeMap::from_iter(flows).into_iter().collect()
 }
 
 /// An advert on a link and in the store. Release 0.1.0 has one health for a whole sensor, ignores a
@@ -52,7 +65,7 @@ impl From<Advert> for Written {
     fn from(Advert { quantities, position, tags, withdrawn }: Advert) -> Self {
         let health = match withdrawn {
             Some(time) => Health::Withdrawn(time),
-            None if quantities.values().any(|&flow| flow == Flow::Silent) => Health::Silent,
+            None if quantities.iter().any(|&(_, flow)| flow == Flow::Silent) => Health::Silent,
             None => Health::Reporting,
         };
         let listed =
@@ -71,7 +84,7 @@ impl From<Written> for Advert {
             _ => Flow::Silent,
         };
         let withdrawn = if let Health::Withdrawn(time) = health { Some(time) } else { None };
-        let quantities = runs().map(|run| (run[0].clone(), flow(run))).collect();
+        let quantities = by_name(runs().map(|run| (run[0].clone(), flow(run))));
         Self { quantities, position, tags, withdrawn }
     }
 }

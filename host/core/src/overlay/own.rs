@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::advert::{Advert, Flow};
+use super::advert::{Advert, Flow, by_name};
 use crate::{Directory, DirectoryError, QuantityId, Reading, SensorId, Time};
 
 /// A new advertisement is compared with so many earlier ones.
@@ -63,8 +63,8 @@ impl OwnSensors {
         // What the manifest says now counts for more than what was stored.
         let in_manifest = directory.find_sensor(name).is_some();
         let sensor = directory.add_sensor(name)?;
-        for (quantity, &flow) in &advert.quantities {
-            self.set_flow(sensor, directory.add_quantity(quantity)?, flow);
+        for (quantity, flow) in &advert.quantities {
+            self.set_flow(sensor, directory.add_quantity(quantity)?, *flow);
         }
         if !in_manifest {
             directory.describe(sensor, advert.position, advert.tags.clone());
@@ -128,12 +128,9 @@ impl OwnSensors {
 
     fn advertise(&mut self, id: SensorId, directory: &Directory) -> Option<Arc<Advert>> {
         let (own, sensor) = (self.sensors.get_mut(&id)?, directory.sensor(id));
+        let named = |&(quantity, flow): &(_, Flow)| (directory.quantity(quantity).into(), flow);
         let advert = Advert {
-            quantities: own
-                .quantities
-                .iter()
-                .map(|&(quantity, flow)| (directory.quantity(quantity).into(), flow))
-                .collect(),
+            quantities: by_name(own.quantities.iter().map(named)),
             position: sensor.position,
             tags: sensor.tags.clone(),
             withdrawn: own.withdrawn,

@@ -75,7 +75,7 @@ impl Overlay {
 
     /// The other gateways' sensors that `term` reads, and that have ever reported.
     pub fn heard_elsewhere(&self, term: &Term, directory: &Directory) -> Vec<SensorId> {
-        let is_heard = |it: &Advert| it.quantities.get(&*term.quantity) != Some(&Flow::Unheard);
+        let is_heard = |it: &Advert| it.flow(&term.quantity) != Some(Flow::Unheard);
         self.far_sources(term, directory).filter(|it| is_heard(it.2)).map(|it| it.0).collect()
     }
 
@@ -88,7 +88,7 @@ impl Overlay {
             {
                 if !self.router.site.node(node).is_some_and(|(_, node)| node.reachable) {
                     outages.insert(Outage::Node(node.to_owned()));
-                } else if advert.quantities.get(&*term.quantity) == Some(&Flow::Silent) {
+                } else if advert.flow(&term.quantity) == Some(Flow::Silent) {
                     outages.insert(Outage::Sensor(directory.name(sensor).to_owned()));
                 }
             }
@@ -134,7 +134,7 @@ impl Overlay {
                 node: claim.node.to_string(),
                 reachable: node.reachable,
                 flows: (advert.quantities.iter())
-                    .filter_map(|(name, &flow)| Some((directory.find_quantity(name)?, flow)))
+                    .filter_map(|(name, flow)| Some((directory.find_quantity(name)?, *flow)))
                     .collect(),
             };
             Some((port, remote))

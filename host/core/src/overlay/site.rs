@@ -226,7 +226,9 @@ impl Site {
         let Ok(sensor) = directory.add_sensor(name) else { return };
         let mut ports: BTreeMap<QuantityId, Ports> = BTreeMap::new();
         for (_, port, advert) in self.owners(name) {
-            for quantity in advert.quantities.keys().flat_map(|name| directory.add_quantity(name)) {
+            for quantity in
+                advert.quantities.iter().flat_map(|(name, _)| directory.add_quantity(name))
+            {
                 let behind = ports.entry(quantity).or_default();
                 if !behind.contains(&port) {
                     behind.push(port);

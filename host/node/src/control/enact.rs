@@ -137,7 +137,8 @@ impl InForce {
         }
         let snapshots = self.runtime.call(move |runtime| runtime.lend_snapshots(&role))?;
         Ok(services.iter_mut().try_for_each(|(name, service)| {
-            snapshots.get(*name).map_or(Ok(()), |snapshot| service.restore(&snapshot.0))
+            let own = snapshots.iter().find(|(bundle, _)| bundle == name);
+            own.map_or(Ok(()), |(_, snapshot)| service.restore(&snapshot.0))
         }))
     }
 

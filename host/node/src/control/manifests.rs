@@ -1,6 +1,7 @@
 //! Which manifest is in force: the file's, one that was applied over it, or the one before that.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::setup::{Applied, Decisions, ManifestUndo, Setup, Undo};
 use crate::api::{Comparison, Done, Problem};
@@ -14,14 +15,14 @@ pub(crate) const APPLIED_IS_DROPPED: &str = "the manifest from `isotherm apply` 
 pub(crate) struct ManifestFile {
     /// The paths in any manifest start from here.
     pub(crate) folder: PathBuf,
-    pub(crate) text: String,
+    pub(crate) text: Arc<str>,
 }
 
 impl ManifestFile {
     /// The one that `setup` goes back to.
     pub(crate) fn under(setup: &Setup, folder: PathBuf) -> Self {
         let text = setup.decisions.applied.as_ref().map_or(setup.manifest.text(), |it| &it.over);
-        Self { folder, text: text.to_owned() }
+        Self { folder, text: text.clone() }
     }
 
     /// The manifest in force: one applied through the API, unless the file has been edited since.
@@ -102,7 +103,8 @@ impl ManifestFile {
         }
         let mut decisions = old.decisions.clone();
         let unproven = decisions.take_manifest_undo();
-        decisions.applied = (text != self.text).then(|| Applied { text, over: self.text.clone() });
+        let applied = Applied { text: text.into(), over: self.text.clone() };
+        decisions.applied = Some(applied).filter(|it| it.text != it.over);
         decisions.touch_manifest();
         if is_exact {
             decisions.yield_to_manifest();
@@ -114,7 +116,7 @@ impl ManifestFile {
         let uplink = new.manifest.uplink.as_ref().or(old.manifest.uplink.as_ref());
         let must_reach = uplink.map_or(relay, |uplink| uplink.node.clone());
         // Of several manifests in a row none has proved itself, so it goes back to before them all.
-        let in_force = Applied { text: old.manifest.text().to_owned(), over: self.text.clone() };
+        let in_force = Applied { text: old.manifest.text().clone(), over: self.text.clone() };
         let (before, mut changed) =
             unproven.map_or((in_force, Vec::new()), |it| (it.before, it.changed));
         let roles = new.bindings.keys().filter(|role| new.workload(role) != old.workload(role));

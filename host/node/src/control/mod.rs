@@ -190,7 +190,7 @@ impl Control {
     }
 
     fn reload(&mut self, parsed: Manifest) -> Outcome {
-        let file = ManifestFile { text: parsed.text().to_owned(), ..self.file.clone() };
+        let file = ManifestFile { text: parsed.text().clone(), ..self.file.clone() };
         let (setup, done) = file.reload(&self.in_force.setup, parsed)?;
         let manifest = setup.manifest.clone();
         let outcome = self.in_force.enact(setup, None);

@@ -228,7 +228,7 @@ impl Manifest {
     }
 
     /// The YAML that this was read from.
-    pub fn text(&self) -> &str {
+    pub fn text(&self) -> &Arc<str> {
         &self.text.0
     }
 

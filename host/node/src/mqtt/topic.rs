@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 /// The most levels in a filter, and in a topic that is published.
 const MAX_LEVELS: usize = 128;
@@ -71,14 +72,14 @@ pub(crate) struct Router<T> {
     /// Below a `+`.
     any: Option<Box<Self>>,
     /// Of the filters that end here.
-    exact: Vec<T>,
+    exact: SmallVec<[T; 1]>,
     /// Of the filters that end here with `#`.
     rest: Vec<T>,
 }
 
 impl<T> Default for Router<T> {
     fn default() -> Self {
-        Self { named: HashMap::default(), any: None, exact: Vec::new(), rest: Vec::new() }
+        Self { named: HashMap::default(), any: None, exact: SmallVec::new(), rest: Vec::new() }
     }
 }
 

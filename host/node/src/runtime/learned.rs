@@ -15,8 +15,8 @@ const EVERY: u32 = 12;
 /// A snapshot that so many instances in a row have been given may be what kills them.
 const MAX_LOANS: u8 = 8;
 
-/// By the name of the bundle.
-pub(crate) type Snapshots = BTreeMap<String, Packed>;
+/// Each with the name of its bundle. The store has them as a map.
+pub(crate) type Snapshots = Box<[(String, Packed)]>;
 
 pub(super) struct Learned {
     pub(super) roles: Vec<Role>,
@@ -37,7 +37,8 @@ fn key(role: &Role) -> Option<String> {
 
 impl Learned {
     pub(super) fn open(store: &Store) -> Result<Self, StoreError> {
-        let kept = store.documents(DOCUMENT)?.into_iter().map(|(key, it)| (key, (it, 0))).collect();
+        let unlent = |(key, it): (_, BTreeMap<_, _>)| (key, (Snapshots::from_iter(it), 0));
+        let kept = store.documents(DOCUMENT)?.into_iter().map(unlent).collect();
         Ok(Self { roles: Vec::new(), kept, commits: 0 })
     }
 
@@ -66,15 +67,14 @@ impl Learned {
         let snapshot = |(name, it): (&str, &mut dyn Service)| {
             Some((name.to_owned(), Packed(it.snapshot().ok()?.into())))
         };
-        let Some(mut snapshots) = services.into_iter().map(snapshot).collect::<Option<Snapshots>>()
-        else {
+        let Some(all) = services.into_iter().map(snapshot).collect::<Option<Vec<_>>>() else {
             return;
         };
-        snapshots.retain(|_, snapshot| !snapshot.0.is_empty());
+        let snapshots = Snapshots::from_iter(all.into_iter().filter(|(_, it)| !it.0.is_empty()));
         if snapshots.is_empty() {
             self.kept.remove(&key).inspect(|_| changes.remove(format!("{DOCUMENT}{key}")));
         } else if self.kept.get(&key).is_none_or(|(old, _)| *old != snapshots) {
-            changes.put(format!("{DOCUMENT}{key}"), &snapshots);
+            changes.put(format!("{DOCUMENT}{key}"), &BTreeMap::from_iter(snapshots.clone()));
             self.kept.insert(key, (snapshots, 0));
         }
     }
@@ -84,7 +84,7 @@ impl Learned {
         let most = if matches!(role, Role::Query(_)) { 1 } else { MAX_LOANS };
         let kept =
             key(role).and_then(|key| self.kept.get_mut(&key)).filter(|(_, loans)| *loans < most);
-        let Some((snapshots, loans)) = kept else { return Snapshots::new() };
+        let Some((snapshots, loans)) = kept else { return Snapshots::default() };
         *loans += 1;
         snapshots.clone()
     }

@@ -336,7 +336,7 @@ impl Runtime {
     /// What a role had learned, if it has no instance that still knows.
     pub(crate) fn lend_snapshots(&mut self, role: &Role) -> Snapshots {
         let is_down = services(role, &mut self.engine, &mut self.inputs).is_empty();
-        if is_down { self.learned.lend(role) } else { Snapshots::new() }
+        if is_down { self.learned.lend(role) } else { Snapshots::default() }
     }
 
     fn follow_manifest(&mut self) {

@@ -37,7 +37,7 @@ impl Args {
         let in_manifest = |problem| Failure::of_problem(&source, problem);
         let manifest = Manifest::load(&self.manifest).map_err(|error| in_manifest(error.into()))?;
         let (wanted, folder) = (Wanted::by(&manifest)?, manifest.data.clone());
-        let text = manifest.text().to_owned();
+        let text = manifest.text().clone();
         // The node goes first, since it is what locks the state folder.
         let options = Options { replayer: Some(Arc::new(InGateway)), ..Options::new(self.base()) };
         let node = Node::start(manifest, options).map_err(in_manifest)?;
@@ -58,7 +58,7 @@ impl Args {
     fn serve(
         &self,
         node: &Node,
-        mut text: String,
+        mut text: Arc<str>,
         door: &mut Door,
         signals: &mut Signals,
     ) -> Outcome {
@@ -80,19 +80,19 @@ impl Args {
                 .filter(|it| it.is_file())
                 .and_then(|it| it.modified().ok());
             if std::mem::replace(&mut compared, saved) != saved {
-                node.note_edit(read_text(&self.manifest).is_ok_and(|now| now != text));
+                node.note_edit(read_text(&self.manifest).is_ok_and(|now| now != *text));
             }
         }
         Err(Failure::other("the gateway has stopped by itself; the log above says why"))
     }
 
     /// Gives the file's text if the node has taken it. Fails only if that is left with no API at all.
-    fn reload(&self, node: &Node, door: &mut Door) -> Outcome<Option<String>> {
+    fn reload(&self, node: &Node, door: &mut Door) -> Outcome<Option<Arc<str>>> {
         let file = self.manifest.display();
         let reloaded = Manifest::load(&self.manifest)
             .map_err(Problem::from)
             .and_then(|manifest| Ok((node.reload(manifest.clone())?, manifest)));
-        let text = reloaded.as_ref().ok().map(|(_, manifest)| manifest.text().to_owned());
+        let text = reloaded.as_ref().ok().map(|(_, manifest)| manifest.text().clone());
         let failure = match reloaded {
             Ok((done, manifest)) => {
                 door.change(Wanted::by(&manifest)?)?;

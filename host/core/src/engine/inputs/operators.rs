@@ -9,12 +9,14 @@ use crate::{Directory, Reading, Span, Time};
 /// The most readings that wait for an operator that is down.
 const MAX_HELD: usize = 10_000;
 
+type Instance = (Configured, Box<dyn Operator>);
+
 /// An operator is never bypassed, since readings that skipped a calibration would be wrong.
 #[derive(Default)]
 pub(super) struct Stage {
-    running: Option<(Configured, Box<dyn Operator>)>,
-    /// A script that has thrown, for the sake of its state.
-    fallen: Option<(Configured, Box<dyn Operator>)>,
+    running: Option<Instance>,
+    /// A script that has thrown, for the sake of its state. Few stages ever have one.
+    fallen: Option<Box<Instance>>,
     input: VecDeque<Reading>,
     wake: Option<Time>,
     /// After a fault readings go one by one, to find and drop any that kills it twice.
@@ -25,10 +27,7 @@ pub(super) struct Stage {
 impl Stage {
     /// Puts a new instance in charge. Another version of the same bundle hands over its state.
     /// Without one, readings wait.
-    pub(super) fn replace(
-        &mut self,
-        new: Option<(Configured, Box<dyn Operator>)>,
-    ) -> Result<(), Fault> {
+    pub(super) fn replace(&mut self, new: Option<Instance>) -> Result<(), Fault> {
         let Some((bundle, mut operator)) = new else {
             self.running = None;
             return Ok(());
@@ -44,8 +43,8 @@ impl Stage {
     }
 
     /// The instance that has its state.
-    pub(super) fn instance(&mut self) -> Option<&mut (Configured, Box<dyn Operator>)> {
-        self.running.as_mut().or(self.fallen.as_mut())
+    pub(super) fn instance(&mut self) -> Option<&mut Instance> {
+        self.running.as_mut().or(self.fallen.as_deref_mut())
     }
 
     pub(super) fn push(&mut self, reading: Reading) {
@@ -70,8 +69,8 @@ impl Stage {
                 if std::mem::replace(&mut self.wary, true) {
                     *lost += self.input.drain(..count).len() as u64;
                 }
-                self.fallen =
-                    self.running.take().filter(|_| matches!(fault.cause, Cause::Exception(_)));
+                let has_thrown = matches!(fault.cause, Cause::Exception(_));
+                self.fallen = self.running.take().filter(|_| has_thrown).map(Box::new);
             })?;
             self.input.drain(..count);
             self.wary &= !self.input.is_empty();

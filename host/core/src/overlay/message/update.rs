@@ -63,7 +63,7 @@ impl Update {
             check_name(&claim.sensor)?;
             check_node_name(&claim.node)?;
             let Some(advert) = advert else { continue };
-            advert.quantities.keys().try_for_each(|name| check_name(name))?;
+            advert.quantities.iter().try_for_each(|(name, _)| check_name(name))?;
             let coordinates = advert.position.map_or([0.0; 3], |position| match position {
                 Position::Plane { x, y, z } => [x, y, z],
                 Position::Globe { lat, lon, z } => [lat, lon, z],

@@ -1,6 +1,7 @@
 //! The part of a setup that is stored.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use isotherm_bundles::{Digest, Registry};
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,9 @@ pub(super) const REGISTRY: &str = "registry";
 /// A manifest that came through the API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Applied {
-    pub(crate) text: String,
+    pub(crate) text: Arc<str>,
     /// The text of the manifest file then. Once that is edited, the file wins again.
-    pub(crate) over: String,
+    pub(crate) over: Arc<str>,
 }
 
 /// The stored part of a setup, beside its registry.

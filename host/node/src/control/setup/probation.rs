@@ -1,6 +1,7 @@
 //! Changes that a fault would still undo, and how the latest of them ended.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Instant;
 
 use isotherm_bundles::Digest;
@@ -160,7 +161,7 @@ impl Decisions {
     }
 
     /// Goes back to the manifest before the one on probation, and gives its text.
-    pub(crate) fn undo_manifest(&mut self, reason: &str) -> Option<String> {
+    pub(crate) fn undo_manifest(&mut self, reason: &str) -> Option<Arc<str>> {
         self.conclude(self.manifest_probation()?.0.id, Verdict::Undone, Some(reason));
         let before = self.take_manifest_undo()?.before;
         let text = before.text.clone();

@@ -52,7 +52,7 @@ fn overtaken(why: String) -> Problem {
 
 impl Setup {
     fn parts(&self) -> BTreeMap<String, String> {
-        let mut parts = BTreeMap::from([(MANIFEST.to_owned(), self.manifest.text().to_owned())]);
+        let mut parts = BTreeMap::from([(MANIFEST.to_owned(), self.manifest.text().to_string())]);
         for (name, statement) in self.decisions.queries.iter().chain(&self.decisions.shadows) {
             *parts.entry(format!("query `{name}`")).or_default() += &statement.sql;
         }
