@@ -73,13 +73,17 @@ impl Mqtt {
     }
 }
 
-/// Ends once nobody is left to read what it hears, and the broker has gone.
+/// Ends once nobody is left to read what it hears, and the broker has gone. Any sooner, and it
+/// could lose what was published just before the client was dropped.
 fn listen(client: &Client, mut connection: Connection, heard: &Weak<Mutex<Heard>>) {
     for event in connection.iter() {
         if event.is_err() {
+            if heard.strong_count() == 0 {
+                return;
+            }
             thread::sleep(Duration::from_millis(20));
         }
-        let Some(heard) = heard.upgrade() else { return };
+        let Some(heard) = heard.upgrade() else { continue };
         let mut heard = heard.lock().unwrap();
         match event {
             Ok(Event::Incoming(Packet::ConnAck(answer))) if !answer.session_present => {
