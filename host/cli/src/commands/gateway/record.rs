@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use isotherm_core::text::{counted, listed};
+use isotherm_core::text::listed;
 use isotherm_core::{Sensor, Span, Time};
 use isotherm_csv::{ReadingsWriter, sensors_file};
 use isotherm_node::api::{Request, SensorView, Site, Stream};
@@ -50,7 +50,7 @@ impl Args {
         self.write_sensors(&client)?;
         absentees(&client)?.iter().for_each(|away| super::note(away));
         let count = self.write_readings(follower)?;
-        super::note(&format!("Recorded {}", counted(count, "reading", "readings")));
+        super::note(&format!("Recorded {count} readings"));
         self.write_sensors(&client)?;
         absentees(&client)?.map_or(Ok(()), |away| Err(Failure::other(away)))
     }
