@@ -103,8 +103,7 @@ impl ManifestFile {
         }
         let mut decisions = old.decisions.clone();
         let unproven = decisions.take_manifest_undo();
-        let applied = Applied { text: text.into(), over: self.text.clone() };
-        decisions.applied = Some(applied).filter(|it| it.text != it.over);
+        decisions.applied = Applied { text: text.into(), over: self.text.clone() }.if_different();
         decisions.touch_manifest();
         if is_exact {
             decisions.yield_to_manifest();

@@ -22,6 +22,13 @@ pub(crate) struct Applied {
     pub(crate) over: Arc<str>,
 }
 
+impl Applied {
+    /// None if it says just what the file does, which is then in force itself.
+    pub(crate) fn if_different(self) -> Option<Self> {
+        (self.text != self.over).then_some(self)
+    }
+}
+
 /// The stored part of a setup, beside its registry.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Decisions {

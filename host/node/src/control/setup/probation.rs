@@ -165,7 +165,7 @@ impl Decisions {
         self.conclude(self.manifest_probation()?.0.id, Verdict::Undone, Some(reason));
         let before = self.take_manifest_undo()?.before;
         let text = before.text.clone();
-        self.applied = Some(before).filter(|it| it.text != it.over);
+        self.applied = before.if_different();
         Some(text)
     }
 }
